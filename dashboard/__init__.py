@@ -1,0 +1,1 @@
+"""The read side: questions and answers."""

@@ -1,0 +1,1 @@
+"""Release verdicts, alert rules and delivery."""

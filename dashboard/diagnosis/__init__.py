@@ -1,0 +1,1 @@
+"""Why requests missed the cache, and what each fix is worth."""

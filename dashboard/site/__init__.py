@@ -1,0 +1,1 @@
+"""Settings, URLs, accounts, the Celery app, the command line and local services."""

@@ -1,0 +1,38 @@
+"""Who may do what in the browser."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+from django.contrib.auth.models import AbstractBaseUser, AnonymousUser
+from django.core.exceptions import PermissionDenied
+from django.db import models
+from django.http import HttpRequest, HttpResponseBase
+
+View = Callable[..., HttpResponseBase]
+
+
+class Role(models.TextChoices):
+    VIEWER = "viewer"
+    ON_CALL = "on_call", "On-call"
+    FINANCE = "finance"
+    ADMIN = "admin"
+
+
+def has_role(user: AbstractBaseUser | AnonymousUser, role: Role) -> bool:
+    """Every role may view, and an admin may do everything."""
+    held = getattr(user, "role", "")
+    return bool(held) and (role == Role.VIEWER or held in (role, Role.ADMIN))
+
+
+def requires(role: Role) -> Callable[[View], View]:
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def guarded(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
+            if not has_role(request.user, role):
+                raise PermissionDenied(f"This needs the {role.label} role.")
+            return view(request, *args, **kwargs)
+
+        return guarded
+
+    return decorate

@@ -1,0 +1,1 @@
+"""The write side: facts in, sums out."""

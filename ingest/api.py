@@ -1,0 +1,52 @@
+"""What every API call shares: exact JSON, and one mapping from failures to status codes."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+from django.db import InterfaceError, OperationalError
+from rest_framework import exceptions, renderers, views
+from rest_framework.response import Response
+
+RETRY_AFTER_SECONDS = 5
+
+
+class TooLarge(exceptions.APIException):
+    status_code = 413
+    default_code = "too_large"
+
+
+def plain_decimal(amount: Decimal) -> str:
+    """Every digit, with no exponent and no trailing zeros."""
+    digits = f"{amount:f}" if amount else "0"
+    return digits.rstrip("0").rstrip(".") if "." in digits else digits
+
+
+def _spell_decimals(value: Any) -> Any:
+    if isinstance(value, Decimal):
+        return plain_decimal(value)
+    if isinstance(value, dict):
+        return {key: _spell_decimals(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_spell_decimals(item) for item in value]
+    return value
+
+
+def to_json(data: Any) -> bytes:
+    """JSON in which money is a string, so that no reader rounds it to a float."""
+    return msgspec.json.encode(_spell_decimals(msgspec.to_builtins(data, builtin_types=[Decimal], enc_hook=str)))
+
+
+class JSONRenderer(renderers.JSONRenderer):
+    def render(
+        self, data: Any, accepted_media_type: str | None = None, renderer_context: Mapping[str, Any] | None = None
+    ) -> bytes:
+        return b"" if data is None else to_json(data)
+
+
+def handle_exception(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, OperationalError | InterfaceError):
+        detail = "The database is unavailable. Send the request again; repeats are counted once."
+        return Response({"detail": detail}, status=503, headers={"Retry-After": str(RETRY_AFTER_SECONDS)})
+    return views.exception_handler(error, context)

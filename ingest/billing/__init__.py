@@ -1,0 +1,1 @@
+"""Providers' bills and their reconciliation with metered usage."""

@@ -1,0 +1,1 @@
+"""Providers' wire formats, read into disjoint token counts. Nothing here uses Django."""

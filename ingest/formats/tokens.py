@@ -1,0 +1,72 @@
+"""The token counts that every format is read into."""
+
+from decimal import Decimal
+from enum import IntFlag
+from typing import Literal
+
+from msgspec import Struct
+
+Ttl = Literal["5m", "30m", "1h", "12h"]
+TTL_SECONDS: dict[Ttl, int] = {"5m": 300, "30m": 1_800, "1h": 3_600, "12h": 43_200}
+
+
+def default_ttl(model: str) -> Ttl:
+    """The lifetime of a write that names none. OpenAI's models keep 30 minutes wherever they are hosted."""
+    return "30m" if "gpt-" in model.lower() else "5m"
+
+
+class Tokens(Struct, gc=False):
+    """What one request, or a sum of them, is charged for. The counts are disjoint."""
+
+    input: int = 0
+    cache_read: int = 0
+    write_5m: int = 0
+    write_30m: int = 0
+    write_1h: int = 0
+    write_12h: int = 0
+    output: int = 0
+    web_searches: int = 0
+
+    @property
+    def cache_write(self) -> int:
+        return self.write_5m + self.write_30m + self.write_1h + self.write_12h
+
+    @property
+    def prompt(self) -> int:
+        return self.input + self.cache_read + self.cache_write
+
+
+METERS = Tokens.__struct_fields__
+
+
+class Flag(IntFlag):
+    """What is known about a request's counts. The values are stored, so they never change."""
+
+    HAS_USAGE = 1
+    REPORTS_READS = 2
+    REPORTS_WRITES = 4
+    STATES_CHARGE = 8
+    CONTRADICTORY = 16  # The provider's counts did not add up, and were clamped.
+    MEDIA_TOKENS = 32  # Some tokens are audio or generated images, which are priced here as text.
+    REUSED_ID = 64  # An earlier, different call has the same id.
+
+
+class Usage(Struct, gc=False):
+    """One call's usage block, understood."""
+
+    tokens: Tokens
+    flags: int  # Bits of Flag, as a plain int because IntFlag arithmetic is too slow for intake.
+    charge: Decimal | None = None  # US dollars, where the response states what it cost.
+    model: str = ""  # Only where the block itself names the model: a fallback or an advisor.
+    service_tier: str = ""
+    region: str = ""
+    advisors: tuple["Usage", ...] = ()  # Calls on other models that the same response bills.
+
+
+class FormatError(ValueError):
+    """A block that cannot be read. `field` is the dotted path to the fault, from the block's root."""
+
+    def __init__(self, field: str, reason: str) -> None:
+        super().__init__(reason)
+        self.field = field
+        self.reason = reason

@@ -1,0 +1,21 @@
+"""Every limit on input, with its reason."""
+
+from datetime import UTC, datetime, timedelta
+
+MIB = 1024 * 1024
+
+# Whole provider responses may be posted, so a body can be far larger than its usage blocks.
+BODY_BYTES = 32 * MIB  # Before and after decompression.
+BATCH_EVENTS = 50_000  # One transaction; about a second of work.
+
+LABEL_LENGTH = 256  # Bedrock ARNs, the longest labels in use, stay under 200.
+SEGMENTS = 16
+TOKENS_PER_REQUEST = 200_000_000  # Far above any context window, even summed over a server-side tool loop.
+CHARGE_PER_REQUEST = 100_000  # US dollars.
+DURATION_MS = 7 * 24 * 3_600_000  # Batch jobs take up to a few days.
+
+EARLIEST_EVENT = datetime(2000, 1, 1, tzinfo=UTC)  # Anything older is an unset clock.
+CLOCK_SKEW = timedelta(hours=24)  # How far ahead of the server an event may be.
+
+HOURLY_RANGE = timedelta(days=14)
+RESULT_ROWS = 100_000

@@ -1,0 +1,1 @@
+"""Dated prices, exchange rates and the cost arithmetic."""

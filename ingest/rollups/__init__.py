@@ -1,0 +1,1 @@
+"""The jobs that turn events into sums, and the one way to read those sums."""

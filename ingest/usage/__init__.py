@@ -1,0 +1,1 @@
+"""The event, API keys, intake and storage."""

@@ -1,0 +1,94 @@
+# ruff: noqa: DJ001 - an absent text costs no space as NULL, and there are millions of rows.
+from django.db import models
+from django.db.models.functions import Now
+
+from ingest.formats.tokens import METERS, Flag, Tokens
+from ingest.usage.models.series import Series
+
+
+class Status(models.IntegerChoices):
+    OK = 0
+    ERROR = 1
+    CANCELLED = 2
+
+
+class Measured(models.Model):
+    """The part of an event that rollups add up."""
+
+    timestamp = models.DateTimeField(help_text="When the request started.")
+    batch = models.BigIntegerField(help_text="The intake transaction that wrote the row.")
+    series = models.ForeignKey(Series, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
+    input = models.IntegerField()
+    cache_read = models.IntegerField()
+    write_5m = models.IntegerField()
+    write_30m = models.IntegerField()
+    write_1h = models.IntegerField()
+    write_12h = models.IntegerField()
+    output = models.IntegerField()
+    web_searches = models.IntegerField()
+    flags = models.SmallIntegerField(help_text="Bits of ingest.formats.tokens.Flag.")
+    status = models.SmallIntegerField(choices=Status.choices)
+    ttft_ms = models.FloatField(null=True)
+    latency_ms = models.FloatField(null=True)
+    quality = models.FloatField(null=True)
+    charge = models.DecimalField(max_digits=30, decimal_places=20, null=True, help_text="As stated, in US dollars.")
+
+    class Meta:
+        abstract = True
+
+    @property
+    def tokens(self) -> Tokens:
+        return Tokens(*(getattr(self, meter) for meter in METERS))
+
+    @property
+    def has_usage(self) -> bool:
+        return bool(self.flags & Flag.HAS_USAGE)
+
+
+class Event(Measured):
+    """One provider call. The table is partitioned by month, so its migration is written in SQL."""
+
+    pk = models.CompositePrimaryKey("timestamp", "key")
+    key = models.BigIntegerField(help_text="A hash of provider and id; see ingest.usage.identity.")
+    request_id = models.TextField()
+    tenant = models.BigIntegerField(null=True, help_text="Keyed hash.")
+    session = models.BigIntegerField(null=True, help_text="Keyed hash.")
+    cache_key = models.BigIntegerField(null=True, help_text="Keyed hash.")
+    request_hash = models.BigIntegerField(null=True)
+    prefix = models.TextField(null=True)
+    prefix_tokens = models.IntegerField(null=True)
+    prefix_scope = models.TextField(null=True)
+    segments = models.JSONField(null=True)
+    miss_reason = models.TextField(null=True, help_text="As the provider gave it.")
+
+    def __str__(self) -> str:
+        return self.request_id
+
+
+class KnownId(models.Model):
+    """Where the first event with a key is. A partitioned table cannot be unique on the key alone."""
+
+    key = models.BigIntegerField(primary_key=True)
+    timestamp = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return str(self.key)
+
+
+class PendingBatch(models.Model):
+    """Events that are stored but not yet in the rollups. Written in the same transaction as the events."""
+
+    earliest = models.DateTimeField()
+    latest = models.DateTimeField()
+    events = models.IntegerField()
+    stored_at = models.DateTimeField(db_default=Now())
+
+    def __str__(self) -> str:
+        return f"{self.events} events from {self.earliest}"
+
+
+class Retraction(Measured):
+    """The former state of an event that a repeat has updated, kept until the rollups have taken it back out."""
+
+    def __str__(self) -> str:
+        return f"retraction from batch {self.batch}"
