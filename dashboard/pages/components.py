@@ -1,0 +1,58 @@
+"""What the shared templates under templates/components are given."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from django.core.paginator import Page, Paginator
+from django.http import HttpRequest
+
+from dashboard.pages import numbers
+from dashboard.pages.numbers import Number
+
+PAGE_SIZE = 50
+
+
+class Change(NamedTuple):
+    text: str
+    arrow: str
+    tone: str  # good, bad or neutral
+
+
+def change(value: Number | None, before: Number | None, kind: str, good: str = "", currency: str = "") -> Change | None:
+    """How a value moved. `good` is the welcome direction: "up", "down" or neither."""
+    if value is None or before is None:
+        return None
+    difference = float(value) - float(before)
+    if kind == "percent":
+        size, text = numbers.rounded(difference, 3), f"{numbers.number(abs(difference) * 100, 1)} pts"
+    elif before > 0 and value >= 0:
+        size = numbers.rounded(difference / float(before), 3)
+        text = numbers.percent(abs(size))
+    else:  # A percentage of zero, or across it, means nothing.
+        size, text = numbers.rounded(difference, 9), numbers.short_form(abs(difference), kind, currency)
+    if not size:
+        return Change("No change", "", "neutral")
+    direction = "up" if size > 0 else "down"
+    tone = "neutral" if not good else "good" if good == direction else "bad"
+    return Change(text, "↑" if size > 0 else "↓", tone)
+
+
+@dataclass(frozen=True)
+class Rank:
+    """One row of a ranked list."""
+
+    label: str
+    size: Number | None  # Decides the length of the bar.
+    cells: tuple[str, ...]
+    url: str = ""
+
+
+def with_bar_lengths(ranks: Iterable[Rank]) -> list[tuple[Rank, str]]:
+    sized = [(rank, abs(float(rank.size or 0))) for rank in ranks]
+    longest = max((size for _, size in sized), default=0) or 1
+    return [(rank, f"{size / longest:.1%}") for rank, size in sized]
+
+
+def paginate(request: HttpRequest, items: Any, size: int = PAGE_SIZE) -> Page:
+    return Paginator(items, size).get_page(request.GET.get("page"))

@@ -1,0 +1,54 @@
+// Draws the figures from dashboard/pages/charts.py. plotly.js is fetched only by pages that have a chart.
+(() => {
+  const source = document.currentScript.dataset.plotly;
+  const charts = [...document.querySelectorAll(".chart")].map((element) => [element, element.textContent]);
+  const variable = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
+
+  function theme() {
+    const line = variable("--line");
+    const axis = { automargin: true, fixedrange: true, showgrid: false, zeroline: false, ticklabelstandoff: 6 };
+    Object.assign(axis, { gridcolor: line, zerolinecolor: variable("--line-strong") });
+    Object.assign(axis, { spikecolor: variable("--line-strong"), spikethickness: -1, spikedash: "solid" });
+    return {
+      font: { family: variable("--font"), size: 12, color: variable("--muted") },
+      paper_bgcolor: "rgba(0,0,0,0)",
+      plot_bgcolor: "rgba(0,0,0,0)",
+      margin: { t: 10, r: 12, b: 24, l: 12 },
+      xaxis: { ...axis, nticks: 8 },
+      yaxis: axis,
+      bargap: 0.25,
+      dragmode: false,
+      legend: { orientation: "h", traceorder: "normal", x: 0, xref: "container", y: 0, yref: "container", yanchor: "bottom" },
+      hoverlabel: { bgcolor: variable("--surface"), bordercolor: line, font: { color: variable("--text") }, namelength: -1 },
+    };
+  }
+
+  function resolveColors(key, value) {
+    const resolve = (color) => variable(color.slice("var(".length, -1));
+    if (key !== "color") return value;
+    return Array.isArray(value) ? value.map(resolve) : resolve(value);
+  }
+
+  async function draw(element, json) {
+    const { data, layout } = JSON.parse(json, resolveColors);
+    layout.template = { layout: theme() };
+    await Plotly.newPlot(element, data, layout, { displayModeBar: false, responsive: true, showTips: false });
+    element.on("plotly_click", ({ points }) => {
+      const link = points.find((point) => point.customdata);
+      if (link) location.assign(link.customdata);
+    });
+    element.dataset.drawn = "";
+  }
+
+  async function drawAll() {
+    await document.fonts.ready;
+    for (const [element, json] of charts) {
+      await draw(element, json);
+      await new Promise((resume) => setTimeout(resume)); // Show each chart as soon as it is ready.
+    }
+  }
+
+  if (!charts.length) return;
+  document.head.append(Object.assign(document.createElement("script"), { src: source, onload: drawAll }));
+  matchMedia("screen and (prefers-color-scheme: dark)").addEventListener("change", drawAll);
+})();

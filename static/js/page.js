@@ -1,0 +1,51 @@
+// Small behaviours that markup asks for with data attributes.
+
+function closeMenus(except) {
+  for (const menu of document.querySelectorAll(".menu[open]")) if (!menu.contains(except)) menu.open = false;
+}
+
+document.addEventListener("click", async ({ target }) => {
+  closeMenus(target);
+  if (target.matches("[data-print]")) print();
+  if (target.matches("[data-copy]")) {
+    getSelection().selectAllChildren(target.previousElementSibling);
+    // Without HTTPS there is no clipboard, and the selection is left for the user to copy.
+    await navigator.clipboard?.writeText(target.previousElementSibling.textContent);
+    target.textContent = navigator.clipboard ? "Copied" : "Selected";
+  }
+});
+
+document.addEventListener("keydown", ({ key, target }) => {
+  if (key !== "Escape") return;
+  target.closest(".menu")?.querySelector("summary").focus();
+  closeMenus(null);
+});
+
+document.addEventListener("submit", (event) => {
+  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+
+document.addEventListener("change", async ({ target }) => {
+  if (target.closest("[data-autosubmit]")) target.form.requestSubmit();
+  if (target.matches("[data-values-url]")) {
+    const choices = target.form.querySelector("[data-values]");
+    const dimension = target.value;
+    const { values } = await (await fetch(`${target.dataset.valuesUrl}?dimension=${dimension}`)).json();
+    if (dimension !== target.value) return;
+    choices.replaceChildren(...values.map((value) => new Option(value || "(not set)", value)));
+    Object.assign(choices, { name: dimension, disabled: false });
+  }
+});
+
+// data-reload-when="URL": reload once that address answers {"ready": true}.
+for (const element of document.querySelectorAll("[data-reload-when]")) {
+  setInterval(async () => {
+    if (document.hidden) return;
+    const response = await fetch(element.dataset.reloadWhen);
+    if (response.ok && !response.redirected && (await response.json()).ready) location.reload();
+  }, 2000);
+}
+
+// A table that scrolls sideways must be reachable by keyboard.
+for (const table of document.querySelectorAll(".table-wrap")) if (table.scrollWidth > table.clientWidth) table.tabIndex = 0;
