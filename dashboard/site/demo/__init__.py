@@ -1,0 +1,1 @@
+"""An example company, and the traffic simulator behind it."""
