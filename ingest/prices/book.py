@@ -1,0 +1,125 @@
+"""The price of any product at any time: a contract price, else the discounted list price."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import pairwise
+from typing import TypeVar
+
+from ingest.formats.tokens import METERS
+from ingest.prices.contracts import contract_quote, contracts_for
+from ingest.prices.list_prices import ListPrice, list_price
+from ingest.prices.models import TERM_MODELS, Alias, ContractPrice, Discount, Term
+from ingest.prices.names import model_family
+from ingest.prices.quotes import Quote, default_write
+from ingest.prices.rates import NO_TOKEN_LIMIT, Product, Rates, Slot
+
+Edge = TypeVar("Edge")
+Value = TypeVar("Value")
+
+
+@dataclass
+class Pricing:
+    """Everything that bears on the price of one product."""
+
+    product: Product
+    listed: ListPrice | None
+    contracts: list[ContractPrice]
+    discounts: list[Discount]  # Latest first.
+
+    def quote(self, when: datetime, tokens: int) -> Quote | None:
+        quote = self.listed.quote(when, tokens) if self.listed else None
+        if quote and (discount := next((each for each in self.discounts if each.holds(when)), None)):
+            quote.scale(1 - discount.percent / 100, METERS)
+            quote.source = "discount"
+            quote.notes.append(discount.description)
+        if contracts := [each for each in self.contracts if each.holds(when) and tokens >= each.min_tokens]:
+            quote = contract_quote(contracts, self.product, when, tokens, otherwise=quote)
+        return quote if quote and quote.prices else None
+
+    def changes(self, starts: datetime, ends: datetime) -> set[datetime]:
+        instants = {edge for term in (*self.contracts, *self.discounts) for edge in (term.starts, term.ends)}
+        return instants.union(self.listed.changes(starts, ends) if self.listed else ())
+
+    def sizes(self) -> set[int]:
+        """The smallest prompt of each band."""
+        listed = self.listed.thresholds if self.listed else ()
+        return {contract.min_tokens for contract in self.contracts} | {threshold + 1 for threshold in listed}
+
+
+class PriceBook:
+    def __init__(self, terms: Iterable[Term]) -> None:
+        self.terms = list(terms)
+        self._contracts: dict[tuple[str, str], list[ContractPrice]] = defaultdict(list)
+        self._discounts: dict[str, list[Discount]] = defaultdict(list)
+        self._aliases: dict[tuple[str, str], list[Alias]] = defaultdict(list)
+        self._pricings: dict[Product, Pricing] = {}
+        for term in sorted(self.terms, key=lambda term: (term.starts, term.entered), reverse=True):
+            if isinstance(term, ContractPrice):
+                self._contracts[term.provider, model_family(term.model)].append(term)
+            elif isinstance(term, Discount):
+                self._discounts[term.provider].append(term)
+            elif isinstance(term, Alias):
+                self._aliases[term.provider, term.name.lower()].append(term)
+
+    @classmethod
+    def load(cls) -> "PriceBook":
+        return cls(term for model in TERM_MODELS for term in model.objects.filter(withdrawal=None))
+
+    def model_for(self, provider: str, model: str, when: datetime) -> str:
+        """The model that a name stood for at the time: itself, unless it is an alias."""
+        aliases = self._aliases.get((provider, model.lower()), ())
+        return next((alias.model for alias in aliases if alias.holds(when)), model)
+
+    def rates_at(self, product: Product, when: datetime, prompt_tokens: int) -> Rates | None:
+        model = self.model_for(product.provider, product.model, when)
+        quote = self._pricing(product, model).quote(when, prompt_tokens)
+        if quote and model != product.model:
+            quote.notes.append(f"called {product.model}")
+            # Intake chose the lifetime of unlabelled writes from the alias, not from the model behind it.
+            stored, meant = default_write(product.model), default_write(model)
+            if meant in quote.prices and meant not in quote.assumed:
+                quote.prices[stored] = quote.prices[meant]
+                quote.assumed.discard(stored)
+        return quote.rates() if quote else None
+
+    def slots(self, product: Product, starts: datetime, ends: datetime) -> list[Slot]:
+        """The range cut wherever the rates change with time or prompt size. Unpriced parts are absent."""
+        aliases = self._aliases.get((product.provider, product.model.lower()), ())
+        instants = {starts, ends} | {edge for alias in aliases for edge in (alias.starts, alias.ends)}
+        sizes = {0, NO_TOKEN_LIMIT}
+        for model in {product.model, *(alias.model for alias in aliases)}:
+            pricing = self._pricing(product, model)
+            instants |= pricing.changes(starts, ends)
+            sizes |= pricing.sizes()
+
+        cuts = sorted(instant for instant in instants if starts <= instant <= ends)
+        slots = []
+        for (opens, closes), bands in _runs(cuts, lambda when: self._bands(product, when, sorted(sizes))):
+            slots += [Slot(opens, closes, *band, rates) for band, rates in bands if rates]
+        return slots
+
+    def _bands(self, product: Product, when: datetime, sizes: list[int]) -> list[tuple[tuple[int, int], Rates | None]]:
+        return _runs(sizes, lambda tokens: self.rates_at(product, when, tokens))
+
+    def _pricing(self, product: Product, model: str) -> Pricing:
+        tier = "" if product.service_tier == "standard" else product.service_tier
+        product = Product(product.provider, model, product.region.lower(), tier)
+        if product not in self._pricings:
+            contracts = contracts_for(product, self._contracts.get((product.provider, model_family(model)), ()))
+            self._pricings[product] = Pricing(
+                product, list_price(product), contracts, self._discounts[product.provider]
+            )
+        return self._pricings[product]
+
+
+def _runs(edges: list[Edge], value_from: Callable[[Edge], Value]) -> list[tuple[tuple[Edge, Edge], Value]]:
+    """The value between each pair of edges, with equal neighbours joined."""
+    runs: list[tuple[tuple[Edge, Edge], Value]] = []
+    for low, high in pairwise(edges):
+        value = value_from(low)
+        if runs and runs[-1][1] == value:
+            low = runs.pop()[0][0]
+        runs.append(((low, high), value))
+    return runs

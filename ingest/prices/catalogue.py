@@ -1,0 +1,162 @@
+"""The adapter to genai-prices. Nothing else imports it, and this only on first use: it takes 0.3 s to load."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from functools import cache, cached_property, lru_cache
+from typing import TYPE_CHECKING, Any
+
+from ingest.prices.names import model_family, parse_model
+from ingest.prices.overlay import OVERLAY
+from ingest.prices.quotes import default_write
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo, ModelPrice, Provider
+
+PROVIDER_IDS = {
+    "bedrock": ("aws",),
+    "vertex": ("google",),
+    "xai": ("x-ai",),
+    "moonshot": ("moonshotai",),
+    "zhipu": ("zai", "zhipuai"),
+}
+METER_KEYS = {
+    "input": "input_mtok",
+    "cache_read": "cache_read_mtok",
+    "write_1h": "cache_write_1h_mtok",
+    "output": "output_mtok",
+    "web_searches": "web_searches_kcount",
+}
+
+
+def midnight(day: date) -> datetime:
+    return datetime.combine(day, time(), UTC)
+
+
+@dataclass(frozen=True, eq=False)
+class Listing:
+    """One model's list prices in US dollars, with their history."""
+
+    model: "ModelInfo"
+    doubt: str = ""  # Why this may not be the price of the model that was asked for.
+
+    @property
+    def name(self) -> str:
+        return self.model.id
+
+    def prices(self, when: datetime, tokens: int, tier: str = "") -> dict[str, Decimal]:
+        """A tier that is not listed for this time gives standard prices; ask `tier_listed_from` first."""
+        listed = self.model.get_prices(when, self._context(tier))
+        keys = METER_KEYS | {default_write(self.name): "cache_write_mtok"}
+        if self.name.endswith(":free"):
+            return dict.fromkeys(keys, Decimal(0))
+        return {
+            meter: _at_size(price, tokens)
+            for meter, key in keys.items()
+            if (price := vars(listed).get(key)) is not None
+        }
+
+    def tier_listed_from(self, tier: str) -> datetime | None:
+        starts = [
+            getattr(variant.constraint, "start_date", date.min)
+            for variant in self.model.price_variants or ()
+            if tier in variant.when.values()
+        ]
+        return midnight(min(starts)) if starts else None
+
+    @cached_property
+    def dates(self) -> set[datetime]:
+        constraints = (constraint for constraint, _ in self._entries())
+        return {midnight(each.start_date) for each in constraints if hasattr(each, "start_date")}
+
+    @cached_property
+    def times_of_day(self) -> set[time]:
+        windows = (constraint for constraint, _ in self._entries() if hasattr(constraint, "start_time"))
+        return {edge for window in windows for edge in (window.start_time, window.end_time)}
+
+    @cached_property
+    def thresholds(self) -> set[int]:
+        """Prompt sizes above which some price differs."""
+        prices = (price for _, listed in self._entries() for price in vars(listed).values())
+        return {tier.start for price in prices for tier in getattr(price, "tiers", ())}
+
+    def _context(self, tier: str) -> dict[str, str] | None:
+        return next((each.when for each in self.model.price_variants or () if tier in each.when.values()), None)
+
+    def _entries(self) -> Iterator[tuple[Any, "ModelPrice"]]:
+        if isinstance(self.model.prices, list):
+            yield from ((each.constraint, each.prices) for each in self.model.prices)
+        else:
+            yield None, self.model.prices
+        yield from ((each.constraint, each.prices) for each in self.model.price_variants or ())
+
+
+def _at_size(price: Any, tokens: int) -> Decimal:
+    if isinstance(price, Decimal):
+        return price
+    return next((tier.price for tier in reversed(price.tiers) if tokens > tier.start), price.base)
+
+
+@cache
+def _providers() -> dict[str, "Provider"]:
+    from genai_prices.data import providers
+    from genai_prices.types import ClauseEquals, ModelInfo, ModelPrice, Provider, Tier, TieredPrices
+
+    def model(name: str, listed: dict[str, Any]) -> ModelInfo:
+        bands = [int(size) for size in listed.get("above_tokens", [])]
+        prices = {
+            key: TieredPrices(by_band[0], [Tier(*tier) for tier in zip(bands, by_band[1:], strict=True)])
+            for key, by_band in listed.items()
+            if key != "above_tokens"
+        }
+        return ModelInfo(name, ClauseEquals(name), prices=ModelPrice(**prices))
+
+    added = [
+        Provider(provider, provider, "", models=[model(*entry) for entry in models.items()])
+        for provider, models in OVERLAY.models.items()
+    ]
+    return {provider.id: provider for provider in [*added, *providers]}
+
+
+@cache
+def _by_family(provider_id: str) -> dict[tuple[str, bool], "ModelInfo"]:
+    """Models by family, and by whether theirs is Bedrock's global price."""
+    models = sorted(_providers()[provider_id].models, key=lambda model: not parse_model(model.id).snapshot)
+    return {(model_family(model.id), model.id.startswith("global.")): model for model in models}
+
+
+def _find(provider_id: str, model: str, global_routing: bool) -> "ModelInfo | None":
+    providers, name = _providers(), parse_model(model)
+    if provider_id not in providers:
+        return None
+    families = _by_family(provider_id)
+    if provider_id == "aws":
+        # The catalogue spells out only some geographies of each model, so its own matching comes second.
+        found = families.get((name.family, global_routing)) or families.get((name.family, not global_routing))
+        if found:
+            return found
+    for spelling in (model.strip(), f"{name.plain}-{name.snapshot}".rstrip("-"), name.plain, name.family):
+        if found := providers[provider_id].find_model(spelling, all_providers=list(providers.values())):
+            return found
+    return families.get((name.family, False))
+
+
+@lru_cache(maxsize=8192)
+def find_listing(provider: str, model: str, region: str = "") -> Listing | None:
+    name = parse_model(model)
+    # GovCloud is priced as a multiple of the global price.
+    global_routing = name.routing in ("global", "us-gov") or region.startswith("us-gov")
+    global_routing |= not name.routing and region == "global"
+    for provider_id in PROVIDER_IDS.get(provider, (provider,)):
+        if not (found := _find(provider_id, model, global_routing)):
+            continue
+        if re.fullmatch(re.escape(model_family(found.id)) + r"-[1-9]", name.family):
+            return Listing(found, "this version is not listed, so an earlier one's price is assumed")
+        if provider_id == "zhipuai":
+            return Listing(found, "converted from yuan by the catalogue, at its cheapest band")
+        if provider_id == "aws" and not (name.routing or global_routing) and (name.family, True) in _by_family("aws"):
+            return Listing(found, "the name does not say how it was routed, so the regional price is assumed")
+        return Listing(found)
+    return None

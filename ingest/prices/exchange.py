@@ -1,0 +1,46 @@
+"""Conversion between currencies at dated rates."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import date, timedelta
+from decimal import Context, Decimal
+
+from ingest.prices.models import ExchangeRate
+
+MAX_AGE = timedelta(days=31)
+# An inverse or cross rate is rounded once, here, so that amounts converted apart still add up exactly.
+DERIVED = Context(prec=10)
+
+
+class ExchangeTable:
+    def __init__(self, rates: Iterable[tuple[date, str, str, Decimal]]) -> None:
+        by_day: dict[tuple[str, str], dict[date, Decimal]] = defaultdict(dict)
+        for day, base, quote, rate in rates:
+            by_day[base, quote][day] = rate.normalize()
+            by_day[quote, base].setdefault(day, DERIVED.divide(1, rate))
+        self._history = {pair: sorted(history.items()) for pair, history in by_day.items()}
+        self.currencies = sorted({base for base, _ in by_day})
+
+    @classmethod
+    def load(cls) -> "ExchangeTable":
+        return cls(ExchangeRate.objects.order_by().values_list("day", "base", "quote", "rate"))
+
+    def rate(self, from_currency: str, to_currency: str, day: date) -> Decimal | None:
+        """What one unit buys: the pair's latest rate, entered either way round, or else through a third currency."""
+        if from_currency == to_currency:
+            return Decimal(1)
+        if direct := self._latest(from_currency, to_currency, day):
+            return direct
+        for third in self.currencies:
+            first, second = self._latest(from_currency, third, day), self._latest(third, to_currency, day)
+            if first and second:
+                return DERIVED.multiply(first, second)
+        return None
+
+    def _latest(self, base: str, quote: str, day: date) -> Decimal | None:
+        history = self._history.get((base, quote), [])
+        position = bisect_right(history, day, key=lambda entry: entry[0])
+        if position and day - history[position - 1][0] <= MAX_AGE:
+            return history[position - 1][1]
+        return None

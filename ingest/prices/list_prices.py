@@ -1,0 +1,124 @@
+"""List prices: the catalogue, corrected by the overlay."""
+
+from collections.abc import Container, Iterator
+from datetime import UTC, date, datetime, time, timedelta
+from functools import cache, lru_cache
+
+from ingest.prices.catalogue import Listing, find_listing
+from ingest.prices.overlay import OVERLAY, Peak, Rule
+from ingest.prices.quotes import TOKEN_METERS, Quote, default_write
+from ingest.prices.rates import CACHE_WRITES, Product
+
+DAY = timedelta(days=1)
+OFF_PEAK = time(12, tzinfo=UTC)
+
+
+@cache
+def chinese_holidays() -> Container[date]:
+    import holidays  # Slow to load, and only DeepSeek needs it.
+
+    return holidays.country_holidays("CN")
+
+
+def is_peak(peak: Peak, when: datetime) -> bool:
+    # Peak hours fall on the same date in UTC and in Beijing.
+    if not (peak.holds(when) and any(opens <= when.time() < closes for opens, closes in peak.hours)):
+        return False
+    return when < peak.every_day_until or (when.weekday() < 5 and when.date() not in chinese_holidays())
+
+
+class ListPrice:
+    """What one product costs at list, at any time and prompt size."""
+
+    def __init__(self, product: Product, listing: Listing) -> None:
+        self.product = product
+        self.listing = listing
+        self.freezes = [freeze for freeze in OVERLAY.freeze if freeze.covers(product)]
+        self.peak = next((peak for peak in OVERLAY.peak if peak.covers(product)), None)
+        self.rules = [rule for rule in OVERLAY.rule if rule.covers(product)]
+        self.thresholds = listing.thresholds | {rule.above_tokens for rule in self.rules}
+
+    def changes(self, starts: datetime, ends: datetime) -> Iterator[datetime]:
+        """Every instant of the range at which a price may change, and some outside it."""
+        yield from self.listing.dates
+        for scope in (*self.freezes, *self.rules):
+            yield from (scope.starts, scope.ends)
+        times = {edge for hours in self.peak.hours for edge in hours} if self.peak else self.listing.times_of_day
+        for edge in times:
+            for days in range((ends - starts).days + 2):
+                yield datetime.combine(starts.astimezone(UTC) + days * DAY, edge, UTC)
+
+    def quote(self, when: datetime, tokens: int, *, withdrawn: bool = True, peak: bool = True) -> Quote:
+        when = when.astimezone(UTC)
+        listed_at = self._catalogue_time(when)
+        quote = Quote(self.listing.prices(listed_at, tokens), [f"List price of {self.listing.name}"])
+        if quote.prices != self.listing.prices(listed_at, 0):
+            quote.notes.append("long context")
+        if self.listing.doubt:
+            quote.notes.append(self.listing.doubt)
+            quote.assume()
+        if self.product.service_tier:
+            self._apply_tier(quote, listed_at, tokens)
+        if peak and self.peak and is_peak(self.peak, when):
+            quote.scale(self.peak.times)
+            quote.notes.append("peak hours")
+        for rule in self.rules:
+            if rule.holds(when) and tokens > rule.above_tokens and (withdrawn or not rule.withdrawn):
+                _apply_rule(quote, rule)
+        _assume_cache_prices(quote, default_write(self.listing.name))
+        return quote
+
+    def _catalogue_time(self, when: datetime) -> datetime:
+        """The time at which the catalogue has the right standard price for `when`."""
+        day = next((freeze.starts - DAY for freeze in self.freezes if freeze.holds(when)), when)
+        return datetime.combine(day, OFF_PEAK if self.peak else when.timetz())
+
+    def _apply_tier(self, quote: Quote, when: datetime, tokens: int) -> None:
+        tier = self.product.service_tier
+        factor = next((each for each in OVERLAY.tier if tier in each.tiers and each.covers(self.product)), None)
+        # Where flex is not listed apart it costs what batch does, including batch's exceptions for cached tokens.
+        listed_as = "batch" if tier == "flex" and factor and not self.listing.tier_listed_from(tier) else tier
+        quote.notes.append(f"{tier} tier")
+        if listed_from := self.listing.tier_listed_from(listed_as):
+            # The catalogue dates a tier from the day its authors checked it. Earlier days get the same multipliers.
+            checked = max(when, listed_from)
+            standard, tiered = (self.listing.prices(checked, tokens, each) for each in ("", listed_as))
+            for meter, price in quote.prices.items():
+                if standard.get(meter):
+                    quote.prices[meter] = price * tiered[meter] / standard[meter]
+            if when < listed_from and (not factor or factor.assumed):
+                quote.assume()
+        elif factor:
+            quote.scale(factor.times)
+            quote.assume(TOKEN_METERS if factor.assumed else ())
+        else:
+            quote.notes.append("no price is published for it, so the standard price is assumed")
+            quote.assume()
+
+
+def _apply_rule(quote: Quote, rule: Rule) -> None:
+    quote.scale(rule.times, set(TOKEN_METERS) - {"output"})
+    quote.scale(rule.output_times or rule.times, ["output"])
+    if "input" in quote.prices:
+        for meter, multiple in rule.of_input.items():
+            quote.prices.setdefault(meter, quote.prices["input"] * multiple)
+    quote.assume(TOKEN_METERS if rule.assumed is True else rule.assumed or ())
+    if rule.note:
+        quote.notes.append(rule.note)
+
+
+def _assume_cache_prices(quote: Quote, write: str) -> None:
+    """With no published price, caching is assumed to change nothing. A long write with a premium stays unpriced."""
+    quote.borrow("cache_read", "input")
+    if write in quote.prices:
+        quote.borrow("write_5m", write)
+        quote.borrow("write_30m", write)
+    else:
+        for meter in CACHE_WRITES:
+            quote.borrow(meter, "input")
+
+
+@lru_cache(maxsize=8192)
+def list_price(product: Product) -> ListPrice | None:
+    listing = find_listing(product.provider, product.model, product.region)
+    return ListPrice(product, listing) if listing else None

@@ -1,0 +1,6 @@
+from ingest.prices.models.cards import RateCard
+from ingest.prices.models.changes import PriceChange
+from ingest.prices.models.exchange import ExchangeRate
+from ingest.prices.models.terms import TERM_MODELS, Alias, ContractPrice, Discount, Term
+
+__all__ = ["TERM_MODELS", "Alias", "ContractPrice", "Discount", "ExchangeRate", "PriceChange", "RateCard", "Term"]

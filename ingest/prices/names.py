@@ -1,0 +1,45 @@
+"""One model under its many names: dated snapshot, undated name, Bedrock id or ARN, Vertex path."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+BEDROCK_ID = re.compile(
+    r"(?:(?P<geography>global|regional|us-gov|us|eu|apac|au|jp|ca)\.)?"
+    r"(?:anthropic|openai|amazon|meta|mistral|cohere|deepseek|qwen|google|moonshotai|moonshot|nvidia|writer|zai)\."
+    r"(?P<name>.+?)(?:-v\d+(?::\w+)*|-\d+:\d+)?"
+)
+SNAPSHOT = re.compile(r"[-@](20\d\d)-?(\d\d)-?(\d\d)(?:-v\d+(?::\d+)?)?$")
+
+
+class ModelName(NamedTuple):
+    plain: str  # Without path, vendor, geography or date, and otherwise as it was spelt.
+    family: str  # The same for every spelling of one model.
+    snapshot: str  # YYYYMMDD, where the name is dated.
+    routing: str  # On Bedrock: global, regional or us-gov, where the name says.
+
+    def may_be(self, other: "ModelName") -> bool:
+        """An undated name stands for any snapshot, but two snapshots are two models."""
+        dates_agree = self.snapshot == other.snapshot or not (self.snapshot and other.snapshot)
+        return self.family == other.family and dates_agree
+
+
+@lru_cache(maxsize=8192)
+def parse_model(model: str) -> ModelName:
+    plain, routing, snapshot = model.strip().lower().rpartition("/")[2], "", ""
+    if bedrock := BEDROCK_ID.fullmatch(plain):
+        plain = bedrock["name"]
+        routing = bedrock["geography"] if bedrock["geography"] in ("global", "us-gov") else "regional"
+    if dated := SNAPSHOT.search(plain):
+        plain, snapshot = plain[: dated.start()], "".join(dated.groups())
+    family = re.sub(r"[.\s_]+", "-", plain)
+    if family.startswith("claude"):
+        # Anthropic has put the version on both sides of the name, and calls version 4 "4-0" too.
+        family = re.sub(r"^claude-(\d(?:-\d)?)-([a-z]+)", r"claude-\2-\1", family)
+        family = re.sub(r"-(0|latest|v\d)$", "", family)
+    return ModelName(plain, family, snapshot, routing)
+
+
+def model_family(model: str) -> str:
+    """The key on which names from events, bills and contracts are matched."""
+    return parse_model(model).family
