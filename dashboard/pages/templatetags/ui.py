@@ -1,6 +1,7 @@
 """The number filters and components that every page is built from: `{% load ui %}`."""
 
 from collections.abc import Callable, Iterable
+from functools import wraps
 from typing import Any
 
 from django import template
@@ -15,8 +16,12 @@ register = template.Library()
 
 
 def number_filter(write: Callable[..., str]) -> None:
-    # A template passes "" for a key that is absent, which is as unknown as None.
-    register.filter(write.__name__, lambda value, *args: write(None if value == "" else value, *args))
+    @wraps(write)
+    def tolerant(value: Number | str | None, *args: Any) -> str:
+        # A template passes "" for a key that is absent, which is as unknown as None.
+        return write(None if value == "" else value, *args)
+
+    register.filter(tolerant)
 
 
 number_filter(numbers.number)
