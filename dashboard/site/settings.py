@@ -1,20 +1,45 @@
+"""Every setting comes from the environment; docs/operations.md lists them."""
+
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
 
 import environ
 
+from dashboard.site.embedded.postgres import Postgres
+from dashboard.site.embedded.valkey import Valkey
+from dashboard.site.home import Home
+
 env = environ.Env()
 BASE_DIR = Path(__file__).resolve().parents[2]
+HOME = Home.current()
+DEMO = env.bool("CACHELEDGER_DEMO", False)
 
-SECRET_KEY = env.str("CACHELEDGER_SECRET_KEY")
+SECRET_KEY = env.str("CACHELEDGER_SECRET_KEY", "") or HOME.secret_key()
 DEBUG = False
-ALLOWED_HOSTS = ["localhost", "127.0.0.1"]
-BASE_URL = env.str("CACHELEDGER_BASE_URL", "http://127.0.0.1:8000")
+
+# `serve` notes where it listens, so that links made by other commands lead there.
+LAST_ADDRESS_FILE = HOME.private / "address"
+_last_address = LAST_ADDRESS_FILE.read_text() if LAST_ADDRESS_FILE.exists() else "http://127.0.0.1:8000"
+BASE_URL = (env.str("CACHELEDGER_BASE_URL", "") or _last_address).rstrip("/")
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", urlsplit(BASE_URL).hostname]
 
 TIME_ZONE = env.str("CACHELEDGER_TIME_ZONE", "UTC")
 REPORTING_CURRENCY = env.str("CACHELEDGER_CURRENCY", "USD").upper()
 
-DATABASES = {"default": env.db("DATABASE_URL")}
+_database = env.db_url_config(env.str("DATABASE_URL", "") or Postgres(HOME).url)
+_database["OPTIONS"] = {"connect_timeout": 5, **_database.get("OPTIONS", {})}
+DATABASES = {"default": {**_database, "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or Valkey(HOME).url
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BEAT_SCHEDULER = "dashboard.site.celery:Scheduler"
+CELERY_TASK_DEFAULT_QUEUE = "default"
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_PREFETCH_MULTIPLIER = 16  # A thread's acknowledgement can lag a second; the next task must not wait.
+CELERY_DB_REUSE_MAX = 10_000  # Celery would otherwise reconnect for every task.
 
 INSTALLED_APPS = [
     "dashboard.site",
@@ -41,6 +66,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "dashboard.site.middleware.ApiLane",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -53,6 +79,8 @@ MIDDLEWARE = [
 ]
 
 AUTH_USER_MODEL = "site.User"
+LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
+LOGIN_REDIRECT_URL = "/"
 
 ROOT_URLCONF = "dashboard.site.urls"
 TEMPLATES = [
@@ -79,4 +107,14 @@ REST_FRAMEWORK = {
     "DEFAULT_RENDERER_CLASSES": ["ingest.api.JSONRenderer"],
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "ingest.api.handle_exception",
+}
+
+LOGGING: dict[str, Any] = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "filters": {"repeats": {"()": "dashboard.site.logs.WithoutRepeats"}},
+    "formatters": {"text": {"format": "{asctime} {levelname} {processName} {name}: {message}", "style": "{"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "text", "filters": ["repeats"]}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
 }

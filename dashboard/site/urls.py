@@ -1,5 +1,7 @@
 from django.urls import include, path
 
+from dashboard.site.monitoring import views as monitoring
+
 api = [
     path("", include("ingest.usage.urls")),
     path("", include("ingest.prices.urls")),
@@ -13,6 +15,9 @@ api = [
 
 urlpatterns = [
     path("api/v1/", include((api, "api"))),
+    path("healthz", monitoring.ready, name="ready"),
+    path("livez", monitoring.alive, name="alive"),
+    path("", include("dashboard.site.accounts.urls")),
     path("", include("dashboard.pages.usage.urls")),
     path("", include("dashboard.pages.alerts.urls")),
     path("", include("dashboard.pages.diagnosis.urls")),

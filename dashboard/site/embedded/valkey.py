@@ -1,0 +1,35 @@
+import socket
+import subprocess
+from contextlib import suppress
+
+from dashboard.site.embedded import programs
+from dashboard.site.embedded.service import Service
+
+INSTALLED_VERSION = 9
+
+
+class Valkey(Service):
+    """The broker. It saves nothing, because tasks find their work in the database."""
+
+    name = "valkey"
+
+    @property
+    def address(self) -> str:
+        return str(self.home.sockets / "valkey.sock")
+
+    @property
+    def url(self) -> str:
+        return f"redis+socket://{self.address}"
+
+    def launch(self) -> subprocess.Popen[bytes]:
+        found = programs.on_path("valkey-server") + programs.on_path("redis-server")
+        program = found[0] if found else programs.install("valkey-server", INSTALLED_VERSION) / "valkey-server"
+        self.folder.mkdir(exist_ok=True)
+        return self.spawn([program, "--port", "0", "--unixsocket", self.address, "--save", "", "--loglevel", "warning"])
+
+    def answers(self) -> bool:
+        with socket.socket(socket.AF_UNIX) as client, suppress(OSError):
+            client.connect(self.address)
+            client.sendall(b"PING\r\n")
+            return client.recv(5) == b"+PONG"
+        return False

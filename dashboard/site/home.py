@@ -1,0 +1,65 @@
+"""The folder that holds an installation's secret and its embedded services."""
+
+import fcntl
+import hashlib
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+# A Unix socket's path may have 103 bytes on macOS, and the socket's own name needs some of them.
+LONGEST_SOCKET_FOLDER = 75
+
+
+class SetupError(Exception):
+    """Something that the operator must put right. The message says how."""
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @classmethod
+    def current(cls) -> "Home":
+        path = os.environ.get("CACHELEDGER_HOME") or platformdirs.user_data_dir("cacheledger")
+        return cls(Path(path).expanduser().resolve())
+
+    @property
+    def private(self) -> Path:
+        """Only its owner can enter this folder, which is what protects the sockets in it."""
+        folder = self.path / "private"
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise SetupError(f"Cannot write to {self.path} ({error.strerror}). Set CACHELEDGER_HOME.") from error
+        return folder
+
+    @property
+    def sockets(self) -> Path:
+        """The private folder by a name that is short and plain enough for a socket's address."""
+        name = os.fsencode(self.private)
+        if len(name) <= LONGEST_SOCKET_FOLDER and not set(name) & set(b",%?#'\"\\ "):
+            return self.private
+        alias = Path("/tmp", f"cacheledger-{hashlib.sha256(name).hexdigest()[:16]}")
+        with suppress(FileExistsError):
+            alias.symlink_to(self.private)
+        if alias.lstat().st_uid != os.geteuid():
+            raise SetupError(f"{alias} belongs to another user. Remove it, or choose a shorter CACHELEDGER_HOME.")
+        return alias
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        with (self.private / f"{name}.lock").open("w") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+
+    def secret_key(self) -> str:
+        file = self.private / "secret-key"
+        with self.lock("secret-key"):
+            if not file.exists() or not file.stat().st_size:
+                file.write_text(secrets.token_urlsafe(48))
+            return file.read_text()

@@ -1,0 +1,23 @@
+import logging
+
+QUIET_SECONDS = 60
+
+
+class WithoutRepeats(logging.Filter):
+    """Lets a message through once a minute, so that a job which fails every two seconds cannot fill a disk."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.minute = 0
+        self.seen: set[tuple[str, str]] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.levelno < logging.WARNING:
+            return True
+        if (minute := int(record.created // QUIET_SECONDS)) != self.minute:
+            self.minute, self.seen = minute, set()
+        # A failed task's message holds its id, so failures are told apart by their exception.
+        key = (record.name, repr(record.exc_info[1]) if record.exc_info else record.getMessage())
+        is_new = key not in self.seen
+        self.seen.add(key)
+        return is_new

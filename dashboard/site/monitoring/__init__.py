@@ -1,0 +1,1 @@
+"""Whether CacheLedger itself is working: probes, job heartbeats and Prometheus metrics."""

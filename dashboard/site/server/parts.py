@@ -1,0 +1,82 @@
+"""What each process of `serve` runs."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from importlib import import_module
+
+from django.conf import settings
+from granian import Granian
+from granian.constants import Interfaces
+from granian.log import LogLevels
+from granian.server.mp import WorkerProcess
+
+from dashboard.site.celery import app
+from dashboard.site.embedded.postgres import Postgres
+from dashboard.site.embedded.service import Service
+from dashboard.site.embedded.valkey import Valkey
+from dashboard.site.server.address import Address
+
+WEB_THREADS = 4  # Each holds a database connection.
+WSGI_MODULE = "dashboard.site.wsgi"
+
+
+@contextmanager
+def embedded_services(broker: bool) -> Iterator[list[Service]]:
+    services: list[Service] = [] if os.environ.get("DATABASE_URL") else [Postgres(settings.HOME)]
+    if broker and not os.environ.get("CELERY_BROKER_URL"):
+        services.append(Valkey(settings.HOME))
+    with ExitStack() as stack:
+        yield [stack.enter_context(service.in_use()) for service in services]
+
+
+def processes(wanted: list[str], address: Address | None, web_processes: int) -> dict[str, Callable]:
+    """Everything is imported here, once, so that the forked processes start at once and share its memory."""
+    chosen: dict[str, Callable] = {}
+    app.loader.import_default_modules()
+    if address:
+        import_module(WSGI_MODULE)
+        chosen["web"] = partial(run_web, address, web_processes)
+    if "worker" in wanted:
+        import_module("celery.apps.worker")
+        chosen["worker"] = partial(run_worker, "default", threads=4, niceness=0)
+        chosen["bulk worker"] = partial(run_worker, "bulk", threads=2, niceness=10)
+    if "beat" in wanted:
+        chosen["beat"] = run_beat
+    return chosen
+
+
+def run_web(address: Address, web_processes: int) -> None:
+    WorkerProcess._spawn_method = "fork"  # Granian's default would import everything again in each process.
+    Granian(
+        f"{WSGI_MODULE}:application",
+        address=str(address.ip),
+        port=address.port,
+        interface=Interfaces.WSGI,
+        workers=web_processes,
+        blocking_threads=WEB_THREADS,
+        blocking_threads_idle_timeout=600,
+        websockets=False,
+        log_level=LogLevels.warning,
+        log_dictconfig={**settings.LOGGING, "loggers": {**settings.LOGGING["loggers"]}},
+    ).serve()
+
+
+def run_worker(queue: str, threads: int, niceness: int) -> None:
+    os.nice(niceness)
+    # Threads, because tasks spend their time waiting for PostgreSQL or a webhook.
+    app.Worker(
+        hostname=f"{queue}.{os.getpid()}@{os.uname().nodename}",
+        queues=[queue],
+        pool="threads",
+        concurrency=threads,
+        quiet=True,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    ).start()
+
+
+def run_beat() -> None:
+    app.Beat(quiet=True, socket_timeout=None).run()

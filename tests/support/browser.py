@@ -1,0 +1,50 @@
+"""Chromium pages that fail their test on a console error or a request to anywhere else."""
+
+import shutil
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import Error, sync_playwright
+
+NAMES = ("chromium", "chromium-browser", "google-chrome")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Per module, because Playwright's event loop would get in the way of tests that run their own."""
+    with sync_playwright() as playwright:
+        program = next(filter(None, map(shutil.which, NAMES)), None)
+        try:
+            chromium = playwright.chromium.launch(executable_path=program)
+        except Error:
+            if program:
+                raise
+            pytest.skip("Browser tests need Chromium on PATH, or `playwright install chromium`.")
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def visitor(browser):
+    """A page that is not signed in. A test that expects a console error takes it out of `page.problems`."""
+    context = browser.new_context(viewport={"width": 1280, "height": 900})
+    page = context.new_page()
+    page.problems = problems = []
+
+    def refuse(route):
+        problems.append(f"Outside request: {route.request.url}")
+        route.abort()
+
+    context.route(lambda url: urlsplit(url).hostname != "127.0.0.1", refuse)
+    page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+    page.on("pageerror", lambda error: problems.append(str(error)))
+    yield page
+    context.close()
+    assert problems == []
+
+
+@pytest.fixture
+def page(live, visitor):
+    """Signed in to the live server as an admin: `page.goto(live.url + "/")`."""
+    visitor.context.add_cookies([live.session_cookie()])
+    return visitor

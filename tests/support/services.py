@@ -1,0 +1,151 @@
+"""A real `cacheledger serve` for tests: web server, workers, beat and broker."""
+
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import httpx
+import psycopg
+import pytest
+from django.conf import settings
+from django.db import connections
+from django.test import Client
+
+MANAGE = Path(__file__).resolve().parents[2] / "manage.py"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def wait_for(condition, seconds=60):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"Still waiting after {seconds} s."
+        time.sleep(0.1)
+    return value
+
+
+@contextmanager
+def scratch_database():
+    """The URL of a new, empty database on the tests' server."""
+    server, name = os.environ["DATABASE_URL"], f"scratch_{uuid.uuid4().hex}"
+    with psycopg.connect(server, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+        try:
+            parts = urlsplit(server)
+            yield f"{parts.scheme}://{parts.netloc}/{name}?{parts.query}".rstrip("?")
+        finally:
+            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+class Installation:
+    """A home and its settings. Without a DATABASE_URL among them, it has an embedded PostgreSQL."""
+
+    def __init__(self, home, **variables):
+        self.home = Path(home)
+        self.home.mkdir(parents=True, exist_ok=True)
+        inherited = {name: value for name, value in os.environ.items() if name != "DATABASE_URL"}
+        self.env = {**inherited, "CACHELEDGER_HOME": str(home), **variables}
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.log = self.home / "output.log"
+
+    def run(self, *arguments, check=True):
+        """Run a command to its end. The result has `stdout`, `stderr` and `returncode`."""
+        command = [sys.executable, MANAGE, *map(str, arguments)]
+        result = subprocess.run(command, env=self.env, capture_output=True, text=True, timeout=300)
+        assert not (check and result.returncode), result.stderr
+        return result
+
+    @contextmanager
+    def serving(self, command="serve", *arguments):
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [sys.executable, MANAGE, command, f"--port={self.port}", *arguments],
+                env=self.env,
+                stdout=log,
+                stderr=log,
+            )
+        try:
+            wait_for(lambda: self.process.poll() is not None or "Ctrl-C" in self.log.read_text(), seconds=300)
+            assert self.process.poll() is None, self.log.read_text()
+            yield self
+        finally:
+            self.process.terminate()
+            self.process.wait(60)
+
+    @property
+    def link(self):
+        """The link printed at start: the first admin's, or the demo's."""
+        return re.search(r"^  (http\S+)", self.log.read_text(), re.MULTILINE)[1]
+
+
+class Live(Installation):
+    """One server that many tests share, so each should use labels of its own.
+
+    `api` is an httpx client under /api/v1/ with the admin key `key`.
+    """
+
+    wait_for = staticmethod(wait_for)
+
+    def __init__(self, home, database_url, blocker, **variables):
+        super().__init__(home, DATABASE_URL=database_url, CACHELEDGER_SECRET_KEY=settings.SECRET_KEY, **variables)
+        self.blocker = blocker
+
+    @contextmanager
+    def orm(self):
+        """Inside this block, models read and write the server's database."""
+        usual = connections["default"]
+        name = urlsplit(self.env["DATABASE_URL"]).path[1:]
+        connections["default"] = type(usual)({**usual.settings_dict, "NAME": name})
+        with self.blocker.unblock():
+            try:
+                yield
+            finally:
+                connections["default"].close()
+                connections["default"] = usual
+
+    def create_key(self, scope, name="tests", **fields):
+        from ingest.usage.models import ApiKey
+
+        with self.orm():
+            return ApiKey(name=name, scope=scope, **fields).issue("tests")
+
+    def session_cookie(self, role="admin"):
+        from dashboard.site.models import User
+
+        client = Client()
+        with self.orm():
+            client.force_login(User.objects.get_or_create(username=role, role=role)[0])
+        name = settings.SESSION_COOKIE_NAME
+        return {"name": name, "value": client.cookies[name].value, "url": self.url}
+
+    def metrics(self, **parameters):
+        """The answer of /metrics once the workers have caught up."""
+
+        def settled():
+            answer = self.api.get("metrics", params=parameters).raise_for_status().json()
+            return not answer["pending"] and answer
+
+        return wait_for(settled)
+
+
+@pytest.fixture(scope="session")
+def live(tmp_path_factory, django_db_blocker):
+    with scratch_database() as url:
+        server = Live(tmp_path_factory.mktemp("live"), url, django_db_blocker)
+        with server.serving("serve", "--web-processes=1"):
+            server.key = server.create_key("admin")
+            headers = {"Authorization": f"Bearer {server.key}"}
+            with httpx.Client(base_url=f"{server.url}/api/v1/", headers=headers, timeout=60) as server.api:
+                yield server
