@@ -26,6 +26,8 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", urlsplit(BASE_URL).hostname]
 
 TIME_ZONE = env.str("CACHELEDGER_TIME_ZONE", "UTC")
 REPORTING_CURRENCY = env.str("CACHELEDGER_CURRENCY", "USD").upper()
+# The longest that a provider may keep a prompt. No longer TTL is recommended.
+MAX_CACHE_TTL_SECONDS = env.int("CACHELEDGER_MAX_CACHE_TTL_SECONDS", None)
 
 _database = env.db_url_config(env.str("DATABASE_URL", "") or Postgres(HOME).url)
 _database["OPTIONS"] = {"connect_timeout": 5, **_database.get("OPTIONS", {})}
@@ -60,6 +62,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.postgres",
     "django.contrib.staticfiles",
+    "django.forms",
     "rest_framework",
     "drf_spectacular",
     "drf_spectacular_sidecar",
@@ -97,6 +100,7 @@ TEMPLATES = [
         },
     }
 ]
+FORM_RENDERER = "dashboard.pages.forms.FormRenderer"
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [BASE_DIR / "static"]
 WHITENOISE_USE_FINDERS = True
@@ -116,5 +120,9 @@ LOGGING: dict[str, Any] = {
     "formatters": {"text": {"format": "{asctime} {levelname} {processName} {name}: {message}", "style": "{"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "text", "filters": ["repeats"]}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+    "loggers": {
+        "django": {"handlers": [], "level": "ERROR"},
+        # These would print the URLs of alert destinations, which are secrets.
+        **{name: {"level": "CRITICAL"} for name in ("apprise", "httpx", "httpcore", "urllib3")},
+    },
 }

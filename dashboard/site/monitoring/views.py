@@ -2,8 +2,6 @@ from django.db import DatabaseError, InterfaceError, connection
 from django.http import HttpRequest, JsonResponse
 from django.views.decorators.http import require_safe
 
-from ingest.api import RETRY_AFTER_SECONDS
-
 
 @require_safe
 def alive(request: HttpRequest) -> JsonResponse:
@@ -16,5 +14,5 @@ def ready(request: HttpRequest) -> JsonResponse:
         with connection.cursor() as cursor:
             cursor.execute("SELECT 1")
     except (DatabaseError, InterfaceError):
-        return JsonResponse({"status": "no database"}, status=503, headers={"Retry-After": str(RETRY_AFTER_SECONDS)})
+        return JsonResponse({"status": "no database"}, status=503)
     return JsonResponse({"status": "ready"})

@@ -1,11 +1,13 @@
 """What each process of `serve` runs."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib import import_module
 
+from celery.exceptions import SecurityWarning
 from django.conf import settings
 from granian import Granian
 from granian.constants import Interfaces
@@ -65,6 +67,7 @@ def run_web(address: Address, web_processes: int) -> None:
 
 def run_worker(queue: str, threads: int, niceness: int) -> None:
     os.nice(niceness)
+    warnings.simplefilter("ignore", SecurityWarning)  # Its ten lines about root concern pickle, which is off.
     # Threads, because tasks spend their time waiting for PostgreSQL or a webhook.
     app.Worker(
         hostname=f"{queue}.{os.getpid()}@{os.uname().nodename}",
