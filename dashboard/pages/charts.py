@@ -71,7 +71,7 @@ def time_series(
         else:
             traces += lines(trace, color_of(one, index), one.dashed, unfinished and not one.dashed)
     hourly = any(isinstance(time, datetime) and time_of_day(time) for time in times)
-    time_axis = {
+    time_axis: Figure = {
         "type": "date",
         "hoverformat": "%a %-d %b, %H:%M" if hourly else "%a %-d %b %Y",
         "tickformatstops": [
@@ -82,12 +82,15 @@ def time_series(
     }
     if not hourly and len(x) < 8:
         time_axis["tickvals"] = x  # Or Plotly would label the hours between two days.
-    layout = {"xaxis": time_axis, "yaxis": value_axis(kind, currency), "showlegend": len(series) > 1}
+    if not stacked and len(x) > 1:
+        moments = [x[0], x[-1], *(wall_clock(mark.when) for mark in marks)]
+        time_axis["range"] = [min(moments), max(moments)]
+    layout = {"xaxis": time_axis, "yaxis": value_axis(kind), "showlegend": len(series) > 1}
     if marks:
         traces.append(marks_trace(marks))
         layout["yaxis2"] = {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True}
         layout["shapes"] = [mark_line(mark) for mark in marks]
-    return {"data": traces, "layout": layout | {"hovermode": "x unified", "barmode": "relative"}}
+    return figure_of(traces, layout | {"hovermode": "x unified", "barmode": "relative"}, currency)
 
 
 def bars(
@@ -108,12 +111,12 @@ def bars(
     ]
     layout = {
         f"{along}axis": label_axis(labels, horizontal),
-        f"{across}axis": value_axis(kind, currency),
+        f"{across}axis": value_axis(kind),
         "barmode": "relative" if stacked else "group",
         "hovermode": f"{along} unified",
         "showlegend": len(series) > 1,
     }
-    return {"data": traces, "layout": layout}
+    return figure_of(traces, layout, currency)
 
 
 def histogram(bins: Sequence[str], series: Sequence[Series], kind: str = "count") -> Figure:
@@ -141,14 +144,20 @@ def waterfall(steps: Sequence[Step], currency: str = "") -> Figure:
     }
     labels = label_axis([step.label for step in steps], horizontal=True)
     layout = {
-        "xaxis": value_axis("money", currency) | {"nticks": 4},
+        "xaxis": value_axis("money") | {"nticks": 4},
         "yaxis": labels,
         "yaxis2": label_axis(texts, horizontal=True) | {"overlaying": "y", "side": "right"},
         "hovermode": "y",
         "showlegend": False,
     }
     # Plotly draws only the axes that a trace uses.
-    return {"data": [trace, {"type": "scatter", "yaxis": "y2", "x": [], "y": []}], "layout": layout}
+    return figure_of([trace, {"type": "scatter", "yaxis": "y2", "x": [], "y": []}], layout, currency)
+
+
+def figure_of(traces: list[Figure], layout: Figure, currency: str) -> Figure:
+    """In a tick format, "$" stands for the currency symbol of the locale."""
+    locale = {"format": {"currency": [numbers.currency_style(currency or settings.REPORTING_CURRENCY)[0], ""]}}
+    return {"data": traces, "layout": layout, "config": {"locale": "ledger", "locales": {"ledger": locale}}}
 
 
 def series_trace(series: Series, index: int, kind: str, currency: str) -> Figure:
@@ -163,17 +172,28 @@ def series_trace(series: Series, index: int, kind: str, currency: str) -> Figure
 
 def lines(trace: Figure, color: str, dashed: bool, unfinished: bool) -> list[Figure]:
     """A line with a dot for each point that has no neighbour, and a dotted last stretch if that is unfinished."""
-    y = trace["y"]
-    padded = [None, *y, None]
-    sizes = [6 if before is None and after is None else 0 for before, after in zip(padded, padded[2:], strict=False)]
-    line = {"color": color, "width": 1.5 if dashed else 2, "dash": "dot" if dashed else "solid"}
-    marker = {"size": sizes, "color": color, "opacity": 1, "line": {"width": 0}}
-    whole = trace | {"type": "scatter", "mode": "lines+markers", "line": line, "marker": marker}
-    if not unfinished or len(y) < 2:
-        return [whole]
-    finished = {"type": "scatter", "mode": "lines", "x": trace["x"][:-1], "y": y[:-1], "line": line}
-    shared = {"legendgroup": trace["legendgroup"], "name": trace["name"], "hoverinfo": "skip"}
-    return [whole | {"line": line | {"dash": "dot"}, "showlegend": False}, finished | shared]
+
+    def part(points: slice, dotted: bool) -> Figure:
+        y = trace["y"][points]
+        alone = [before is None and after is None for before, after in zip([None, *y], [*y[1:], None], strict=False)]
+        return trace | {
+            "type": "scatter",
+            "mode": "lines+markers",
+            "x": trace["x"][points],
+            "y": y,
+            "hovertext": trace["hovertext"][points],
+            "line": {"color": color, "width": 1.5 if dashed else 2, "dash": "dot" if dotted else "solid"},
+            "marker": {"size": [6 * dot for dot in alone], "color": color, "opacity": 1, "line": {"width": 0}},
+            "cliponaxis": False,
+        }
+
+    if not unfinished or len(trace["y"]) < 2:
+        return [part(slice(None), dashed)]
+    return [
+        part(slice(-1), dotted=False),
+        part(slice(-2, None), dotted=True) | {"showlegend": False, "hovertemplate": "", "hoverinfo": "skip"},
+        part(slice(-1, None), dotted=True) | {"showlegend": False},
+    ]
 
 
 def marks_trace(marks: Sequence[Mark]) -> Figure:
@@ -198,11 +218,11 @@ def mark_line(mark: Mark) -> Figure:
     return {"type": "line", "x0": when, "x1": when, "yref": "paper", "y0": 0, "y1": 1, "line": line, "opacity": 0.35}
 
 
-def value_axis(kind: str, currency: str) -> Figure:
+def value_axis(kind: str) -> Figure:
     axis = {"rangemode": "tozero", "showgrid": True, "zeroline": True, "nticks": 6, "exponentformat": "B"}
     match kind:
         case "money":
-            return axis | {"tickprefix": numbers.currency_style(currency or settings.REPORTING_CURRENCY)[0]}
+            return axis | {"tickformat": "$,.8~f"}
         case "percent":
             return axis | {"tickformat": ".1~%"}
         case "ms":

@@ -30,9 +30,9 @@
   }
 
   async function draw(element, json) {
-    const { data, layout } = JSON.parse(json, resolveColors);
+    const { data, layout, config } = JSON.parse(json, resolveColors);
     layout.template = { layout: theme() };
-    await Plotly.newPlot(element, data, layout, { displayModeBar: false, responsive: true, showTips: false });
+    await Plotly.newPlot(element, data, layout, { ...config, displayModeBar: false, responsive: true, showTips: false });
     element.on("plotly_click", ({ points }) => {
       const link = points.find((point) => point.customdata);
       if (link) location.assign(link.customdata);
