@@ -1,0 +1,1 @@
+"""Usage from where it already is: OpenTelemetry, LiteLLM, log files and coding agents."""
