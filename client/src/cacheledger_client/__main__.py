@@ -1,0 +1,3 @@
+from cacheledger_client.cli import main
+
+raise SystemExit(main())

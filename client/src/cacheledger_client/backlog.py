@@ -1,0 +1,93 @@
+"""Batches that wait for the server: in a spool folder if there is one, else in memory."""
+
+import os
+import time
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from cacheledger_client.environment import log
+
+
+class Batch(NamedTuple):
+    events: int
+    size: int
+    source: bytes | Path
+
+    def read(self) -> bytes:
+        if isinstance(self.source, bytes):
+            return self.source
+        try:
+            # The line break keeps a file that a power cut left short from spoiling the next one's first event.
+            return self.source.read_bytes() + b"\n"
+        except FileNotFoundError:  # Another process that shares the folder has delivered it.
+            return b""
+
+
+class Backlog:
+    """Oldest first. Processes that share a folder may both send a file; the server counts its events once."""
+
+    def __init__(self, spool: Path | None, max_spool_bytes: int) -> None:
+        self.spool, self.max_spool_bytes = spool, max_spool_bytes
+        self.batches: deque[Batch] = deque()
+        self.events_in_memory = 0
+        self._spooled_bytes = 0
+        self._spool_works = True
+
+    def add(self, lines: list[bytes]) -> None:
+        content = b"".join(lines)
+        self._append(Batch(len(lines), len(content), self._write(content, len(lines)) or content))
+
+    def adopt_spooled(self) -> None:
+        """Once idle, take over what other processes have left in the folder."""
+        if self.spool and not self.batches:
+            for path in sorted(self.spool.glob("*.spool")):
+                with suppress(OSError, ValueError):
+                    self._append(Batch(int(path.stem.rpartition("-")[2]), path.stat().st_size, path))
+
+    def oldest(self, max_events: int) -> list[Batch]:
+        chosen: list[Batch] = []
+        for batch in self.batches:
+            max_events -= batch.events
+            if chosen and max_events < 0:
+                break
+            chosen.append(batch)
+        return chosen
+
+    def remove_oldest(self, count: int) -> None:
+        for _ in range(count):
+            batch = self.batches.popleft()
+            if isinstance(batch.source, Path):
+                self._spooled_bytes -= batch.size
+                batch.source.unlink(missing_ok=True)
+            else:
+                self.events_in_memory -= batch.events
+
+    def _append(self, batch: Batch) -> None:
+        self.batches.append(batch)
+        if isinstance(batch.source, Path):
+            self._spooled_bytes += batch.size
+        else:
+            self.events_in_memory += batch.events
+
+    def _write(self, content: bytes, events: int) -> Path | None:
+        if self.spool is None:
+            return None
+        draft = self.spool / f"{time.time_ns()}-{os.urandom(4).hex()}-{events}.draft"
+        try:
+            if self._spooled_bytes + len(content) > self.max_spool_bytes:
+                raise OSError(f"it has reached its limit of {self.max_spool_bytes:,} bytes")
+            self.spool.mkdir(parents=True, exist_ok=True)
+            draft.touch(mode=0o600)  # Tenant and session values are hashed only on arrival.
+            draft.write_bytes(content)
+            path = draft.rename(draft.with_suffix(".spool"))
+        except OSError as error:
+            if self._spool_works:
+                log.warning("Events wait in memory, as the spool %s cannot take them: %s", self.spool, error)
+            self._spool_works = False
+            with suppress(OSError):
+                draft.unlink()
+            return None
+        self._spool_works = True
+        return path

@@ -1,0 +1,72 @@
+"""From a provider's response to an event that holds no text."""
+
+import os
+import time
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+# What the server reads from a response. True keeps a value whole; a dict names the parts to keep.
+KEPT: dict[str, Any] = {
+    **dict.fromkeys(("id", "responseId", "response_id", "model", "modelVersion", "model_version"), True),
+    **dict.fromkeys(("usage", "usageMetadata", "usage_metadata", "tool_usage"), True),
+    **dict.fromkeys(("service_tier", "serviceTier", "stop_reason"), True),
+    "x_groq": {"usage": True},
+    "stop_details": {"category": True},
+    "diagnostics": {"cache_miss_reason": True},
+    "prompt_cache_diagnostics": True,
+    "ResponseMetadata": {"RequestId": True},
+    "trace": {"promptRouter": {"invokedModelId": True}},
+}
+
+# A key that only one provider's responses have. OpenAI's shapes are the common tongue, so they come last.
+PROVIDER_SIGNS = {
+    "x_groq": "groq",
+    "usageMetadata": "google",
+    "usage_metadata": "google",
+    "stopReason": "bedrock",
+    "stop_reason": "anthropic",
+}
+
+
+def fields_of(value: Any) -> Mapping[str, Any]:
+    """A dict as it is, or the attributes of an SDK's object, including those that its pydantic model does not name."""
+    if isinstance(value, Mapping):
+        return value
+    extra = getattr(value, "__pydantic_extra__", None)
+    return vars(value) | extra if extra else vars(value)
+
+
+def trimmed(response: Any, kept: dict[str, Any] = KEPT) -> dict[str, Any]:
+    return {
+        name: value if kept[name] is True else trimmed(value, kept[name])
+        for name, value in fields_of(response).items()
+        if name in kept and value is not None
+    }
+
+
+def _as_sent(value: Any) -> dict[str, Any]:
+    # SDK models fill in None for what the provider did not send.
+    return {name: item for name, item in fields_of(value).items() if item is not None}
+
+
+_encoder = msgspec.json.Encoder(enc_hook=_as_sent)
+
+
+def encode_event(response: Any, labels: Mapping[str, Any]) -> bytes:
+    """One line of NDJSON. Its id and timestamp are fixed here, so that sending it twice counts once."""
+    fields = {} if response is None else fields_of(response)
+    event = {name: value for name, value in labels.items() if name != "stable_messages"}
+    event["response"] = kept = trimmed(fields)
+    if "provider" not in event:
+        event["provider"] = next((name for sign, name in PROVIDER_SIGNS.items() if sign in fields), "openai")
+    if "id" not in event:
+        own_id = kept.get("id") or kept.get("responseId") or kept.get("response_id")
+        event["id"] = own_id or kept.get("ResponseMetadata", {}).get("RequestId") or os.urandom(16).hex()
+    if "timestamp" not in event:
+        event["timestamp"] = time.time() - event.get("latency_ms", 0) / 1000
+    elif isinstance(event["timestamp"], datetime):
+        event["timestamp"] = event["timestamp"].timestamp()  # A naive one is local time, which only this machine knows.
+    return _encoder.encode(event) + b"\n"

@@ -1,0 +1,44 @@
+"""Registering a prompt version, and waiting for the server's verdict on it."""
+
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from cacheledger_client.environment import log
+from cacheledger_client.server import RequestFailed, Server
+
+FINAL_VERDICTS = ("healthy", "regressed")
+REGISTER_SECONDS = 30
+
+
+def register(server: Server, prompt: str, version: str, **details: str | None) -> dict[str, Any]:
+    """`details` are fingerprint, reason, approver and url. Registering a version again does no harm."""
+    release = {"prompt": prompt, "version": version, "released_at": datetime.now(UTC).isoformat()}
+    release |= {name: value for name, value in details.items() if value}
+    return _persist(lambda: server.register_release(release), time.monotonic() + REGISTER_SECONDS, interval=2)
+
+
+def wait_for_verdict(
+    server: Server, prompt: str, version: str, *, timeout: float, interval: float = 5, environment: str | None = None
+) -> dict[str, Any]:
+    """The server's answer once the release is healthy or regressed, or else its answer when time is up."""
+    deadline = time.monotonic() + timeout
+    while True:
+        answer = _persist(lambda: server.read_release(prompt, version, environment), deadline, interval)
+        if answer.get("verdict") in FINAL_VERDICTS or time.monotonic() >= deadline:
+            return answer
+        time.sleep(max(min(interval, deadline - time.monotonic()), 0))
+
+
+def _persist(call: Callable[[], dict[str, Any]], deadline: float, interval: float) -> dict[str, Any]:
+    """A restart of the server should not fail a deployment."""
+    while True:
+        try:
+            return call()
+        except RequestFailed as failure:
+            pause = max(interval, failure.retry_after)
+            if not failure.is_passing or time.monotonic() + pause > deadline:
+                raise
+            log.warning("Trying again: %s", failure)
+            time.sleep(pause)

@@ -1,0 +1,116 @@
+"""Recording usage without ever blocking the app or raising into it."""
+
+import atexit
+import multiprocessing.util
+import os
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Unpack
+
+from cacheledger_client import environment
+from cacheledger_client.backlog import Backlog
+from cacheledger_client.courier import Courier, Stats
+from cacheledger_client.events import encode_event
+from cacheledger_client.labelling import Labels, current_labels, known_labels
+from cacheledger_client.server import Server
+
+EXIT_SECONDS = 5.0
+
+
+class Sender:
+    """Queues events and delivers them in the background. Arguments left out come from the environment."""
+
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        spool: str | Path | None = None,
+        fingerprint_key: str | None = None,
+        interval: float = 0.5,
+        max_events: int = 100_000,
+        max_spool_bytes: int = 1024**3,
+    ) -> None:
+        self.server = Server(url, api_key)
+        self.fingerprint_key = fingerprint_key or environment.fingerprint_key(self.server.api_key)
+        spool = spool or environment.setting("SPOOL")
+        self._spool = Path(spool).expanduser().absolute() if spool else None
+        self._interval, self._max_events, self._max_spool_bytes = interval, max_events, max_spool_bytes
+        self._couriers: dict[int, Courier] = {}
+        if self._spool:
+            self._courier()  # An earlier run may have left events.
+
+    def record(self, response: Any, **labels: Unpack[Labels]) -> None:
+        """Queue the usage of a response: an SDK's object, its JSON as a dict, or None for a call that failed."""
+        self.put(response, {**current_labels(), **known_labels(labels)})
+
+    def put(self, response: Any, labels: Mapping[str, Any]) -> None:
+        try:
+            line = encode_event(response, labels)
+        except Exception as error:
+            self.drop(f"a {type(response).__name__} cannot be recorded ({type(error).__name__})")
+        else:
+            self._courier().put(line)
+
+    def drop(self, reason: str) -> None:
+        self._courier().drop(1, reason)
+
+    def flush(self, timeout: float = EXIT_SECONDS) -> bool:
+        """Wait until the server has everything recorded so far. False if time ran out; the events are kept."""
+        return self._courier().flush(timeout)
+
+    def close(self, timeout: float = EXIT_SECONDS) -> None:
+        """Flush and stop. This happens by itself at exit."""
+        if courier := self._couriers.get(os.getpid()):
+            courier.close(timeout)
+
+    @property
+    def stats(self) -> Stats:
+        return self._courier().stats()
+
+    def _courier(self) -> Courier:
+        # Keyed by process: a forked child inherits no thread, and must not send its parent's queue.
+        pid = os.getpid()
+        if pid not in self._couriers:
+            backlog = Backlog(self._spool, self._max_spool_bytes)
+            courier = Courier(self.server, backlog, self._interval, self._max_events)
+            if self._couriers.setdefault(pid, courier) is courier:
+                _started.add(self)
+                # Children of multiprocessing skip atexit, but run these.
+                multiprocessing.util.Finalize(None, self.close, exitpriority=0)
+                with suppress(RuntimeError):  # Python is exiting, and close() will deliver.
+                    threading.Thread(target=courier.run, name="cacheledger", daemon=True).start()
+        return self._couriers[pid]
+
+
+_started: set[Sender] = set()
+_default: list[Sender] = []
+
+
+@atexit.register  # On import, so that it runs after the app's own exit handlers.
+def _close_all() -> None:
+    for sender in list(_started):
+        sender.close()
+
+
+def configure(*args: Any, **options: Any) -> Sender:
+    """Make a Sender with these arguments the one that record(), flush() and wrap() use."""
+    _default[:] = [Sender(*args, **options)]
+    return _default[0]
+
+
+def default_sender() -> Sender:
+    if not _default:
+        _default.append(Sender())  # If two threads get here at once, both go on with the first.
+    return _default[0]
+
+
+def record(response: Any, **labels: Unpack[Labels]) -> None:
+    """Queue the usage of a response: an SDK's object, its JSON as a dict, or None for a call that failed."""
+    default_sender().record(response, **labels)
+
+
+def flush(timeout: float = EXIT_SECONDS) -> bool:
+    return default_sender().flush(timeout)

@@ -1,0 +1,93 @@
+"""Reading usage and the first token out of a stream as it passes."""
+
+import base64
+import re
+import time
+from typing import Any
+
+import msgspec
+
+EVENT_END = re.compile(rb"\r\n\r\n|\n\n|\r\r")
+DATA = re.compile(rb"^data: ?(\{.*)", re.MULTILINE)
+BEDROCK_CHUNK = re.compile(rb'"bytes":\s*"([^"]*)"')
+# After the first token only such events are parsed, so a long answer costs next to nothing.
+NOTABLE = re.compile(rb'"usage":\s*\{|"error"')
+
+
+class StreamReader:
+    """Puts together the response that a call would have had without streaming, as far as usage goes."""
+
+    def __init__(self, *, hide_usage: bool, bedrock: bool) -> None:
+        self.response: dict[str, Any] = {}
+        self.first_token_at: float | None = None
+        self.complete = False  # The provider has stated the final usage.
+        self.failed = False
+        self._hide_usage, self._bedrock = hide_usage, bedrock
+        self._unfinished = bytearray()
+
+    def feed(self, chunk: bytes) -> bytes:
+        """Read a chunk, and return what the SDK is to see of it."""
+        searched = max(len(self._unfinished) - 3, 0)
+        self._unfinished += chunk
+        start, shown = 0, []
+        if self._bedrock:  # Binary frames, each with one event in base64.
+            for frame in BEDROCK_CHUNK.finditer(self._unfinished):
+                self._read(b"data: " + base64.b64decode(frame[1]))
+                start = frame.end()
+        else:
+            for end in [match.end() for match in EVENT_END.finditer(self._unfinished, searched)]:
+                event, start = bytes(self._unfinished[start:end]), end
+                if not self._read(event):
+                    shown.append(event)
+        self._unfinished = self._unfinished[start:] if start else self._unfinished
+        return b"".join(shown) if self._hide_usage else chunk
+
+    def end(self) -> bytes:
+        """Read a last event that lacks its closing blank line."""
+        rest, self._unfinished = bytes(self._unfinished), bytearray()
+        return rest if not self._read(rest) and self._hide_usage else b""
+
+    def _read(self, raw: bytes) -> bool:
+        """True for Chat's extra chunk that holds only usage."""
+        if (self.first_token_at and not NOTABLE.search(raw)) or not (data := DATA.search(raw)):
+            return False
+        try:
+            return self._take(msgspec.json.decode(data[1]))
+        except (ValueError, TypeError, AttributeError):  # What to do about a malformed event is the SDK's business.
+            return False
+
+    def _take(self, event: dict[str, Any]) -> bool:
+        kind = event.get("type", "")
+        if self.first_token_at is None and _carries_output(kind, event):
+            self.first_token_at = time.perf_counter()
+
+        if kind == "error" or event.get("error"):
+            self.failed = True
+        elif kind == "message_start":
+            self.response = event["message"] if "message" in event else {}
+        elif kind == "message_delta":
+            # Anthropic's counts are running totals, and null means unchanged.
+            changed = {name: count for name, count in event.get("usage", {}).items() if count is not None}
+            self.response |= event.get("delta", {}) | {"usage": self.response.get("usage", {}) | changed}
+            self.complete = True
+        elif "response" in event:
+            self.response = event["response"]
+            self.complete = bool(self.response.get("usage"))
+            self.failed = kind == "response.failed"
+        elif "choices" in event:
+            self.response |= {name: value for name, value in event.items() if value}
+            choices = event["choices"] or []
+            if event.get("usage") or (event.get("x_groq") or {}).get("usage"):
+                # Some servers put a running total in every chunk.
+                self.complete = all(choice.get("finish_reason") or not choice.get("delta") for choice in choices)
+                return not choices
+        return False
+
+
+def _carries_output(kind: str, event: dict[str, Any]) -> bool:
+    deltas = (choice.get("delta") or {} for choice in event.get("choices") or ())
+    return (
+        kind == "content_block_delta"
+        or kind.endswith(".delta")
+        or any(value for delta in deltas for name, value in delta.items() if name != "role")
+    )
