@@ -42,9 +42,11 @@ class Backlog:
     def adopt_spooled(self) -> None:
         """Once idle, take over what other processes have left in the folder."""
         if self.spool and not self.batches:
-            for path in sorted(self.spool.glob("*.spool")):
-                with suppress(OSError, ValueError):
-                    self._append(Batch(int(path.stem.rpartition("-")[2]), path.stat().st_size, path))
+            with suppress(OSError):  # A file that went away ends this look; the next one finds the rest.
+                for path in sorted(self.spool.glob("*.spool")):
+                    events = path.stem.rpartition("-")[2]
+                    if events.isdecimal() and os.access(path, os.R_OK | os.W_OK):
+                        self._append(Batch(int(events), path.stat().st_size, path))
 
     def oldest(self, max_events: int) -> list[Batch]:
         chosen: list[Batch] = []

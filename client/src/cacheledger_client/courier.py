@@ -56,6 +56,8 @@ class Courier:
     def stats(self) -> Stats:
         with self._backlog_lock:
             waiting = len(self._queue) + sum(batch.events for batch in self.backlog.batches)
+            if self._closed.is_set():
+                waiting -= self.backlog.events_in_memory  # Counted as dropped.
             return Stats(self._delivered, self._rejected, self._dropped, waiting)
 
     def run(self) -> None:
@@ -117,6 +119,8 @@ class Courier:
                 self._failures = 0
         except RequestFailed as failure:
             self._back_off(failure)
+        except OSError as error:
+            self._back_off(RequestFailed(f"the spool cannot be read: {error}"))
         finally:
             self._delivering.release()
         return not self.backlog.batches

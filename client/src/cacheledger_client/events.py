@@ -25,7 +25,7 @@ KEPT: dict[str, Any] = {
 PROVIDER_SIGNS = {
     "x_groq": "groq",
     "usageMetadata": "google",
-    "usage_metadata": "google",
+    "candidates": "google",
     "stopReason": "bedrock",
     "stop_reason": "anthropic",
 }

@@ -36,8 +36,10 @@ def markers_in(items: Iterable[Any]) -> list[Body]:
                 if type(item.get(key)) is list:
                     found += markers_in(item[key])
             for key in MARKERS:
-                if item.get(key):
-                    found.append(item[key])
+                if marker := item.get(key):
+                    if type(marker) is not dict:
+                        raise ValueError(f"`{key}` must be an object.")
+                    found.append(marker)
     return found
 
 
@@ -70,8 +72,8 @@ class Layout:
         self.body = body
         self.field = "messages" if "messages" in body else "input"
         turns = body.get(self.field) or []
-        self.turns: list[Body] = [{"role": "user", "content": turns}] if isinstance(turns, str) else list(turns)
-        if not all(isinstance(turn, dict) for turn in self.turns):
+        self.turns: list[Body] = [{"role": "user", "content": turns}] if isinstance(turns, str) else turns
+        if not (isinstance(self.turns, list) and all(isinstance(turn, dict) for turn in self.turns)):
             raise ValueError(f"`{self.field}` must be a list of objects.")
 
         self._system_turns = sum(1 for _ in takewhile(lambda turn: turn.get("role") in SYSTEM_ROLES, self.turns))

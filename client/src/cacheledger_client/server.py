@@ -1,14 +1,16 @@
 """JSON over HTTP, and the calls that the client makes to a CacheLedger server."""
 
 import gzip
+import ssl
 import time
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from functools import cache
 from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import quote, urlencode
-from urllib.request import HTTPRedirectHandler, Request, build_opener
+from urllib.request import HTTPRedirectHandler, HTTPSHandler, OpenerDirector, Request, build_opener
 
 import msgspec
 
@@ -34,6 +36,12 @@ class NoRedirects(HTTPRedirectHandler):
         return None
 
 
+@cache
+def _opener() -> OpenerDirector:
+    """Built once, because loading the certificates takes longer than a request."""
+    return build_opener(NoRedirects, HTTPSHandler(context=ssl.create_default_context()))
+
+
 def seconds_until(retry_after: str) -> float:
     """Retry-After is a number of seconds or a date."""
     with suppress(ValueError):
@@ -47,12 +55,12 @@ def fetch_json(url: str, body: bytes | None, headers: dict[str, str], timeout: f
     headers = {"Content-Type": "application/json", "User-Agent": "cacheledger-client", **headers}
     try:
         try:
-            response = build_opener(NoRedirects).open(Request(url, body, headers), timeout=timeout)
+            response = _opener().open(Request(url, body, headers), timeout=timeout)
         except HTTPError as refusal:
             response = refusal
         with response:
             content = response.read()
-    except (OSError, HTTPException) as error:
+    except (OSError, HTTPException, ValueError) as error:
         raise RequestFailed(f"{url} cannot be reached: {getattr(error, 'reason', error)}") from error
 
     answer = None

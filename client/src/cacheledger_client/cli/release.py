@@ -12,6 +12,7 @@ from cacheledger_client.server import RequestFailed, Server
 
 # None is 1 or 2, so that a pipeline never takes a crash or a typing error for a verdict.
 EXIT_CODES = {"healthy": 0, "regressed": 3, "insufficient_data": 4, "warming": 5}
+SHOWN = ("verdict", "summary", "cause", "drifting_segment", "roll_back_to", "page")
 
 
 def add_commands(commands: Any) -> None:
@@ -56,5 +57,7 @@ def run(options: Namespace) -> int:
     )
     if answer.get("verdict") not in EXIT_CODES:
         raise RequestFailed(f"The server's verdict is unknown to this client: {answer.get('verdict')!r}")
-    print(f"Verdict: {answer['verdict']}")
+    for name in SHOWN:
+        if answer.get(name):
+            print(f"{name.replace('_', ' ').capitalize()}: {answer[name]}")
     return EXIT_CODES[answer["verdict"]]

@@ -112,7 +112,7 @@ def _printing(text: str) -> str:
 
 
 def _excerpt(text: str, at: int) -> str:
-    """The text around a position. The character there is named unless it is plain ASCII, since it may be a lookalike."""
+    """The text around a position. The character there is named unless it is ASCII: it may be a lookalike."""
     start, end = max(at - EXCERPT, 0), at + EXCERPT
     here = text[at : at + 1]
     marked = _named(here) if here == " " or not here.isascii() else _visible(here) or "<END>"

@@ -14,7 +14,10 @@ DATE = (
     rf"|{MONTH} {DAY},? \d{{4}}|{DAY} (?:of )?{MONTH},? \d{{4}})"
 )
 CLOCK = r"(?<!\d)\d{1,2}:\d{2}(?::\d{2})?"
-NOW = r"(?:\b(?:today|now|current(?:ly| date| time| day)|it is|it's|generated|timestamp)\b|\b(?:date|time)[\"']?\s?[:=]|今天|当前|现在)"
+NOW = (
+    r"(?:\b(?:today|now|current(?:ly| date| time| day)|it is|it's|generated|timestamp)\b"
+    r"|\b(?:date|time)[\"']?\s?[:=]|今天|当前|现在)"
+)
 PERSON = r"(?:user|customer|client|caller|employee|member)"
 SHARED_MAILBOX = r"(?:support|help|info|sales|billing|contact|hello|legal|privacy|security|press|admin|no-?reply)@"
 

@@ -82,7 +82,7 @@ class Call:
     def _report(self, status: str) -> None:
         measured = {"timestamp": self._timestamp, "latency_ms": self._elapsed_ms(time.perf_counter())}
         if stream := self._stream:
-            status = "error" if stream.failed else "ok" if stream.complete else status
+            status = "error" if stream.failed else "ok" if stream.complete or stream.done else status
             # Counts from half way would pass for the whole call.
             response = stream.response if stream.complete else {k: stream.response.get(k) for k in ("id", "model")}
             if stream.first_token_at:

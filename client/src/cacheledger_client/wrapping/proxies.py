@@ -42,7 +42,11 @@ class BodyProxy(Proxy):
             yield from map(self._call.feed, self._source.iter_bytes())
         yield self._call.end()
 
-    async def __aiter__(self) -> AsyncIterator[bytes]:
+    def __aiter__(self) -> AsyncIterator[bytes]:
+        # OpenAI's SDK comes back after the last event to drain the rest, so that the connection can be used again.
+        return aiter(self.target) if self._source.is_stream_consumed else self._read_async()
+
+    async def _read_async(self) -> AsyncIterator[bytes]:
         with self._call.reporting_failure():
             async for chunk in self._source.aiter_bytes():
                 yield self._call.feed(chunk)

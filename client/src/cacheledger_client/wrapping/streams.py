@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 
 EVENT_END = re.compile(rb"\r\n\r\n|\n\n|\r\r")
-DATA = re.compile(rb"^data: ?(\{.*)", re.MULTILINE)
+DATA = re.compile(rb"^data: ?(\{.*|\[DONE\])", re.MULTILINE)
 BEDROCK_CHUNK = re.compile(rb'"bytes":\s*"([^"]*)"')
 # After the first token only such events are parsed, so a long answer costs next to nothing.
-NOTABLE = re.compile(rb'"usage":\s*\{|"error"')
+NOTABLE = re.compile(rb'"usage":\s*\{|"error"|\[DONE\]')
 
 
 class StreamReader:
@@ -21,6 +21,7 @@ class StreamReader:
         self.response: dict[str, Any] = {}
         self.first_token_at: float | None = None
         self.complete = False  # The provider has stated the final usage.
+        self.done = False  # The provider has ended the stream, with or without usage.
         self.failed = False
         self._hide_usage, self._bedrock = hide_usage, bedrock
         self._unfinished = bytearray()
@@ -51,6 +52,9 @@ class StreamReader:
         """True for Chat's extra chunk that holds only usage."""
         if (self.first_token_at and not NOTABLE.search(raw)) or not (data := DATA.search(raw)):
             return False
+        if data[1] == b"[DONE]":
+            self.done, self.complete = True, self.complete or "usage" in self.response
+            return False
         try:
             return self._take(msgspec.json.decode(data[1]))
         except (ValueError, TypeError, AttributeError):  # What to do about a malformed event is the SDK's business.
@@ -64,7 +68,7 @@ class StreamReader:
         if kind == "error" or event.get("error"):
             self.failed = True
         elif kind == "message_start":
-            self.response = event["message"] if "message" in event else {}
+            self.response = event.get("message") or {}
         elif kind == "message_delta":
             # Anthropic's counts are running totals, and null means unchanged.
             changed = {name: count for name, count in event.get("usage", {}).items() if count is not None}
