@@ -7,9 +7,14 @@ MIB = 1024 * 1024
 # Whole provider responses may be posted, so a body can be far larger than its usage blocks.
 BODY_BYTES = 32 * MIB  # Before and after decompression.
 BATCH_EVENTS = 50_000  # One transaction; about a second of work.
+BODY_VALUES = 3_000_000  # Counted by commas. It bounds the memory that decoding a body of tiny values takes.
 
+LABEL_VALUES = 1_000  # Of one label in one app. Each value multiplies the rollups.
+NEW_LABEL_VALUES_PER_DAY = 50  # Once past LABEL_VALUES.
 LABEL_LENGTH = 256  # Bedrock ARNs, the longest labels in use, stay under 200.
-SEGMENTS = 16
+IDENTITY_LENGTH = 1_024
+SEGMENTS = 32
+ITERATIONS = 1_000  # Of one Anthropic response.
 TOKENS_PER_REQUEST = 200_000_000  # Far above any context window, even summed over a server-side tool loop.
 CHARGE_PER_REQUEST = 100_000  # US dollars.
 DURATION_MS = 7 * 24 * 3_600_000  # Batch jobs take up to a few days.

@@ -60,7 +60,8 @@ class Usage(Struct, gc=False):
     model: str = ""  # Only where the block itself names the model: a fallback or an advisor.
     service_tier: str = ""
     region: str = ""
-    advisors: tuple["Usage", ...] = ()  # Calls on other models that the same response bills.
+    unassigned_write: int = 0  # Written tokens whose lifetime the block does not give; not yet part of `tokens`.
+    side_calls: tuple["Usage", ...] = ()  # Calls on other models that the same response bills.
 
 
 class FormatError(ValueError):

@@ -1,0 +1,105 @@
+"""The few facts that are kept from a provider's whole response. Its text is never decoded."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct, field
+
+from ingest.formats.blocks import Block, Count, Label
+
+
+class Named(Struct, gc=False):
+    """Any of the small objects that say what kind of tier, miss or refusal this is."""
+
+    type: Label | None = None
+    reason: Label | None = None
+    category: Label | None = None
+    ttl: Label | None = None
+
+
+class Diagnostics(Struct, gc=False):
+    cache_miss_reason: Named | None = None
+
+
+class Groq(Struct, gc=False):
+    usage: Block | None = None
+
+
+class Searches(Struct, gc=False):
+    num_requests: Count | None = None
+
+
+class ToolUsage(Struct, gc=False):
+    web_search: Searches | None = None
+
+
+class BotoMetadata(Struct, gc=False):
+    request_id: Label | None = field(default=None, name="RequestId")
+
+
+class PromptRouter(Struct, rename="camel", gc=False):
+    invoked_model_id: Label | None = None
+
+
+class BedrockTrace(Struct, rename="camel", gc=False):
+    prompt_router: PromptRouter | None = None
+
+
+class ProviderResponse(Struct, gc=False):
+    """A provider's response body. Only usage, model, id, tier and miss reason are kept."""
+
+    id: Label | None = None
+    model: Label | None = None
+    usage: Annotated[Block, Meta(description="The provider's usage block.")] | None = None
+    service_tier: Label | None = None
+    prompt_cache_options: Named | None = None
+    prompt_cache_diagnostics: Named | None = None
+    tool_usage: ToolUsage | None = None
+    diagnostics: Diagnostics | None = None
+    stop_reason: Label | None = None
+    stop_details: Named | None = None
+    x_groq: Groq | None = None
+    usage_metadata: Block | None = None
+    model_version: Label | None = None
+    response_id: Label | None = None
+    gemini_usage: Block | None = field(default=None, name="usageMetadata")
+    gemini_model: Label | None = field(default=None, name="modelVersion")
+    gemini_id: Label | None = field(default=None, name="responseId")
+    bedrock_metrics: Block | None = field(default=None, name="amazon-bedrock-invocationMetrics")
+    bedrock_tier: Named | None = field(default=None, name="serviceTier")
+    boto: BotoMetadata | None = field(default=None, name="ResponseMetadata")
+    trace: BedrockTrace | None = None
+
+    @property
+    def block(self) -> Block | None:
+        found = self.usage or self.gemini_usage or self.usage_metadata or self.bedrock_metrics
+        return found or (self.x_groq.usage if self.x_groq else None)
+
+    @property
+    def call_id(self) -> str | None:
+        return self.id or self.gemini_id or self.response_id or (self.boto.request_id if self.boto else None)
+
+    @property
+    def model_name(self) -> str | None:
+        return self.model or self.gemini_model or self.model_version
+
+    @property
+    def routed_model(self) -> str | None:
+        return self.trace.prompt_router.invoked_model_id if self.trace and self.trace.prompt_router else None
+
+    @property
+    def tier(self) -> str | None:
+        return self.service_tier or (self.bedrock_tier.type if self.bedrock_tier else None)
+
+    @property
+    def ttl(self) -> str | None:
+        return self.prompt_cache_options.ttl if self.prompt_cache_options else None
+
+    @property
+    def web_searches(self) -> int | None:
+        return self.tool_usage.web_search.num_requests if self.tool_usage and self.tool_usage.web_search else None
+
+    @property
+    def miss_reason(self) -> str | None:
+        if self.diagnostics and self.diagnostics.cache_miss_reason:
+            return self.diagnostics.cache_miss_reason.type
+        return self.prompt_cache_diagnostics.reason if self.prompt_cache_diagnostics else None
