@@ -24,3 +24,5 @@ CLOCK_SKEW = timedelta(hours=24)  # How far ahead of the server an event may be.
 
 HOURLY_RANGE = timedelta(days=14)
 RESULT_ROWS = 100_000
+SUMMED_ROWS = 3 * RESULT_ROWS  # Before the rate cards of each result row are merged.
+QUERY_YEARS = (1970, 2100)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import msgspec
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
 
 _components: dict[str, Any] = {}
 
@@ -19,3 +20,12 @@ def add_components(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     # Intake names an unknown field under `warnings` and goes on; only its decoder's fast path forbids one.
     schemas |= _components | {"UsageEvent": _components["UsageEvent"] | {"additionalProperties": True}}
     return result
+
+
+class KeyScheme(OpenApiAuthenticationExtension):
+    target_class = "ingest.usage.auth.KeyAuthentication"
+    name = "apiKey"
+    priority = 1
+
+    def get_security_definition(self, auto_schema: object) -> dict[str, str]:
+        return {"type": "http", "scheme": "bearer"}

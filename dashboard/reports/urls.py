@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from dashboard.reports.views import MetricsCsvView, MetricsView
+
+urlpatterns = [
+    path("metrics", MetricsView.as_view(), name="metrics"),
+    path("metrics.csv", MetricsCsvView.as_view(), name="metrics-csv"),
+]

@@ -5,7 +5,7 @@ from django.dispatch import Signal
 
 
 class Change(NamedTuple):
-    """One series' events that changed within one hourly bucket."""
+    """One series' events that changed within one hourly bucket or, when repriced, within one day."""
 
     series_id: int
     earliest: datetime

@@ -1,10 +1,8 @@
 """API keys as Django REST framework's authentication and permission."""
 
 from django.db.models.functions import Now
-from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework import authentication, exceptions, permissions
 from rest_framework.request import Request
-from rest_framework.views import APIView
 
 from ingest.usage.models.keys import ApiKey, Scope, key_digest
 
@@ -22,19 +20,10 @@ class KeyAuthentication(authentication.TokenAuthentication):
 class HasScope(permissions.BasePermission):
     """Reading needs a read key. Writing needs an admin key, unless the view names another `write_scope`."""
 
-    def has_permission(self, request: Request, view: APIView) -> bool:
+    def has_permission(self, request: Request, view: object) -> bool:
         if not isinstance(request.auth, ApiKey):
             return False
         write_scope = getattr(view, "write_scope", Scope.ADMIN)
         needed = Scope.READ if request.method in permissions.SAFE_METHODS else write_scope
         self.message = f"This call needs a key with the {needed} scope; this key has {request.auth.scope}."
         return request.auth.scope in (needed, Scope.ADMIN)
-
-
-class KeyScheme(OpenApiAuthenticationExtension):
-    target_class = KeyAuthentication
-    name = "apiKey"
-    priority = 1
-
-    def get_security_definition(self, auto_schema: object) -> dict[str, str]:
-        return {"type": "http", "scheme": "bearer"}

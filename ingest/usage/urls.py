@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from ingest.usage.views import EventsView
+
+urlpatterns = [path("events", EventsView.as_view(), name="events")]

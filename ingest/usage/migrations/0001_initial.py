@@ -38,7 +38,7 @@ CREATE TABLE usage_event (
     PRIMARY KEY ("timestamp", key)
 ) PARTITION BY RANGE ("timestamp");
 CREATE INDEX usage_event_batch ON usage_event (batch);
-CREATE INDEX usage_event_reused_id ON usage_event (request_id) WHERE flags & 64 <> 0;
+CREATE INDEX usage_event_reused_id ON usage_event (request_id) WHERE flags & 64 = 64;
 """
 
 
@@ -109,6 +109,8 @@ class Migration(migrations.Migration):
                     "digest",
                     models.UUIDField(help_text="Of all labels, which together are too long for an index.", unique=True),
                 ),
+                ("product_key", models.BigIntegerField(help_text="A hash of the labels that decide the price.")),
+                ("first_seen", models.DateField(help_text="The UTC day of the first event that arrived.")),
                 ("app", models.TextField()),
                 ("environment", models.TextField()),
                 ("provider", models.TextField()),
@@ -126,6 +128,32 @@ class Migration(migrations.Migration):
             ],
             options={
                 "verbose_name_plural": "series",
+            },
+        ),
+        migrations.CreateModel(
+            name="Problem",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("app", models.TextField()),
+                (
+                    "kind",
+                    models.TextField(
+                        choices=[
+                            ("rejected", "Rejected"),
+                            ("clock_skew", "Clock Skew"),
+                            ("reused_id", "Reused Id"),
+                            ("folded_label", "Folded Label"),
+                            ("contradictory", "Contradictory"),
+                        ]
+                    ),
+                ),
+                ("field", models.TextField(blank=True)),
+                ("reason", models.TextField()),
+                ("count", models.BigIntegerField()),
+                ("last_at", models.DateTimeField()),
+            ],
+            options={
+                "constraints": [models.UniqueConstraint(fields=("app", "kind", "field"), name="one_problem_per_field")],
             },
         ),
         migrations.CreateModel(

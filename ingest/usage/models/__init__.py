@@ -1,15 +1,19 @@
 from ingest.usage.models.events import Event, KnownId, PendingBatch, Retraction
 from ingest.usage.models.keys import ApiKey, HashingKey, Scope
-from ingest.usage.models.series import DIMENSIONS, LABELS, Series
+from ingest.usage.models.problems import Problem
+from ingest.usage.models.series import DIMENSIONS, FOLDED, LABELS, Labels, Series
 
 __all__ = [
     "DIMENSIONS",
+    "FOLDED",
     "LABELS",
     "ApiKey",
     "Event",
     "HashingKey",
     "KnownId",
+    "Labels",
     "PendingBatch",
+    "Problem",
     "Retraction",
     "Scope",
     "Series",

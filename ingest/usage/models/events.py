@@ -45,6 +45,9 @@ class Measured(models.Model):
         return bool(self.flags & Flag.HAS_USAGE)
 
 
+MEASURED_COLUMNS = ", ".join(f'"{field.attname}"' for field in Measured._meta.fields)
+
+
 class Event(Measured):
     """One provider call. The table is partitioned by month, so its migration is written in SQL."""
 

@@ -17,6 +17,9 @@ DIMENSIONS = (
     "cohort",
 )
 LABELS = (*DIMENSIONS, "response_cache_kind", "response_cache_result")
+FOLDED = "(other)"  # Stands for the values of a label that has too many.
+
+Labels = tuple[str, ...]  # In the order of LABELS.
 
 
 class Series(models.Model):
@@ -24,6 +27,8 @@ class Series(models.Model):
 
     id = models.AutoField(primary_key=True)
     digest = models.UUIDField(unique=True, help_text="Of all labels, which together are too long for an index.")
+    product_key = models.BigIntegerField(help_text="A hash of the labels that decide the price.")
+    first_seen = models.DateField(help_text="The UTC day of the first event that arrived.")
     app = models.TextField()
     environment = models.TextField()
     provider = models.TextField()
@@ -46,7 +51,7 @@ class Series(models.Model):
         return " ".join(filter(None, self.labels))
 
     @property
-    def labels(self) -> tuple[str, ...]:
+    def labels(self) -> Labels:
         return tuple(getattr(self, label) for label in LABELS)
 
     @property

@@ -1,0 +1,148 @@
+"""The question behind a page, an API call or an export."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime, timedelta
+from typing import cast, get_args
+
+from dateutil.relativedelta import relativedelta
+from django.conf import settings
+from django.http import QueryDict
+from django.utils import dateparse, timezone
+from rest_framework.exceptions import ValidationError
+
+from ingest import limits
+from ingest.formats.names import provider_name, tier_name
+from ingest.rollups import calendar
+from ingest.rollups.calendar import Interval
+from ingest.rollups.freshness import stored_range
+from ingest.rollups.selection import Selection
+from ingest.usage.models import DIMENSIONS
+
+PERIODS = {
+    "24h": "Last 24 hours",
+    "today": "Today",
+    "7d": "Last 7 days",
+    "30d": "Last 30 days",
+    "90d": "Last 90 days",
+    "month": "This month",
+    "last_month": "Last month",
+    "all": "All time",
+}
+PARAMETERS = ("from", "to", "period", "group_by", "interval", "currency", *DIMENSIONS)
+SPELLINGS = {"provider": provider_name, "service_tier": tier_name}
+
+
+class QueryError(ValidationError):
+    """A parameter that cannot be understood. The API answers 400, and a page shows `message`."""
+
+    def __init__(self, parameter: str, reason: str) -> None:
+        super().__init__({parameter: [reason]})
+        self.message = f"{parameter}: {reason}"
+
+
+@dataclass(frozen=True)
+class UsageQuery:
+    start: datetime
+    end: datetime
+    filters: Mapping[str, Sequence[str]] = field(default_factory=dict)  # The empty string selects "not sent".
+    group_by: tuple[str, ...] = ()
+    interval: Interval | None = None
+    currency: str = field(default_factory=lambda: settings.REPORTING_CURRENCY)
+    period: str | None = None  # The name of the range, where it has one.
+
+    @classmethod
+    def from_params(cls, params: QueryDict, default_period: str = "30d") -> "UsageQuery":
+        """Parameters that are not listed in PARAMETERS are left to the caller."""
+        period, start, end = _range(params, default_period)
+        interval = _choice("interval", params["interval"], get_args(Interval)) if params.get("interval") else None
+        if interval == "hour" and end - start > limits.HOURLY_RANGE + calendar.HOUR:
+            raise QueryError("interval", f"Hourly rows cover at most {limits.HOURLY_RANGE.days} days.")
+        names = [name.strip() for value in params.getlist("group_by") for name in value.split(",") if name.strip()]
+        group_by = tuple(_choice("group_by", name, DIMENSIONS) for name in dict.fromkeys(names))
+        currency = (params.get("currency") or settings.REPORTING_CURRENCY).upper()
+        if not (len(currency) == 3 and currency.isascii() and currency.isalpha()):
+            raise QueryError("currency", "Give a three-letter code, such as USD.")
+        filters = {name: _values(name, params.getlist(name)) for name in DIMENSIONS if name in params}
+        return cls(start, end, filters, group_by, cast(Interval | None, interval), currency, period)
+
+    @property
+    def selection(self) -> Selection:
+        return Selection(self.start, self.end, self.filters)
+
+    @property
+    def natural_interval(self) -> Interval:
+        """The interval that gives a readable chart of this range."""
+        days = (self.end - self.start).days
+        return "hour" if days <= 2 else "day" if days <= 190 else "month"
+
+    def previous_period(self) -> "UsageQuery":
+        """The same question about the whole months, days or hours just before."""
+        first, last = calendar.day_of(self.start), calendar.day_of(self.end)
+        if (calendar.midnight(first), calendar.midnight(last)) != (self.start, self.end):
+            start, end = self.start - (self.end - self.start), self.start
+        elif first.day == last.day == 1:
+            start, end = calendar.midnight(first - relativedelta(last, first)), self.start
+        else:
+            start, end = calendar.midnight(first - (last - first)), self.start
+        return replace(self, start=start, end=end, period=None)
+
+
+def _range(params: QueryDict, default_period: str) -> tuple[str | None, datetime, datetime]:
+    if not (params.get("from") or params.get("to")):
+        period = _choice("period", params.get("period") or default_period, tuple(PERIODS))
+        return period, *_named_range(period)
+    first, last = stored_range()
+    start = _instant("from", params["from"]) if params.get("from") else None
+    end = _instant("to", params["to"]) if params.get("to") else None
+    if start and end and start >= end:
+        raise QueryError("to", "The end is exclusive, so it must be after the start.")
+    return None, start or min(first, cast(datetime, end)), end or max(last, cast(datetime, start))
+
+
+def _named_range(period: str) -> tuple[datetime, datetime]:
+    now = timezone.now()
+    today, tomorrow = calendar.day_of(now), calendar.following(now, "day")
+    match period:
+        case "24h":
+            end = calendar.following(now, "hour")
+            return end - timedelta(hours=24), end
+        case "today":
+            return calendar.midnight(today), tomorrow
+        case "month":
+            return calendar.floor(now, "month"), tomorrow
+        case "last_month":
+            end = calendar.floor(now, "month")
+            return calendar.floor(end - calendar.INSTANT, "month"), end
+        case "all":
+            return stored_range()
+    return calendar.midnight(today - timedelta(days=int(period.removesuffix("d")) - 1)), tomorrow
+
+
+def _instant(parameter: str, text: str) -> datetime:
+    given: date | datetime | None
+    try:
+        # An offset's unescaped plus sign arrives as a space.
+        given = dateparse.parse_date(text) or dateparse.parse_datetime(re.sub(r"(?<=:\d\d) (?=\d\d:?\d\d$)", "+", text))
+    except ValueError:
+        given = None
+    if given is None:
+        raise QueryError(parameter, "Give a date such as 2026-12-01, or an instant such as 2026-12-01T09:30:00Z.")
+    if not limits.QUERY_YEARS[0] <= given.year <= limits.QUERY_YEARS[1]:
+        raise QueryError(parameter, "The year must be from {} to {}.".format(*limits.QUERY_YEARS))
+    if not isinstance(given, datetime):
+        return calendar.midnight(given)
+    return (given if given.tzinfo else timezone.make_aware(given, timezone.get_default_timezone())).astimezone(UTC)
+
+
+def _choice(parameter: str, given: str, choices: Sequence[str]) -> str:
+    if given not in choices:
+        raise QueryError(parameter, f"Choose from {', '.join(choices)}.")
+    return given
+
+
+def _values(dimension: str, given: list[str]) -> tuple[str, ...]:
+    if any("\0" in value for value in given):
+        raise QueryError(dimension, "A label cannot hold NUL.")
+    return tuple(map(SPELLINGS.get(dimension, str), given))

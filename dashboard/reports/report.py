@@ -1,0 +1,110 @@
+"""The answer to a usage query."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.conf import settings
+from django.utils.timezone import get_default_timezone
+
+from dashboard.reports.figures import figures_of, percentiles_of
+from dashboard.reports.query import QueryError, UsageQuery
+from ingest.rollups import calendar
+from ingest.rollups.calendar import Interval
+from ingest.rollups.freshness import is_pending
+from ingest.rollups.selection import Group
+from ingest.rollups.sums import TooManyRows, read_sums, read_timings
+from ingest.rollups.totals import Sums, total_of
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Report:
+    currency: str
+    start: datetime  # The range that was read, which is the one asked for in whole buckets.
+    end: datetime
+    pending: bool
+    totals: Row
+    rows: list[Row]  # `period` (its start, or None), the labels grouped by, and the figures.
+    sums: Sums
+
+    @property
+    def missing_rates(self) -> list[str]:
+        days = defaultdict(list)
+        for currency, day in sorted(self.sums.missing_rates):
+            days[currency].append(day)
+        return [
+            f"No exchange rate from {currency} to {self.currency} on "
+            + (f"{len(found)} days from {found[0]} to {found[-1]}." if len(found) > 1 else f"{found[0]}.")
+            for currency, found in days.items()
+        ]
+
+
+def build_report(query: UsageQuery, timings: bool = False) -> Report:
+    """Rows are in order of time, then of labels. Percentiles take a second read, so they come only with `timings`."""
+    selection = query.selection
+    pending = is_pending(*selection.bounds)
+    try:
+        groups = read_sums(selection, query.group_by, query.interval, query.currency)
+    except TooManyRows as error:
+        raise QueryError("group_by", str(error)) from error
+    overall = total_of(groups.values())
+    totals = figures_of(overall)
+    rows = {group: _row(query, group, groups[group]) for group in sorted(groups, key=_order)}
+    if timings:
+        histograms = read_timings(selection, query.group_by, query.interval)
+        totals |= percentiles_of(b"".join(histograms.values()))
+        for group, row in rows.items():
+            row |= percentiles_of(histograms.get(group, b""))
+    return Report(query.currency, *selection.bounds, pending, totals, list(rows.values()), overall)
+
+
+def build_breakdowns(query: UsageQuery, dimensions: tuple[str, ...]) -> dict[str, list[Row]]:
+    """The rows of one report per dimension, from a single read."""
+    groups = read_sums(query.selection, dimensions, currency=query.currency)
+    breakdowns = {}
+    for position, dimension in enumerate(dimensions):
+        by_value: dict[str, Sums] = defaultdict(Sums)
+        for group, sums in groups.items():
+            by_value[group.labels[position]] += sums
+        breakdowns[dimension] = [{dimension: value, **figures_of(sums)} for value, sums in sorted(by_value.items())]
+    return breakdowns
+
+
+def report_json(query: UsageQuery, report: Report) -> dict[str, Any]:
+    """The report as the API gives it. A label that was not sent is null."""
+    warnings = report.missing_rates
+    if (report.start, report.end) != (query.start, query.end):
+        warnings.append("The range was rounded outward to whole hours; see `from` and `to`.")
+    return {
+        "currency": report.currency,
+        "time_zone": settings.TIME_ZONE,
+        "from": report.start.astimezone(get_default_timezone()),
+        "to": report.end.astimezone(get_default_timezone()),
+        "pending": report.pending,
+        "warnings": warnings,
+        "totals": report.totals,
+        "rows": [
+            row
+            | {"period": period_name(row["period"], query.interval)}
+            | {name: row[name] or None for name in query.group_by}
+            for row in report.rows
+        ],
+    }
+
+
+def period_name(start: datetime | None, interval: Interval | None) -> str | None:
+    """A period as the API and exports spell it: a local date, or the local time at which an hour starts."""
+    if start is None:
+        return None
+    return start.astimezone(get_default_timezone()).isoformat() if interval == "hour" else str(calendar.day_of(start))
+
+
+def _row(query: UsageQuery, group: Group, sums: Sums) -> Row:
+    return {"period": group.period, **dict(zip(query.group_by, group.labels, strict=True)), **figures_of(sums)}
+
+
+def _order(group: Group) -> tuple[float, tuple[str, ...]]:
+    return group.period.timestamp() if group.period else 0, group.labels

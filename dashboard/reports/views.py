@@ -1,0 +1,78 @@
+from collections.abc import Collection
+from typing import Any
+
+from django.http import HttpResponse
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from dashboard.reports.export import report_csv
+from dashboard.reports.figures import FIGURES
+from dashboard.reports.query import PARAMETERS, PERIODS, QueryError, UsageQuery
+from dashboard.reports.report import build_report, report_json
+from ingest.usage.models import DIMENSIONS
+
+FILTER_PARAMETERS = [
+    OpenApiParameter("from", description="A date in the reporting time zone, or an instant. Default: the first event."),
+    OpenApiParameter("to", description="Exclusive. Default: the last event."),
+    OpenApiParameter("period", enum=list(PERIODS), description="In place of `from` and `to`."),
+    OpenApiParameter("currency", description="Default: the reporting currency."),
+    *(OpenApiParameter(name, description="Repeat it for several values; empty means not sent.") for name in DIMENSIONS),
+]
+REPORT_PARAMETERS = [
+    *FILTER_PARAMETERS,
+    OpenApiParameter("group_by", description=f"Any of {', '.join(DIMENSIONS)}, separated by commas."),
+    OpenApiParameter("interval", enum=["hour", "day", "month"]),
+]
+JSON_TYPES = {"count": "integer", "tokens": "integer", "money": "string"}
+FIGURES_SCHEMA = {
+    "type": "object",
+    "properties": {
+        name: {"type": [JSON_TYPES.get(figure.kind, "number"), "null"], "description": figure.formula}
+        for name, figure in FIGURES.items()
+    },
+}
+REPORT_SCHEMA: dict[str, Any] = {
+    "type": "object",
+    "properties": {
+        "currency": {"type": "string"},
+        "time_zone": {"type": "string"},
+        "from": {"type": "string", "format": "date-time"},
+        "to": {"type": "string", "format": "date-time"},
+        "pending": {"type": "boolean", "description": "True while rollups in the range are stale."},
+        "warnings": {"type": "array", "items": {"type": "string"}},
+        "totals": FIGURES_SCHEMA,
+        "rows": {"type": "array", "items": FIGURES_SCHEMA},
+    },
+}
+
+
+def query_of(request: Request, also: Collection[str] = ()) -> UsageQuery:
+    """A misspelt filter is refused, since ignoring it would give a wrong figure."""
+    for name in request.query_params:
+        if name not in PARAMETERS and name not in also:
+            raise QueryError(name[:100], f"Unknown parameter. Choose from {', '.join((*PARAMETERS, *also))}.")
+    return UsageQuery.from_params(request.query_params, default_period="all")
+
+
+class MetricsView(APIView):
+    @extend_schema(
+        summary="Read figures",
+        parameters=REPORT_PARAMETERS,
+        responses={200: REPORT_SCHEMA, 400: {"type": "object"}},
+    )
+    def get(self, request: Request) -> Response:
+        query = query_of(request)
+        return Response(report_json(query, build_report(query, timings=True)))
+
+
+class MetricsCsvView(APIView):
+    @extend_schema(
+        summary="Read figures as CSV",
+        parameters=REPORT_PARAMETERS,
+        responses={(200, "text/csv"): str, 400: {"type": "object"}},
+    )
+    def get(self, request: Request) -> HttpResponse:
+        query = query_of(request)
+        return report_csv(query, build_report(query, timings=True))

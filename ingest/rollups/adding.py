@@ -1,0 +1,152 @@
+"""The SQL that adds rows of events to the hourly, daily and monthly rollups.
+
+Each statement starts from `source`: a query for the measured columns of some events, and a `sign` that is -1 for
+those to take back out.
+"""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from psycopg import Cursor
+
+from ingest.formats.tokens import METERS, Flag
+from ingest.rollups import calendar, histograms
+from ingest.rollups.models import UNPRICED
+from ingest.rollups.signals import Change
+from ingest.rollups.tariffs import meter_bits
+from ingest.usage.models.events import MEASURED_COLUMNS, Status
+
+# The flags by which sums are kept apart. One more marks a stated charge whose savings no rate card can give.
+KIND_FLAGS = Flag.HAS_USAGE | Flag.REPORTS_READS | Flag.REPORTS_WRITES | Flag.STATES_CHARGE
+SAVINGS_UNKNOWN = 1 << 14
+
+WRITES = "write_5m + write_30m + write_1h + write_12h"
+SIGNED_SUMS = {
+    "requests": "sum(sign)",
+    "hits": "sum(sign * (cache_read > 0)::int)",
+    "cold_writes": f"sum(sign * (cache_read = 0 AND {WRITES} > 0)::int)",
+    "errors": f"sum(sign * (status = {Status.ERROR})::int)",
+    "estimated": "sum(sign * is_estimated::int)",
+    "scored": "sum(sign * (quality IS NOT NULL)::int)",
+    "quality_ppm": "sum(sign * coalesce(quality * 1e6, 0)::int)",
+    **{meter: f"sum(sign * {meter})" for meter in METERS},
+    "charge": "sum(sign * charge)",
+}
+SUMS = tuple(SIGNED_SUMS)
+SUM_COLUMNS = ", ".join(SUMS)
+NAMED_SUMS = ", ".join(f"{total} AS {name}" for name, total in SIGNED_SUMS.items())
+METERS_USED = " | ".join(f"(({meter} > 0)::int * {meter_bits([meter])})" for meter in METERS)
+
+# OFFSET 0 keeps PostgreSQL from working a column out again at each place that uses it.
+DATED = """
+    SELECT *, greatest(date_bin('1 hour', "timestamp", 'epoch'), day) AS hour FROM (
+        SELECT *, (%(days)b::timestamptz[])[width_bucket("timestamp", %(days)b::timestamptz[])] AS day
+        FROM ({source}) source OFFSET 0
+    ) source
+"""
+MONTH = "(%(months)b::timestamptz[])[width_bucket(day, %(months)b::timestamptz[])]"
+GRAINS = {"hour": "hour", "day": "day", "month": MONTH}
+
+PRICED = f"""
+    SELECT event.*, card,
+        card <> {UNPRICED} AND (used & assumed <> 0 OR flags & {Flag.MEDIA_TOKENS} <> 0) AS is_estimated,
+        flags & {KIND_FLAGS} | CASE WHEN card = {UNPRICED} AND charge IS NOT NULL AND cache_read + {WRITES} > 0
+            THEN {SAVINGS_UNKNOWN} ELSE 0 END AS kind
+    FROM (
+        SELECT *, {METERS_USED} AS used, input + cache_read + {WRITES} AS size FROM ({DATED}) event OFFSET 0
+    ) event
+    JOIN usage_series series ON series.id = series_id
+    LEFT JOIN (SELECT * FROM rollups_tariff WHERE day = ANY(%(days)b::timestamptz[])) tariff
+        ON (tariff.day, tariff.product_key) = (event.day, series.product_key)
+        AND "timestamp" >= starts AND "timestamp" < ends AND size >= min_tokens AND size < max_tokens
+        AND used & missing = 0 AND flags & {Flag.HAS_USAGE} <> 0,
+    LATERAL (SELECT coalesce(card_id, {UNPRICED}) AS card) card
+"""
+
+
+def upsert_sums(grain: str, rows: str) -> str:
+    added = ", ".join(f"{column} = old.{column} + excluded.{column}" for column in SUMS)
+    return f"""
+        INSERT INTO rollups_{grain}sum AS old (start, series_id, card_id, kind, {SUM_COLUMNS}) {rows}
+        ON CONFLICT (start, series_id, card_id, kind) DO UPDATE SET {added}
+    """
+
+
+def _regrouped(period: str, finer: str) -> str:
+    totals = ", ".join(f"sum({column}) AS {column}" for column in SUMS)
+    return f"SELECT {period} AS day, series_id, card, kind, {totals} FROM {finer} GROUP BY 1, 2, 3, 4"
+
+
+ADD_SUMS = f"""
+    WITH hourly AS (
+        SELECT hour, day, series_id, card, kind, {NAMED_SUMS}
+        FROM ({PRICED}) event GROUP BY 1, 2, 3, 4, 5
+    ),
+    daily AS ({_regrouped("day", "hourly")}),
+    hours AS ({upsert_sums("hour", f"SELECT hour, series_id, card, kind, {SUM_COLUMNS} FROM hourly ORDER BY 1, 2")}),
+    days AS ({upsert_sums("day", "SELECT * FROM daily")})
+    {upsert_sums("month", _regrouped(MONTH, "daily"))}
+"""
+
+UPSERT_TIMINGS = """
+    {grain}s AS (
+        INSERT INTO rollups_{grain}timing AS old (start, series_id, histogram)
+        SELECT {period}, series_id, string_agg(histogram, '') FROM hourly WHERE histogram <> '' GROUP BY 1, 2
+        ON CONFLICT (start, series_id) DO UPDATE SET histogram = old.histogram || excluded.histogram
+        RETURNING '{grain}' AS grain, start, series_id, histogram
+    )
+"""
+ADD_TIMINGS = f"""
+    WITH hourly AS (
+        SELECT hour, day, series_id,
+            coalesce(string_agg({histograms.entry_sql("ttft_ms", 0)}, ''), '')
+            || coalesce(string_agg({histograms.entry_sql("latency_ms", histograms.BINS)}, ''), '') AS histogram
+        FROM ({DATED}) event WHERE ttft_ms IS NOT NULL OR latency_ms IS NOT NULL GROUP BY 1, 2, 3
+    ),
+    {", ".join(UPSERT_TIMINGS.format(grain=grain, period=period) for grain, period in GRAINS.items())}
+    SELECT * FROM (TABLE hours UNION ALL TABLE days UNION ALL TABLE months) grown
+    WHERE length(histogram) > {histograms.COMPACT_ABOVE_BYTES}
+"""
+REPLACE_TIMING = "UPDATE rollups_{grain}timing SET histogram = %b WHERE start = %b AND series_id = %b::int"
+CHANGES = f"""
+    SELECT series_id, earliest, latest, product_key, day FROM (
+        SELECT series_id, day, min("timestamp") AS earliest, max("timestamp") AS latest
+        FROM ({DATED}) event GROUP BY series_id, day, hour
+    ) changed JOIN usage_series series ON series.id = series_id
+"""
+
+
+def recorded(condition: str) -> str:
+    """Every state of an event that intake has written: the current ones, and former ones not yet taken back out."""
+    tables = ("usage_event", "usage_retraction")
+    return " UNION ALL ".join(
+        f"SELECT 1 AS sign, {MEASURED_COLUMNS} FROM {table} WHERE {condition}" for table in tables
+    )
+
+
+class Adder:
+    """Runs the statements above for one source, whose events all fall in the given days."""
+
+    def __init__(self, cursor: Cursor[Any], source: str, days: Iterable[datetime], **parameters: Any) -> None:
+        self.cursor, self.source = cursor, source
+        ordered = sorted(days)
+        months = sorted({calendar.floor(day, "month") for day in ordered})
+        self.parameters = {"days": ordered, "months": months, **parameters}
+
+    def changes(self) -> tuple[list[Change], set[tuple[int, datetime]]]:
+        """What the source touches: each series' buckets, and each (product key, day)."""
+        rows = self._run(CHANGES).fetchall()
+        return [Change._make(row[:3]) for row in rows], {row[3:] for row in rows}
+
+    def add_sums(self) -> None:
+        self._run(ADD_SUMS)
+
+    def add_timings(self) -> None:
+        grown = self._run(ADD_TIMINGS).fetchall()
+        for grain in GRAINS:
+            rows = [(histograms.compacted(row[3]), row[1], row[2]) for row in grown if row[0] == grain]
+            self.cursor.executemany(REPLACE_TIMING.format(grain=grain), rows)
+
+    def _run(self, statement: str) -> Cursor[Any]:
+        return self.cursor.execute(statement.replace("{source}", self.source), self.parameters)

@@ -1,0 +1,53 @@
+"""What the rollups cover, whether they are behind the events, and by how long."""
+
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import connection
+from django.db.models import Min
+from django.utils import timezone
+
+from ingest.prices.models import PriceChange
+from ingest.rollups import calendar
+from ingest.rollups.models import RollupState
+from ingest.usage.models import PendingBatch
+
+IS_PENDING = """
+    SELECT EXISTS (SELECT FROM usage_pendingbatch WHERE earliest < %(end)s AND latest >= %(start)s)
+        OR EXISTS (SELECT FROM usage_retraction WHERE "timestamp" < %(end)s AND "timestamp" >= %(start)s)
+        OR EXISTS (SELECT FROM prices_pricechange WHERE applied_at IS NULL AND coalesce(effective_from < %(end)s, true))
+        OR EXISTS (SELECT FROM rollups_rollupstate WHERE time_zone <> %(zone)s)
+"""
+STORED_RANGE = """
+    SELECT least(%(now)s, (SELECT min(start) FROM rollups_daysum), (SELECT min(earliest) FROM usage_pendingbatch)),
+        greatest(%(now)s, (SELECT max(start) FROM rollups_daysum), (SELECT max(latest) FROM usage_pendingbatch))
+"""
+
+
+def is_pending(start: datetime, end: datetime) -> bool:
+    """Ask before reading the sums, so that a job that ends in between cannot make stale sums look final."""
+    with connection.cursor() as cursor:
+        cursor.execute(IS_PENDING, {"start": start, "end": end, "zone": settings.TIME_ZONE})
+        return cursor.fetchone()[0]
+
+
+def lag() -> timedelta:
+    """How long the oldest stored event or price change has waited for the rollups."""
+    waiting = (
+        PendingBatch.objects.aggregate(since=Min("stored_at"))["since"],
+        PriceChange.objects.filter(applied_at=None).aggregate(since=Min("created_at"))["since"],
+    )
+    return max((timezone.now() - since for since in waiting if since), default=timedelta())
+
+
+def last_run() -> datetime | None:
+    """The rollup job runs every few seconds even when idle, so this is also the workers' heartbeat."""
+    return RollupState.objects.values_list("ran_at", flat=True).first()
+
+
+def stored_range() -> tuple[datetime, datetime]:
+    """Whole days that cover today and every stored event, rolled up or not."""
+    with connection.cursor() as cursor:
+        cursor.execute(STORED_RANGE, {"now": timezone.now()})
+        first, last = cursor.fetchone()
+    return calendar.floor(first, "day"), calendar.following(last, "day")

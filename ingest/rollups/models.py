@@ -1,0 +1,116 @@
+from django.db import models
+
+from ingest.prices.models import PriceChange
+from ingest.usage.models import Series
+
+UNPRICED = 0  # In place of a rate card's id, since part of a primary key cannot be null.
+
+
+class Bucket(models.Model):
+    start = models.DateTimeField()
+    series = models.ForeignKey(Series, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return f"series {self.series_id} from {self.start}"
+
+
+class Sum(Bucket):
+    """Counts of requests that share a rate card and report the same things. Money is worked out on reading."""
+
+    pk = models.CompositePrimaryKey("start", "series_id", "card_id", "kind")
+    card_id = models.IntegerField()
+    requests = models.BigIntegerField()
+    hits = models.BigIntegerField()
+    cold_writes = models.BigIntegerField()
+    errors = models.BigIntegerField()
+    estimated = models.BigIntegerField()
+    scored = models.BigIntegerField()
+    quality_ppm = models.BigIntegerField(help_text="In millionths, so that taking a score back out is exact.")
+    input = models.BigIntegerField()
+    cache_read = models.BigIntegerField()
+    write_5m = models.BigIntegerField()
+    write_30m = models.BigIntegerField()
+    write_1h = models.BigIntegerField()
+    write_12h = models.BigIntegerField()
+    output = models.BigIntegerField()
+    web_searches = models.BigIntegerField()
+    kind = models.SmallIntegerField(help_text="The requests' shared flags; see ingest.rollups.adding.")
+    charge = models.DecimalField(max_digits=40, decimal_places=20, null=True)
+
+    class Meta:
+        abstract = True
+
+
+class HourSum(Sum):
+    pass
+
+
+class DaySum(Sum):
+    pass
+
+
+class MonthSum(Sum):
+    pass
+
+
+class Timing(Bucket):
+    """Apart from the sums, which stay narrow for it, and untouched by repricing."""
+
+    pk = models.CompositePrimaryKey("start", "series_id")
+    histogram = models.BinaryField(help_text="See ingest.rollups.histograms.")
+
+    class Meta:
+        abstract = True
+
+
+class HourTiming(Timing):
+    pass
+
+
+class DayTiming(Timing):
+    pass
+
+
+class MonthTiming(Timing):
+    pass
+
+
+class Tariff(models.Model):
+    """The rate card that the rollups use for a product, during part of one day, for a band of prompt sizes."""
+
+    day = models.DateTimeField(help_text="Midnight in the reporting time zone.")
+    product_key = models.BigIntegerField()
+    starts = models.DateTimeField()
+    ends = models.DateTimeField()
+    min_tokens = models.IntegerField()
+    max_tokens = models.IntegerField()
+    card_id = models.IntegerField()
+    missing = models.IntegerField(default=0, help_text="A bit for each meter that the card has no rate for.")
+    assumed = models.IntegerField(default=0, help_text="A bit for each meter whose rate is assumed.")
+
+    class Meta:
+        indexes = [models.Index(fields=["day", "product_key"], name="tariff_by_day")]
+
+    def __str__(self) -> str:
+        return f"card {self.card_id} from {self.starts}"
+
+
+class StaleDay(models.Model):
+    """A day that has not yet been checked against a price change."""
+
+    change = models.ForeignKey(PriceChange, models.CASCADE, related_name="stale_days")
+    day = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return str(self.day)
+
+
+class RollupState(models.Model):
+    time_zone = models.TextField(help_text="The zone in which the stored days were cut.")
+    ran_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"rollups in {self.time_zone}"

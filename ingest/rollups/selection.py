@@ -1,0 +1,66 @@
+"""Which rollup rows answer a question: a range, split over the coarsest tables that fit it, and label filters."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
+
+from ingest.rollups import calendar
+from ingest.rollups.calendar import Interval
+from ingest.usage.models import LABELS, Series
+
+FINER: dict[Interval, Interval] = {"month": "day", "day": "hour"}
+
+
+class Group(NamedTuple):
+    period: datetime | None  # Its start, in UTC.
+    labels: tuple[str, ...]  # In the order of `group_by`.
+    card_id: int | None = None
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Provider calls with `start <= time < end`, rounded outward to buckets, whose labels are among those given.
+
+    Hits on a response cache are not provider calls, and are selected only by a filter on `response_cache_result`.
+    """
+
+    start: datetime
+    end: datetime
+    filters: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    excluded: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    @property
+    def bounds(self) -> tuple[datetime, datetime]:
+        return calendar.rounded_outward(self.start, self.end)
+
+    def series(self) -> QuerySet[Series]:
+        series = Series.objects.filter(**{f"{label}__in": values for label, values in self.filters.items()})
+        for label, values in self.excluded.items():
+            series = series.exclude(**{f"{label}__in": values})
+        return series if "response_cache_result" in self.filters else series.exclude(response_cache_result="hit")
+
+    def rows_sql(self, table: str, coarsest: Interval, labels: Sequence[str]) -> tuple[str, list[Any]]:
+        """A FROM clause for the selected rows of the "sum" or "timing" tables, with these labels of their series."""
+        if not set(labels) <= set(LABELS):
+            raise ValueError(f"Not all of {labels} are labels.")
+        spans = _spans(*self.bounds, coarsest) or [("hour", self.start, self.start)]
+        rows = " UNION ALL ".join(
+            f"SELECT * FROM rollups_{grain}{table} WHERE start >= %s AND start < %s" for grain, _, _ in spans
+        )
+        series, parameters = self.series().values("id", *labels).query.sql_with_params()
+        edges = [edge for _, start, end in spans for edge in (start, end)]
+        return f"({rows}) bucket JOIN ({series}) series ON series.id = series_id", [*edges, *parameters]
+
+
+def _spans(start: datetime, end: datetime, grain: Interval) -> list[tuple[Interval, datetime, datetime]]:
+    if start >= end:
+        return []
+    if grain == "hour":
+        return [(grain, start, end)]
+    first, last = calendar.ceiling(start, grain), calendar.floor(end, grain)
+    if first >= last:
+        return _spans(start, end, FINER[grain])
+    return [*_spans(start, first, FINER[grain]), (grain, first, last), *_spans(last, end, FINER[grain])]

@@ -1,0 +1,141 @@
+"""Everything about a set of requests that can be added up. Ratios are worked out from these, last."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from decimal import Decimal
+from operator import add
+from typing import NamedTuple
+
+from msgspec.structs import astuple
+
+from ingest.formats.blocks import HAS_USAGE, REPORTS_READS, REPORTS_WRITES, STATES_CHARGE
+from ingest.formats.tokens import Tokens
+from ingest.prices.rates import ZERO, Rates, cost_of
+from ingest.rollups.adding import SAVINGS_UNKNOWN
+
+
+class Counted(NamedTuple):
+    """The stored sums of requests that share a rate card and a kind, in the order of `adding.SUMS`."""
+
+    requests: int
+    hits: int
+    cold_writes: int
+    errors: int
+    estimated: int
+    scored: int
+    quality_ppm: int
+    tokens: Tokens
+    charge: Decimal | None
+
+
+class MissingRate(NamedTuple):
+    currency: str
+    day: date
+
+
+@dataclass(slots=True)
+class Sums:
+    requests: int = 0
+    errors: int = 0
+    scored: int = 0
+    quality_ppm: int = 0
+    tokens: Tokens = field(default_factory=Tokens)
+    missing_usage: int = 0
+
+    # Of the requests that report cache reads.
+    reporting_reads: int = 0
+    prompt_tokens_reporting_reads: int = 0
+    hits: int = 0
+
+    # Of the requests that report cache writes.
+    reporting_writes: int = 0
+    cold_writes: int = 0
+    hits_reporting_writes: int = 0
+    read_tokens_reporting_writes: int = 0
+
+    # Each request with usage is priced, has a stated charge but unknown savings, or is unpriced.
+    priced: int = 0
+    unknown_savings: int = 0
+    unpriced: int = 0
+    estimated: int = 0
+    cost_by_meter: dict[str, Decimal] = field(default_factory=dict)  # Leaves out requests with a stated charge.
+    stated_cost: Decimal = ZERO
+    cost_with_unknown_savings: Decimal = ZERO  # Part of the stated cost.
+    read_discount: Decimal = ZERO
+    write_premium: Decimal = ZERO
+    missing_rates: set[MissingRate] = field(default_factory=set)  # The requests that need one count as unpriced.
+
+    @property
+    def cost(self) -> Decimal:
+        return sum(self.cost_by_meter.values(), self.stated_cost)
+
+    @property
+    def savings(self) -> Decimal:
+        return self.read_discount - self.write_premium
+
+    def __iadd__(self, other: "Sums") -> "Sums":
+        for name in PLAIN_TOTALS:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        self._add_tokens(other.tokens)
+        for meter, amount in other.cost_by_meter.items():
+            self.cost_by_meter[meter] = self.cost_by_meter.get(meter, ZERO) + amount
+        self.missing_rates |= other.missing_rates
+        return self
+
+    def count(self, counted: Counted, kind: int) -> None:
+        self.requests += counted.requests
+        self.errors += counted.errors
+        self.scored += counted.scored
+        self.quality_ppm += counted.quality_ppm
+        self._add_tokens(counted.tokens)
+        if not kind & HAS_USAGE:
+            self.missing_usage += counted.requests
+        if kind & REPORTS_READS:
+            self.reporting_reads += counted.requests
+            self.prompt_tokens_reporting_reads += counted.tokens.prompt
+            self.hits += counted.hits
+        if kind & REPORTS_WRITES:
+            self.reporting_writes += counted.requests
+            self.cold_writes += counted.cold_writes
+            self.hits_reporting_writes += counted.hits
+            self.read_tokens_reporting_writes += counted.tokens.cache_read
+
+    def price(
+        self, counted: Counted, kind: int, rates: Rates | None, exchange: Decimal | None, dollar: Decimal | None
+    ) -> None:
+        """`exchange` converts from the currency of the rates, and `dollar` from that of a stated charge."""
+        is_stated = kind & STATES_CHARGE
+        if is_stated and dollar is not None:
+            charge = (counted.charge or ZERO) * dollar
+            self.stated_cost += charge
+            if kind & SAVINGS_UNKNOWN or (rates and exchange is None):
+                self.unknown_savings += counted.requests
+                self.cost_with_unknown_savings += charge
+                return
+        elif is_stated or rates is None or exchange is None:
+            self.unpriced += counted.requests
+            return
+
+        self.priced += counted.requests
+        self.estimated += counted.estimated
+        if rates and exchange is not None:
+            cost = cost_of(counted.tokens, rates)
+            self.read_discount += cost.read_discount * exchange
+            self.write_premium += cost.write_premium * exchange
+            if not is_stated:
+                for meter, amount in cost.by_meter.items():
+                    self.cost_by_meter[meter] = self.cost_by_meter.get(meter, ZERO) + amount * exchange
+
+    def _add_tokens(self, tokens: Tokens) -> None:
+        self.tokens = Tokens(*map(add, astuple(self.tokens), astuple(tokens)))
+
+
+PLAIN_TOTALS = [name for name, total in Sums.__dataclass_fields__.items() if isinstance(total.default, int | Decimal)]
+
+
+def total_of(parts: Iterable[Sums]) -> Sums:
+    total = Sums()
+    for part in parts:
+        total += part
+    return total

@@ -1,0 +1,194 @@
+"""From the JSON text of an event to the calls that it describes."""
+
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Any, cast
+
+import msgspec
+from django.utils import timezone
+from msgspec.structs import astuple
+
+from ingest import limits
+from ingest.formats import anthropic, blocks, plain
+from ingest.formats.names import provider_name, tier_name
+from ingest.formats.registry import read_usage
+from ingest.formats.responses import ProviderResponse
+from ingest.formats.tokens import TTL_SECONDS, FormatError, Tokens, Ttl, Usage
+from ingest.usage.bodies import JsonText, without_lone_surrogates
+from ingest.usage.calls import MODEL, Call, Sender
+from ingest.usage.hashing import identity_hasher
+from ingest.usage.identity import key_of
+from ingest.usage.models import LABELS, Labels
+from ingest.usage.models.events import Status
+from ingest.usage.schema import UsageEvent
+
+STATUSES = {None: Status.OK.value} | {status.name.lower(): status.value for status in Status}
+FIELDS = frozenset(UsageEvent.__struct_fields__)
+MILLISECONDS_FROM = 1e11  # As seconds, this would be in the year 5138.
+
+_decode = msgspec.json.Decoder(UsageEvent).decode
+_decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+
+
+class EventDecoder:
+    """Decodes the events of one batch. A bad one raises FormatError."""
+
+    def __init__(self, sender: Sender) -> None:
+        self.sender = sender
+        self.now = timezone.now()
+        self.latest = self.now + limits.CLOCK_SKEW
+        self.hash = identity_hasher()
+        self.unknown_fields: set[str] = set()
+
+    def decode(self, given: JsonText | dict[str, Any]) -> list[Call]:
+        try:
+            text = msgspec.json.encode(given) if isinstance(given, dict) else given
+            try:
+                event = _decode(text)
+            except msgspec.DecodeError:
+                event = _decode(self._known_fields(text))
+        except msgspec.ValidationError as error:
+            raise blocks.fault_of(error) from None
+        except msgspec.DecodeError as error:
+            raise FormatError("", str(error)) from None
+        except UnicodeError:
+            raise FormatError("", "The text is not valid Unicode in UTF-8") from None
+        except RecursionError:
+            raise FormatError("", "JSON is nested too deeply") from None
+        return self._calls(event)
+
+    def _known_fields(self, text: JsonText) -> bytes:
+        fields = _decode_fields(without_lone_surrogates(text))
+        self.unknown_fields |= fields.keys() - FIELDS
+        return msgspec.json.encode({name: value for name, value in fields.items() if name in FIELDS})
+
+    def _calls(self, event: UsageEvent) -> list[Call]:
+        provider = provider_name(event.provider)
+        when = self._timestamp(event.timestamp)
+        usage = _usage(event, provider)
+        request_id, model, tier, ttl, miss_reason = event.id, event.model, usage.service_tier, event.cache_ttl, None
+        if response := event.response:
+            request_id = request_id or response.call_id
+            model = response.routed_model or model or response.model_name
+            tier, ttl, miss_reason = tier or response.tier or "", ttl or response.ttl, response.miss_reason
+            _apply_response(usage, response, when)
+        model = usage.model or model
+        if not (request_id and model and provider):
+            raise FormatError("provider" if not provider else "model" if request_id else "id", "This field is required")
+
+        cache = event.response_cache
+        labels = (
+            event.app or self.sender.app,
+            event.environment or "",
+            provider,
+            model,
+            event.prompt or "",
+            event.prompt_version or "",
+            event.tenant_group or self.sender.only_tenant_group,
+            event.region or usage.region,
+            tier_name(event.service_tier or tier),
+            ttl or "",
+            event.account or "",
+            event.cohort or "",
+            cache.kind if cache else "",
+            cache.result if cache else "",
+        )
+        if field := self.sender.forbidden_label(labels):
+            raise FormatError(field, f"This key is bound to another {field}")
+        # A cached response carries the id of the call that first produced it, and must not merge with that call.
+        identity = f"{request_id}@{when.timestamp()}" if cache and cache.result == "hit" else request_id
+
+        call = self._call(event, when, key_of(provider, identity), request_id, usage, labels, ttl)
+        call.request_hash = self.hash(event.request_hash) if event.request_hash else None
+        call.prefix, call.prefix_tokens, call.prefix_scope = (
+            event.prefix or None,
+            event.prefix_tokens,
+            event.prefix_scope,
+        )
+        call.segments, call.miss_reason = event.segments or None, miss_reason
+        call.ttft_ms, call.latency_ms, call.quality = event.ttft_ms, event.latency_ms, event.quality
+        _reject_nul(call)
+
+        calls = [call]
+        for number, side in enumerate(usage.side_calls, start=1):
+            side_labels = (*labels[:MODEL], side.model, *labels[MODEL + 1 :])
+            key = key_of(provider, f"{identity}#{number}")
+            calls.append(self._call(event, when, key, f"{request_id}#{number}", side, side_labels, None))
+            calls[-1].is_side_call = True
+            _reject_nul(calls[-1])
+        return calls
+
+    def _call(
+        self,
+        event: UsageEvent,
+        when: datetime,
+        key: int,
+        request_id: str,
+        usage: Usage,
+        labels: Labels,
+        ttl: str | None,
+    ) -> Call:
+        if usage.unassigned_write:
+            blocks.settle_writes(usage, labels[MODEL], cast(Ttl, ttl) if ttl in TTL_SECONDS else None)
+        counts: tuple[int, int, int, int, int, int, int, int] = astuple(usage.tokens)  # type: ignore[assignment]
+        if sum(counts) > limits.TOKENS_PER_REQUEST:
+            raise FormatError("usage", f"Over {limits.TOKENS_PER_REQUEST:,} tokens cannot be one request")
+        return Call(
+            when,
+            key,
+            request_id,
+            *counts,
+            usage.flags if usage.charge is None else usage.flags | blocks.STATES_CHARGE,
+            usage.charge,
+            STATUSES[event.status],
+            None if event.tenant in (None, "") else self.hash(event.tenant),
+            None if event.session in (None, "") else self.hash(event.session),
+            None if event.cache_key in (None, "") else self.hash(event.cache_key),
+            labels=labels,
+        )
+
+    def _timestamp(self, given: datetime | float | None) -> datetime:
+        if given is None:
+            return self.now
+        if isinstance(given, float):
+            seconds = given / 1000 if given >= MILLISECONDS_FROM else given
+            given = datetime.fromtimestamp(min(seconds, MILLISECONDS_FROM), UTC)
+        elif given.tzinfo is None:
+            raise FormatError("timestamp", "The time has no zone. End it with Z or an offset such as +02:00")
+        if given > self.latest:
+            raise FormatError("timestamp", f"The time is over {limits.CLOCK_SKEW.days * 24} hours in the future")
+        if given < limits.EARLIEST_EVENT:
+            raise FormatError("timestamp", f"The time is before {limits.EARLIEST_EVENT.year}")
+        return given
+
+
+def _usage(event: UsageEvent, provider: str) -> Usage:
+    block = event.usage or (event.response.block if event.response else None)
+    if block and event.tokens:
+        raise FormatError("tokens", "Give either `tokens` or the provider's usage, not both")
+    try:
+        usage = read_usage(block, provider) if block else plain.read(event.tokens) if event.tokens else None
+    except FormatError as error:
+        root = "usage" if event.usage else "response.usage" if block else "tokens"
+        raise FormatError(f"{root}.{error.field}".rstrip("."), error.reason) from None
+    return usage or Usage(Tokens(), flags=0)
+
+
+def _apply_response(usage: Usage, response: ProviderResponse, when: datetime) -> None:
+    if not usage.flags:
+        return
+    usage.tokens.web_searches = usage.tokens.web_searches or response.web_searches or 0
+    if response.stop_reason == "refusal":
+        category = response.stop_details.category if response.stop_details else None
+        if anthropic.is_free_refusal(category, usage, when):
+            usage.charge = Decimal(0)
+
+
+def _reject_nul(call: Call) -> None:
+    """PostgreSQL cannot store NUL in text."""
+    segments = "".join([*call.segments, *call.segments.values()]) if call.segments else ""
+    texts = (*call.labels, call.request_id, call.prefix or "", call.miss_reason or "", segments)
+    if "\0" in "".join(texts):
+        fields = (*LABELS, "id", "prefix", "response", "segments")
+        field = next(field for field, text in zip(fields, texts, strict=True) if "\0" in text)
+        raise FormatError(field, "The text holds NUL or half of a surrogate pair")

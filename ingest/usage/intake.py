@@ -1,0 +1,121 @@
+"""The one way in for usage, whatever the route."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import Annotated, Any
+
+import msgspec
+from django.db import connection
+from msgspec import Meta, Struct
+
+from ingest import limits
+from ingest.formats.blocks import CONTRADICTORY
+from ingest.formats.tokens import FormatError
+from ingest.usage.bodies import JsonText, without_lone_surrogates
+from ingest.usage.calls import APP, Call, Sender
+from ingest.usage.decoding import EventDecoder
+from ingest.usage.models import FOLDED, Problem
+from ingest.usage.storage import store
+
+Given = JsonText | dict[str, Any]
+
+SKEW_WORTH_A_WARNING = timedelta(minutes=5)
+NAMED_UNKNOWN_FIELDS = 20
+REASONS = {
+    Problem.Kind.CLOCK_SKEW: "The time is ahead of the server's clock",
+    Problem.Kind.REUSED_ID: "The id belongs to a different call as well; both are kept",
+    Problem.Kind.FOLDED_LABEL: f"The label has too many values, so new ones are counted as {FOLDED}",
+    Problem.Kind.CONTRADICTORY: "The provider's counts do not add up, and were clamped",
+}
+NOTE_PROBLEM = """
+    INSERT INTO usage_problem (app, kind, field, reason, count, last_at) VALUES (%s, %s, %s, %s, %s, now())
+    ON CONFLICT (app, kind, field) DO UPDATE
+    SET reason = excluded.reason, count = usage_problem.count + excluded.count, last_at = excluded.last_at
+"""
+
+
+class Rejection(Struct):
+    index: Annotated[int, Meta(description="The event's position in the batch, from 0.")]
+    id: str | None
+    field: str | None
+    reason: str
+
+
+class Receipt(Struct):
+    accepted: int
+    updated: int
+    duplicates: int
+    rejected: list[Rejection]
+    warnings: list[str]
+
+
+def take_in(events: Iterable[Given], sender: Sender) -> Receipt:
+    """Store the valid events and give a reason for each of the others. On return, they are committed."""
+    decoder = EventDecoder(sender)
+    calls, rejected = decode_all(events, decoder)
+    receipt = Receipt(0, 0, 0, rejected, unknown_field_warnings(decoder))
+    problems: Counter[tuple[str, Problem.Kind, str]] = Counter()
+    if calls:
+        outcome = store(calls, sender)
+        receipt.accepted, receipt.updated, receipt.duplicates = outcome.accepted, outcome.updated, outcome.duplicates
+        problems.update({(app, Problem.Kind.REUSED_ID, "id"): n for app, n in outcome.reused_ids.items()})
+        problems.update({(app, Problem.Kind.FOLDED_LABEL, label): n for (app, label), n in outcome.folded.items()})
+        ahead = decoder.now + SKEW_WORTH_A_WARNING
+        for call in calls:
+            if call.timestamp > ahead:
+                problems[call.labels[APP], Problem.Kind.CLOCK_SKEW, "timestamp"] += 1
+            if call.flags & CONTRADICTORY:
+                problems[call.labels[APP], Problem.Kind.CONTRADICTORY, "usage"] += 1
+
+    receipt.warnings += sorted({f"{field}: {REASONS[kind]}" for _, kind, field in problems})
+    note_rejections(sender.app, rejected)
+    _note([(app, kind, field, REASONS[kind], count) for (app, kind, field), count in problems.items()])
+    return receipt
+
+
+def decode_all(events: Iterable[Given], decoder: EventDecoder) -> tuple[list[Call], list[Rejection]]:
+    calls: list[Call] = []
+    rejected = []
+    for index, event in enumerate(events):
+        try:
+            calls += decoder.decode(event)
+        except FormatError as error:
+            rejected.append(Rejection(index, _id_of(event), error.field or None, error.reason))
+    return calls, rejected
+
+
+def unknown_field_warnings(decoder: EventDecoder) -> list[str]:
+    return [f"{name[:100]}: Unknown field, ignored" for name in sorted(decoder.unknown_fields)[:NAMED_UNKNOWN_FIELDS]]
+
+
+def note_rejections(app: str, rejected: list[Rejection]) -> None:
+    """Keep a tally for the Sources page. Only the top-level field is kept, so the tally stays small."""
+    fields = [re.split(r"[.\[]", rejection.field or "")[0] for rejection in rejected]
+    reasons = {field: _without_values(rejection.reason) for field, rejection in zip(fields, rejected, strict=True)}
+    _note([(app, Problem.Kind.REJECTED, field, reasons[field], count) for field, count in Counter(fields).items()])
+
+
+def _without_values(reason: str) -> str:
+    """The decoder quotes a wrong choice or an unknown name, which could be anything."""
+    return re.sub(r"(?s)(Invalid enum value|unknown field) .*", r"\1", reason)
+
+
+def _note(problems: list[tuple[str, Problem.Kind, str, str, int]]) -> None:
+    if problems:
+        with connection.cursor() as cursor:
+            cursor.executemany(NOTE_PROBLEM, sorted(problems))
+
+
+class _Identified(Struct):
+    id: str | None = None
+
+
+def _id_of(event: Given) -> str | None:
+    try:
+        text = msgspec.json.encode(event) if isinstance(event, dict) else without_lone_surrogates(event)
+        found = msgspec.json.decode(text, type=_Identified).id
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+    return found and found[: limits.LABEL_LENGTH]

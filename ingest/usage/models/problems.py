@@ -1,0 +1,25 @@
+from django.db import models
+
+
+class Problem(models.Model):
+    """A fault in what an app sends: how often it happened, and its latest reason. Never the event's content."""
+
+    class Kind(models.TextChoices):
+        REJECTED = "rejected"
+        CLOCK_SKEW = "clock_skew"
+        REUSED_ID = "reused_id"
+        FOLDED_LABEL = "folded_label"
+        CONTRADICTORY = "contradictory"
+
+    app = models.TextField()
+    kind = models.TextField(choices=Kind.choices)
+    field = models.TextField(blank=True)
+    reason = models.TextField()
+    count = models.BigIntegerField()
+    last_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["app", "kind", "field"], name="one_problem_per_field")]
+
+    def __str__(self) -> str:
+        return f"{self.app}: {self.reason}"

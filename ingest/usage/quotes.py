@@ -1,0 +1,60 @@
+"""The price of a single call, for the dry run and for the page that shows a request's arithmetic."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+
+from ingest.formats.tokens import Flag
+from ingest.prices.book import PriceBook
+from ingest.prices.rates import Cost, Product, Rates, cost_of, used_meters
+from ingest.usage.calls import Call
+from ingest.usage.models import Event
+
+CHARGE_CURRENCY = "USD"  # Of every charge that a response states.
+
+
+@dataclass(frozen=True)
+class Quote:
+    rates: Rates | None = None  # None where the call has no usage or no complete price.
+    arithmetic: Cost | None = None  # At those rates, in their currency.
+    charge: Decimal | None = None
+    estimated: bool = False
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def cost(self) -> Decimal | None:
+        return self.charge if self.charge is not None or self.arithmetic is None else self.arithmetic.total
+
+    @property
+    def currency(self) -> str | None:
+        """Of `cost`. Savings are in the currency of the rates."""
+        return CHARGE_CURRENCY if self.charge is not None else self.rates.currency if self.rates else None
+
+    @property
+    def savings(self) -> Decimal | None:
+        return self.arithmetic.savings if self.arithmetic else None
+
+
+def quote(call: Call | Event, product: Product, book: PriceBook) -> Quote:
+    if not call.flags & Flag.HAS_USAGE:
+        return Quote(warnings=("The event has no usage, so its cost is unknown.",))
+    warnings = [text for flag, text in FLAG_WARNINGS.items() if call.flags & flag]
+    if not call.flags & Flag.REPORTS_READS:
+        warnings.append("Cache reads are not reported, so the request is left out of hit rates.")
+    tokens = call.tokens
+    used = used_meters(tokens)
+    rates = book.rates_at(product, call.timestamp, tokens.prompt)
+    if rates is None or used & rates.missing:
+        lacking = " for " + ", ".join(sorted(used & rates.missing)) if rates else ""
+        warnings.append(f"{product.model} on {product.provider} has no price{lacking} at this time.")
+        return Quote(charge=call.charge, warnings=tuple(warnings))
+    if assumed := used & rates.assumed:
+        warnings.append(f"The rate for {', '.join(sorted(assumed))} is assumed.")
+    estimated = bool(assumed or call.flags & Flag.MEDIA_TOKENS)
+    return Quote(rates, cost_of(tokens, rates), call.charge, estimated, tuple(warnings))
+
+
+FLAG_WARNINGS = {
+    Flag.CONTRADICTORY: "The provider's counts do not add up, and were clamped.",
+    Flag.MEDIA_TOKENS: "Audio or generated-image tokens are priced as text.",
+    Flag.REUSED_ID: "An earlier, different call has the same id.",
+}

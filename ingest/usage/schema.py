@@ -1,0 +1,62 @@
+"""The event as apps send it. The API's schema is generated from these types."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from ingest import limits
+from ingest.formats.blocks import Block, Count, Label
+from ingest.formats.plain import PlainTokens
+from ingest.formats.responses import ProviderResponse
+
+Milliseconds = Annotated[float, Meta(ge=0, le=limits.DURATION_MS)]
+Identity = Annotated[str, Meta(max_length=limits.IDENTITY_LENGTH, description="Stored only as a keyed hash.")]
+
+
+class ResponseCache(Struct, gc=False):
+    kind: Literal["exact", "template", "semantic"]
+    result: Literal["hit", "miss", "shadow_hit"]
+
+
+class UsageEvent(Struct, forbid_unknown_fields=True, gc=False):
+    """One call to a provider. Give one of `usage`, `response` and `tokens`; with none, its usage is missing."""
+
+    provider: Label
+    id: Annotated[Label, Meta(description="The provider's id of the call. Default: the response's.")] | None = None
+    model: Annotated[Label, Meta(description="Default: the response's.")] | None = None
+    timestamp: (
+        Annotated[datetime, Meta(description="When the request started, with a zone. Default: now.")]
+        | Annotated[float, Meta(ge=0, description="Unix time, in seconds or milliseconds.")]
+        | None
+    ) = None
+    usage: Annotated[Block, Meta(description="The provider's usage block, untouched.")] | None = None
+    response: ProviderResponse | None = None
+    tokens: PlainTokens | None = None
+
+    app: Annotated[Label, Meta(description="Default: the name of the API key.")] | None = None
+    environment: Label | None = None
+    prompt: Annotated[Label, Meta(description="The prompt's name, never its text.")] | None = None
+    prompt_version: Label | None = None
+    tenant_group: Label | None = None
+    region: Label | None = None
+    service_tier: Label | None = None
+    cache_ttl: Annotated[Label, Meta(description="The lifetime that the request asked for.")] | None = None
+    account: Label | None = None
+    cohort: Annotated[Label, Meta(description="`control` marks calls made with caching off.")] | None = None
+
+    tenant: Identity | int | None = None
+    session: Identity | int | None = None
+    cache_key: Identity | int | None = None
+
+    prefix: Annotated[Label, Meta(description="A fingerprint of the stable prefix.")] | None = None
+    prefix_tokens: Count | None = None
+    prefix_scope: Literal["public", "private"] | None = None
+    segments: Annotated[dict[Label, Label], Meta(max_length=limits.SEGMENTS)] | None = None
+
+    ttft_ms: Milliseconds | None = None
+    latency_ms: Milliseconds | None = None
+    status: Literal["ok", "error", "cancelled"] | None = None
+    quality: Annotated[float, Meta(ge=0, le=1)] | None = None
+    response_cache: ResponseCache | None = None
+    request_hash: Identity | None = None

@@ -1,0 +1,116 @@
+"""Finds or creates the series of each call, and folds a label whose values explode."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import UTC, date
+from functools import cached_property, partial
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Min
+from xxhash import xxh3_64_intdigest, xxh3_128_digest
+
+from ingest import limits
+from ingest.prices.book import PriceBook
+from ingest.prices.rates import Product
+from ingest.usage.calls import APP, MODEL, Call
+from ingest.usage.models import DIMENSIONS, FOLDED, LABELS, Labels, Series
+
+CACHED_SERIES = 200_000
+_ids: dict[Labels, int] = {}
+
+
+def assign_series(calls: Sequence[Call]) -> Counter[tuple[str, str]]:
+    """Set each call's series. Returns how many values were folded, by app and label."""
+    unknown = []
+    for call in calls:
+        call.series_id = _ids.get(call.labels, 0)
+        if not call.series_id:
+            unknown.append(call)
+    if not unknown:
+        return Counter()
+
+    ids = _stored_ids({call.labels for call in unknown})
+    budget = LabelBudget()
+    new: dict[Labels, Series] = {}
+    for call in unknown:
+        if call.labels not in ids and call.labels not in new:
+            call.labels = budget.admit(call)
+            if call.labels not in new:
+                new[call.labels] = _series(call.labels, call)
+    # One order everywhere, so that two batches with the same new series cannot deadlock.
+    Series.objects.bulk_create(sorted(new.values(), key=lambda series: series.digest), ignore_conflicts=True)
+    ids |= _stored_ids(new)
+    for call in unknown:
+        call.series_id = ids[call.labels]
+    if len(_ids) > CACHED_SERIES:
+        _ids.clear()
+    transaction.on_commit(partial(_ids.update, ids))
+    return budget.folded
+
+
+def forget_series() -> None:
+    _ids.clear()
+
+
+class LabelBudget:
+    """Keeps a request id sent as a label from making a series per event. The tokens and money are all kept."""
+
+    def __init__(self) -> None:
+        self.folded: Counter[tuple[str, str]] = Counter()
+        self._values: dict[tuple[str, str], tuple[set[str], Counter[date]]] = {}
+
+    def admit(self, call: Call) -> Labels:
+        labels, day = list(call.labels), _day(call)
+        for position, label in enumerate(DIMENSIONS):
+            if not labels[position]:
+                continue
+            known, new_on = self._known("" if position == APP else labels[APP], label)
+            if labels[position] in known:
+                continue
+            has_room = len(known) < limits.LABEL_VALUES or new_on[day] < limits.NEW_LABEL_VALUES_PER_DAY
+            if has_room or (position == MODEL and self._has_price(call)):
+                known.add(labels[position])
+                new_on[day] += 1
+            else:
+                labels[position] = FOLDED
+                self.folded[labels[APP], label] += 1
+        return tuple(labels)
+
+    def _known(self, app: str, label: str) -> tuple[set[str], Counter[date]]:
+        if (app, label) not in self._values:
+            series = Series.objects.filter(app=app) if app else Series.objects.all()
+            first_days = dict(series.values_list(label).annotate(Min("first_seen")))
+            self._values[app, label] = set(first_days), Counter(first_days.values())
+        return self._values[app, label]
+
+    @cached_property
+    def _prices(self) -> PriceBook:
+        return PriceBook.load()
+
+    def _has_price(self, call: Call) -> bool:
+        return self._prices.rates_at(product_of(call.labels), call.timestamp, call.tokens.prompt) is not None
+
+
+def product_of(labels: Labels) -> Product:
+    return Product(*(labels[LABELS.index(label)] for label in Product._fields))
+
+
+def _day(call: Call) -> date:
+    return call.timestamp.astimezone(UTC).date()
+
+
+def _digest(labels: Labels) -> UUID:
+    return UUID(bytes=xxh3_128_digest("\0".join(labels).encode()))
+
+
+def _series(labels: Labels, first: Call) -> Series:
+    product_key = xxh3_64_intdigest("\0".join(product_of(labels)).encode()) - 2**63
+    named = dict(zip(LABELS, labels, strict=True))
+    return Series(digest=_digest(labels), product_key=product_key, first_seen=_day(first), **named)
+
+
+def _stored_ids(wanted: Iterable[Labels]) -> dict[Labels, int]:
+    by_digest = {_digest(labels): labels for labels in wanted}
+    stored = Series.objects.filter(digest__in=by_digest).values_list("digest", "id")
+    return {by_digest[digest]: series_id for digest, series_id in stored}

@@ -1,0 +1,136 @@
+"""Writes a batch of calls, each exactly once, with a note for the rollups in the same transaction."""
+
+import secrets
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+import msgspec
+from django.db import connection, transaction
+from msgspec.structs import astuple
+from psycopg import Cursor
+from psycopg.types.json import set_json_dumps
+
+from ingest.db import binary_cursor
+from ingest.usage.calls import APP, COLUMNS, Call, Sender
+from ingest.usage.identity import REUSED_ID, merged, same_call
+from ingest.usage.models import LABELS, Event
+from ingest.usage.models.events import MEASURED_COLUMNS
+from ingest.usage.partitions import ensure_partitions
+from ingest.usage.series import assign_series
+
+COLUMN_LIST = ", ".join(f'"{column}"' for column in COLUMNS)
+
+# Sorted, so that batches with the same ids cannot deadlock. `WHERE false` locks a known id without changing it.
+CLAIM_IDS = """
+    WITH claimed AS (
+        INSERT INTO usage_knownid (key, "timestamp")
+        SELECT * FROM unnest(%(keys)b::bigint[], %(times)b::timestamptz[]) ORDER BY 1
+        ON CONFLICT (key) DO UPDATE SET key = excluded.key WHERE false
+        RETURNING key
+    )
+    SELECT unnest(%(keys)b::bigint[]) EXCEPT SELECT key FROM claimed
+"""
+KNOWN_CALLS = f"""
+    SELECT {COLUMN_LIST}, ARRAY[{", ".join(LABELS)}]
+    FROM (
+        SELECT event.* FROM usage_knownid known, LATERAL (
+            SELECT * FROM usage_event WHERE "timestamp" = known."timestamp" AND key = known.key LIMIT 1
+        ) event
+        WHERE known.key = ANY(%(keys)b::bigint[])
+        UNION ALL
+        SELECT * FROM usage_event WHERE request_id = ANY(%(ids)b::text[]) AND flags & {REUSED_ID} = {REUSED_ID}
+    ) event JOIN usage_series ON usage_series.id = series_id
+"""
+RETRACT = f"""
+    WITH replaced AS (DELETE FROM usage_event WHERE "timestamp" = %b AND key = %b::bigint RETURNING *)
+    INSERT INTO usage_retraction ({MEASURED_COLUMNS}) SELECT {MEASURED_COLUMNS} FROM replaced
+"""
+NOTE_BATCH = "INSERT INTO usage_pendingbatch (earliest, latest, events) VALUES (%b, %b, %b) RETURNING id"
+
+
+@dataclass
+class Outcome:
+    accepted: int = 0
+    updated: int = 0
+    duplicates: int = 0
+    reused_ids: Counter[str] = field(default_factory=Counter)  # By app.
+    folded: Counter[tuple[str, str]] = field(default_factory=Counter)  # By app and label.
+
+
+def store(calls: Sequence[Call], sender: Sender) -> Outcome:
+    # Partitions and series are committed first: other batches need them, whatever becomes of this one.
+    ensure_partitions(call.timestamp for call in calls)
+    outcome = Outcome(folded=assign_series(calls))
+    first_times = {call.key: call.timestamp for call in reversed(calls)}
+
+    with transaction.atomic(), binary_cursor() as cursor:
+        cursor.execute(CLAIM_IDS, {"keys": list(first_times), "times": list(first_times.values())})
+        taken = {key for (key,) in cursor}
+        repeated = set(taken)
+        if len(first_times) < len(calls):
+            repeated |= {key for key, count in Counter(call.key for call in calls).items() if count > 1}
+        rows = [call for call in calls if call.key not in repeated]
+        outcome.accepted = sum(not call.is_side_call for call in rows)
+        if repeated:
+            rows += _settle(cursor, [call for call in calls if call.key in repeated], taken, sender, outcome)
+        if rows:
+            _write(cursor, rows)
+    return outcome
+
+
+def _settle(cursor: Cursor[Any], records: list[Call], taken: set[int], sender: Sender, outcome: Outcome) -> list[Call]:
+    """Apply the identity rule to records whose id is not new. Returns the rows to write."""
+    known: dict[int, list[Call]] = defaultdict(list)
+    keys = defaultdict(set)
+    for record in records:
+        keys[record.request_id].add(record.key)
+    for row in cursor.execute(KNOWN_CALLS, {"keys": list(taken), "ids": list(keys)}):
+        call = Call(*row[:-1], labels=tuple(row[-1]))  # type: ignore[misc]
+        for key in keys[call.request_id] if call.flags & REUSED_ID else [call.key]:
+            known[key].append(call)
+
+    to_write: dict[int, Call] = {}
+    replaced: list[tuple[datetime, int]] = []
+    for record in records:
+        siblings, counts = known[record.key], not record.is_side_call
+        match = same_call(record, siblings)
+        if match is None:
+            if siblings or record.key in taken:
+                record.key, record.flags = secrets.randbits(63), record.flags | REUSED_ID
+                outcome.reused_ids[record.labels[APP]] += 1
+            siblings.append(record)
+            to_write[record.key] = record
+            outcome.accepted += counts
+        elif sender.forbidden_label(match.labels) or (update := merged(match, record)) == match:
+            outcome.duplicates += counts
+        else:
+            if match.key not in to_write:
+                replaced.append((match.timestamp, match.key))
+            siblings[siblings.index(match)] = to_write[match.key] = update
+            outcome.updated += counts
+
+    if replaced:
+        cursor.executemany(RETRACT, replaced)
+    assign_series(list(to_write.values()))
+    return list(to_write.values())
+
+
+def _write(cursor: Cursor[Any], rows: list[Call]) -> None:
+    times = [call.timestamp for call in rows]
+    [(batch,)] = cursor.execute(NOTE_BATCH, (min(times), max(times), len(rows)))
+    set_json_dumps(msgspec.json.encode, cursor)
+    with cursor.copy(f"COPY usage_event ({COLUMN_LIST}) FROM STDIN (FORMAT binary)") as copy:
+        copy.set_types(_column_types())
+        for call in rows:
+            call.batch = batch
+            copy.write_row(astuple(call)[: len(COLUMNS)])
+
+
+@cache
+def _column_types() -> list[str]:
+    types = {column.column: column.db_type(connection) for column in Event._meta.concrete_fields}
+    return [str(types[column]).partition("(")[0] for column in COLUMNS]

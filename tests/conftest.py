@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from ingest.rollups.sums import forget_cards
+from ingest.usage.hashing import identity_hasher
+from ingest.usage.partitions import forget_partitions
+from ingest.usage.series import forget_series
+from tests.support.ledger import Ledger
+
+
+@pytest.fixture(autouse=True)
+def forget_cached_rows():
+    """Each test has its own data, so nothing that a process remembers about rows may outlive it."""
+    yield
+    forget_cards()
+    forget_partitions()
+    forget_series()
+    identity_hasher.cache_clear()
+
+
+@pytest.fixture
+def ledger(db):
+    return Ledger()
+
+
+@pytest.fixture(scope="session")
+def samples():
+    """A folder of recorded responses, traces and bills, which are other people's data and not in the repository."""
+    folder = os.environ.get("CACHELEDGER_SAMPLES")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("CACHELEDGER_SAMPLES is not set")
+    return Path(folder)
