@@ -1,8 +1,19 @@
 """Reads tables as people save them: CSV or XLSX, plain, gzipped or zipped, one row at a time."""
 
 from ingest.tables.errors import Ambiguous, TableError
-from ingest.tables.files import Member, members
+from ingest.tables.files import Member, damage_reported, members
 from ingest.tables.sheets import find_tables, read_table
 from ingest.tables.table import Row, Table, column_key
 
-__all__ = ["Ambiguous", "Member", "Row", "Table", "TableError", "column_key", "find_tables", "members", "read_table"]
+__all__ = [
+    "Ambiguous",
+    "Member",
+    "Row",
+    "Table",
+    "TableError",
+    "column_key",
+    "damage_reported",
+    "find_tables",
+    "members",
+    "read_table",
+]

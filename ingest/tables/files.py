@@ -68,7 +68,7 @@ def _check_size(size: int, limit: int) -> None:
 
 
 @contextmanager
-def _damage_reported() -> Iterator[None]:
+def damage_reported() -> Iterator[None]:
     try:
         yield
     except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, NotImplementedError) as error:
@@ -85,7 +85,7 @@ class Member:
 
     def lines(self, longest: int = MIB) -> Iterator[str]:
         """The decoded lines with their ends. A longer line comes in pieces, so memory stays bounded."""
-        with _damage_reported():
+        with damage_reported():
             sample = self.open().read(SAMPLE_BYTES)
             whole_lines = sample if len(sample) < SAMPLE_BYTES else sample[: sample.rfind(b"\n")]
             match = charset_normalizer.from_bytes(whole_lines, cp_isolation=ENCODINGS).best()
@@ -116,7 +116,7 @@ def members(file: IO[bytes]) -> list[Member]:
         return [Member("", lambda: _LimitedGzip(fileobj=reopen()))]
     if magic != ZIP:
         return [Member("", reopen)]
-    with _damage_reported():
+    with damage_reported():
         archive = zipfile.ZipFile(reopen())
     is_workbook = "xl/workbook.xml" in archive.namelist()
     _check_size(sum(entry.file_size for entry in archive.filelist), WORKBOOK_BYTES if is_workbook else UNPACKED_BYTES)

@@ -83,9 +83,11 @@ def _worksheets(member: Member) -> list[Any]:
 
 def _sheet_cells(sheet: Any) -> Cells:
     sheet.reset_dimensions()  # Some exporters declare too few rows.
+    width = 0
     try:
         for line, values in enumerate(sheet.iter_rows(values_only=True), start=1):
-            yield line, [_cell_text(value) for value in values]
+            width = max(width, len(values))
+            yield line, [_cell_text(value) for value in values] + [""] * (width - len(values))
     except Exception as error:
         raise TableError(f"The sheet {sheet.title} is damaged ({error}). Save it again, or as CSV.") from error
 

@@ -55,19 +55,24 @@ class Table:
         self._decimal_mark = decimal_mark
         self._usual_mark = usual_mark
         self.position = cache(self._position)
+        self.first_of = cache(self._first_of)
         self.decimal_mark = cache(self._find_decimal_mark)
         self.date_order = cache(self._find_date_order)
         self.number = lru_cache(4096)(self._number)
         self.moment = lru_cache(4096)(self._moment)
 
     def __contains__(self, column: str) -> bool:
-        return column_key(column) in self.keys
+        return self.position(column) is not None
 
-    def first_of(self, *columns: str) -> str:
+    def _first_of(self, *columns: str) -> str:
         """The first of these names that the table has, or else the first. A column that is absent reads as empty."""
         return next((column for column in columns if column in self), columns[0])
 
     def __iter__(self) -> Iterator["Row"]:
+        return self.rows()
+
+    def rows(self, on_broken: Callable[[int, TableError], None] | None = None) -> Iterator["Row"]:
+        """A row with too many cells ends the reading, unless `on_broken` takes its line number and the error."""
         width = len(self.header)
         notes: list[Row] = []
         for count, (line, cells) in enumerate(self._read()):
@@ -76,7 +81,11 @@ class Table:
                 raise TableError(f"The file has more than {TABLE_ROWS:,} rows. Split it into shorter periods.")
             if len(cells) != width:
                 if "".join(cells[width:]).strip():
-                    raise row.error(f"it has {len(cells)} cells, and the header has {width}. Quote text with commas")
+                    error = row.error(f"it has {len(cells)} cells, and the header has {width}. Quote text with commas")
+                    if on_broken is None:
+                        raise error
+                    on_broken(line, error)
+                    continue
                 cells[width:] = [""] * (width - len(cells))
             first = cells[0].strip() or next(filter(None, map(str.strip, cells)), "")
             if not first or (_TOTAL.fullmatch(first) and not _WORD.search(" ".join(cells).replace(first, ""))):
@@ -132,12 +141,13 @@ class Table:
 class Row:
     """Typed readers give None for an empty cell; `need` turns that into an error."""
 
-    __slots__ = ("cells", "line", "table")
+    __slots__ = ("cells", "line", "table", "width")
 
     def __init__(self, table: Table, line: int, cells: list[str]) -> None:
         self.table = table
         self.line = line
         self.cells = cells
+        self.width = len(cells)  # Before padding, so that a line that was cut off can be told.
 
     def text(self, column: str) -> str:
         position = self.table.position(column)
