@@ -1,13 +1,12 @@
 """The Celery app. A task declared with `@shared_task(every=SECONDS)` is periodic."""
 
-import os
 from datetime import UTC, datetime
 from typing import Any
 
 from celery import Celery, Task, beat, signals
 from django.db import close_old_connections
 
-os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.site.settings")
+from dashboard.site.monitoring import jobs
 
 app = Celery("cacheledger")
 app.config_from_object("django.conf:settings", namespace="CELERY")
@@ -47,3 +46,9 @@ def keep_django_logging(**kwargs: Any) -> None:
 def drop_broken_connections(task: Task, **kwargs: Any) -> None:
     if not task.request.is_eager:
         close_old_connections()
+
+
+@signals.task_success.connect
+def note_heartbeat(sender: Task, **kwargs: Any) -> None:
+    if hasattr(sender, "every"):
+        jobs.note_success(sender)

@@ -33,6 +33,7 @@ def main() -> None:
 def run(arguments: list[str]) -> None:
     # Imported late, so that --help does not wait for them.
     import django
+    from django.conf import settings
     from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line, get_commands
     from django.db import OperationalError
@@ -48,7 +49,7 @@ def run(arguments: list[str]) -> None:
     except ImproperlyConfigured as error:
         raise SetupError(error) from error
     uses_database = command in get_commands().keys() - WITHOUT_DATABASE and not {"-h", "--help"} & set(arguments)
-    embedded = uses_database and not os.environ.get("DATABASE_URL")
+    embedded = uses_database and settings.EMBEDDED_DATABASE
     with Postgres(Home.current()).in_use() if embedded else nullcontext():
         try:
             if uses_database and command in own_commands().keys() - {"restore"}:

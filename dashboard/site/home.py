@@ -57,6 +57,14 @@ class Home:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield
 
+    def last_address(self) -> str:
+        """Where `serve` last listened, so that links made by other commands lead there."""
+        file = self.private / "address"
+        return file.read_text() if file.exists() else "http://127.0.0.1:8000"
+
+    def note_address(self, url: str) -> None:
+        (self.private / "address").write_text(url)
+
     def secret_key(self) -> str:
         file = self.private / "secret-key"
         with self.lock("secret-key"):

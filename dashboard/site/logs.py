@@ -1,6 +1,24 @@
+import json
 import logging
+from datetime import UTC, datetime
 
 QUIET_SECONDS = 60
+
+
+class JsonFormatter(logging.Formatter):
+    """One object a line. It names its fields, because a record's extras can hold a whole request."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        entry = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(),
+            "level": record.levelname,
+            "process": record.processName,
+            "logger": record.name,
+            "message": record.getMessage(),
+        }
+        if record.exc_info:
+            entry["exception"] = self.formatException(record.exc_info)
+        return json.dumps(entry)
 
 
 class WithoutRepeats(logging.Filter):

@@ -1,9 +1,21 @@
 from collections.abc import Callable
+from typing import Any
 
+from django.conf import settings
+from django.contrib.auth.middleware import LoginRequiredMiddleware
+from django.core.exceptions import PermissionDenied
 from django.core.handlers.base import BaseHandler
 from django.http import HttpRequest, HttpResponseBase
 
-KEYED_PATHS = ("/api/v1/", "/v1/", "/metrics", "/healthz", "/livez")
+from dashboard.site.access import Role, View, has_role
+
+Handler = Callable[[HttpRequest], HttpResponseBase]
+
+PROGRAM_PATHS = ("/api/v1/", "/v1/", "/metrics", "/healthz", "/livez")
+
+
+def is_from_program(request: HttpRequest) -> bool:
+    return request.path_info.startswith(PROGRAM_PATHS)
 
 
 class ApiLane(BaseHandler):
@@ -14,12 +26,33 @@ class ApiLane(BaseHandler):
 
     _view_middleware = _template_response_middleware = _exception_middleware = ()
 
-    def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
+    def __init__(self, get_response: Handler) -> None:
         self.pages = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
-        if not request.path_info.startswith(KEYED_PATHS):
+        if not is_from_program(request):
             return self.pages(request)
         response = self._get_response(request)  # type: ignore[attr-defined]
         response["X-Content-Type-Options"] = "nosniff"
+        if not response.streaming:
+            response["Content-Length"] = len(response.content)
         return response
+
+
+def content_security_policy(get_response: Handler) -> Handler:
+    def add_header(request: HttpRequest) -> HttpResponseBase:
+        response = get_response(request)
+        response["Content-Security-Policy"] = settings.CONTENT_SECURITY_POLICY
+        return response
+
+    return add_header
+
+
+class RoleRequiredMiddleware(LoginRequiredMiddleware):
+    """Every page needs a sign-in and a role, unless its view is marked `login_not_required`."""
+
+    def process_view(self, request: HttpRequest, view_func: View, view_args: Any, view_kwargs: Any) -> Any:
+        is_closed = getattr(view_func, "login_required", True)
+        if is_closed and request.user.is_authenticated and not has_role(request.user, Role.VIEWER):
+            raise PermissionDenied("You are signed in, but have no role yet. Ask an admin to give you one.")
+        return super().process_view(request, view_func, view_args, view_kwargs)

@@ -4,37 +4,68 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-import environ
-
+from dashboard.site import environment as env
 from dashboard.site.embedded.postgres import Postgres
 from dashboard.site.embedded.valkey import Valkey
 from dashboard.site.home import Home
 
-env = environ.Env()
 BASE_DIR = Path(__file__).resolve().parents[2]
+# A wheel carries the templates and static files inside this package.
+ASSETS_DIR = Path(__file__).parent / "assets" if (Path(__file__).parent / "assets").exists() else BASE_DIR
 HOME = Home.current()
-DEMO = env.bool("CACHELEDGER_DEMO", False)
+DEMO = bool(env.text("CACHELEDGER_DEMO"))
 
-SECRET_KEY = env.str("CACHELEDGER_SECRET_KEY", "") or HOME.secret_key()
+# Reporting
+
+TIME_ZONE = env.time_zone("CACHELEDGER_TIME_ZONE")
+REPORTING_CURRENCY = env.currency("CACHELEDGER_CURRENCY")
+# The longest that a provider may keep a prompt. No longer TTL is recommended.
+MAX_CACHE_TTL_SECONDS = env.positive_number("CACHELEDGER_MAX_CACHE_TTL_SECONDS")
+USE_I18N = False
+
+# Address and security
+
+SECRET_KEY = env.text("CACHELEDGER_SECRET_KEY") or HOME.secret_key()
 DEBUG = False
 
-# `serve` notes where it listens, so that links made by other commands lead there.
-LAST_ADDRESS_FILE = HOME.private / "address"
-_last_address = LAST_ADDRESS_FILE.read_text() if LAST_ADDRESS_FILE.exists() else "http://127.0.0.1:8000"
-BASE_URL = (env.str("CACHELEDGER_BASE_URL", "") or _last_address).rstrip("/")
+GIVEN_BASE_URL = env.origin("CACHELEDGER_BASE_URL")
+BASE_URL = GIVEN_BASE_URL or HOME.last_address()
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", urlsplit(BASE_URL).hostname]
+CSRF_TRUSTED_ORIGINS = [BASE_URL]
 
-TIME_ZONE = env.str("CACHELEDGER_TIME_ZONE", "UTC")
-REPORTING_CURRENCY = env.str("CACHELEDGER_CURRENCY", "USD").upper()
-# The longest that a provider may keep a prompt. No longer TTL is recommended.
-MAX_CACHE_TTL_SECONDS = env.int("CACHELEDGER_MAX_CACHE_TTL_SECONDS", None)
+BEHIND_TLS_PROXY = BASE_URL.startswith("https:")
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if BEHIND_TLS_PROXY else None
+SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = BEHIND_TLS_PROXY
+SECURE_SSL_HOST = urlsplit(BASE_URL).netloc
+SECURE_HSTS_SECONDS = 365 * 24 * 3600 if BEHIND_TLS_PROXY else 0
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = BEHIND_TLS_PROXY
+CONTENT_SECURITY_POLICY = (
+    "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; form-action 'self'; "
+    "frame-ancestors 'none'"
+)
 
-_database = env.db_url_config(env.str("DATABASE_URL", "") or Postgres(HOME).url)
-_database["OPTIONS"] = {"connect_timeout": 5, **_database.get("OPTIONS", {})}
-DATABASES = {"default": {**_database, "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}}
+# Browsers share cookies between ports, so the demo and other local programs need names apart.
+SESSION_COOKIE_NAME = "cacheledger_demo_session" if DEMO else "cacheledger_session"
+AUTH_USER_MODEL = "site.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
+LOGIN_REDIRECT_URL = "/"
+
+OIDC_ISSUER = env.url("CACHELEDGER_OIDC_ISSUER")
+OIDC_CLIENT_ID = env.text("CACHELEDGER_OIDC_CLIENT_ID", needed=bool(OIDC_ISSUER))
+OIDC_CLIENT_SECRET = env.text("CACHELEDGER_OIDC_CLIENT_SECRET", needed=bool(OIDC_ISSUER))
+
+# Database and jobs
+
+EMBEDDED_DATABASE = not env.text("DATABASE_URL")
+DATABASES = {"default": env.database(env.text("DATABASE_URL") or Postgres(HOME).url)}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or Valkey(HOME).url
+EMBEDDED_BROKER = not env.text("CELERY_BROKER_URL")
+CELERY_BROKER_URL = env.text("CELERY_BROKER_URL") or Valkey(HOME).url
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BEAT_SCHEDULER = "dashboard.site.celery:Scheduler"
 CELERY_TASK_DEFAULT_QUEUE = "default"
@@ -42,6 +73,10 @@ CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_PREFETCH_MULTIPLIER = 16  # A thread's acknowledgement can lag a second; the next task must not wait.
 CELERY_DB_REUSE_MAX = 10_000  # Celery would otherwise reconnect for every task.
+
+HEARTBEAT_URL = env.url("CACHELEDGER_HEARTBEAT_URL")
+
+# The application
 
 INSTALLED_APPS = [
     "dashboard.site",
@@ -51,6 +86,7 @@ INSTALLED_APPS = [
     "dashboard.diagnosis",
     "dashboard.reports",
     "ingest.billing",
+    "ingest.sources",
     "ingest.releases",
     "ingest.rollups",
     "ingest.usage",
@@ -63,33 +99,30 @@ INSTALLED_APPS = [
     "django.contrib.postgres",
     "django.contrib.staticfiles",
     "django.forms",
-    "rest_framework",
     "drf_spectacular",
     "drf_spectacular_sidecar",
 ]
 
 MIDDLEWARE = [
     "dashboard.site.middleware.ApiLane",
+    "dashboard.site.middleware.content_security_policy",
     "django.middleware.security.SecurityMiddleware",
+    "django.middleware.gzip.GZipMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "dashboard.site.middleware.RoleRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
-
-AUTH_USER_MODEL = "site.User"
-LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
-LOGIN_REDIRECT_URL = "/"
 
 ROOT_URLCONF = "dashboard.site.urls"
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [BASE_DIR / "templates"],
+        "DIRS": [ASSETS_DIR / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
             "context_processors": [
@@ -101,9 +134,12 @@ TEMPLATES = [
     }
 ]
 FORM_RENDERER = "dashboard.pages.forms.FormRenderer"
-STATIC_URL = "/static/"
-STATICFILES_DIRS = [BASE_DIR / "static"]
+
+# The address changes whenever a file does, so browsers may keep the files for good and nothing is collected.
+STATICFILES_DIRS = [ASSETS_DIR / "static"]
+STATIC_URL = f"/static/{env.fingerprint(ASSETS_DIR / 'static')}/"
 WHITENOISE_USE_FINDERS = True
+WHITENOISE_MAX_AGE = 365 * 24 * 3600
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["ingest.usage.auth.KeyAuthentication"],
@@ -112,16 +148,36 @@ REST_FRAMEWORK = {
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "ingest.api.handle_exception",
 }
+SPECTACULAR_SETTINGS = {
+    "TITLE": "CacheLedger",
+    "DESCRIPTION": "Usage in, figures out. Money is a decimal string. Send a key as `Authorization: Bearer KEY`.",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "SCHEMA_PATH_PREFIX": "(/api)?/v1",
+    "POSTPROCESSING_HOOKS": ["drf_spectacular.hooks.postprocess_schema_enums", "ingest.openapi.add_components"],
+    "COMPONENT_SPLIT_REQUEST": True,
+}
 
 LOGGING: dict[str, Any] = {
     "version": 1,
     "disable_existing_loggers": False,
     "filters": {"repeats": {"()": "dashboard.site.logs.WithoutRepeats"}},
-    "formatters": {"text": {"format": "{asctime} {levelname} {processName} {name}: {message}", "style": "{"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "text", "filters": ["repeats"]}},
+    "formatters": {
+        "text": {"format": "%(asctime)s %(levelname)s %(processName)s %(name)s: %(message)s"},
+        "json": {"()": "dashboard.site.logs.JsonFormatter"},
+    },
+    "handlers": {
+        "stderr": {
+            "class": "logging.StreamHandler",
+            "formatter": env.choice("CACHELEDGER_LOG_FORMAT", "text", "json"),
+            "filters": ["repeats"],
+        }
+    },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},
+        "dashboard": {"level": "INFO"},
+        "ingest": {"level": "INFO"},
         # These would print the URLs of alert destinations, which are secrets.
         **{name: {"level": "CRITICAL"} for name in ("apprise", "httpx", "httpcore", "urllib3")},
     },

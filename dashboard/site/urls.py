@@ -1,8 +1,14 @@
 from django.urls import include, path
 
+from dashboard.site import openapi
 from dashboard.site.monitoring import views as monitoring
 
+handler400 = "dashboard.site.errors.bad_request"
+handler404 = "dashboard.site.errors.not_found"
+handler500 = "dashboard.site.errors.server_error"
+
 api = [
+    path("schema", openapi.SchemaView.as_view(), name="schema"),
     path("", include("ingest.usage.urls")),
     path("", include("ingest.prices.urls")),
     path("", include("ingest.releases.urls")),
@@ -15,6 +21,9 @@ api = [
 
 urlpatterns = [
     path("api/v1/", include((api, "api"))),
+    path("", include("ingest.sources.urls")),
+    path("api/docs/", openapi.docs, name="api-docs"),
+    path("metrics", monitoring.PrometheusView.as_view(), name="prometheus"),
     path("healthz", monitoring.ready, name="ready"),
     path("livez", monitoring.alive, name="alive"),
     path("", include("dashboard.site.accounts.urls")),

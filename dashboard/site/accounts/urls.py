@@ -1,11 +1,20 @@
-from django.contrib.auth.views import LoginView, LogoutView
+from django.contrib.auth.decorators import login_not_required
+from django.contrib.auth.views import LogoutView
 from django.urls import path
 
-from dashboard.site.accounts import views
+from dashboard.site.accounts import oidc, pages, views
 
 urlpatterns = [
-    path("login", LoginView.as_view(), name="login"),
-    path("logout", LogoutView.as_view(), name="logout"),
+    path("login/", views.SignIn.as_view(), name="login"),
+    path("logout/", login_not_required(LogoutView.as_view()), name="logout"),
     path("setup/<token>", views.first_admin, name="first-admin"),
     path("demo/<token>", views.demo_sign_in, name="demo-sign-in"),
+    path("oidc/start", oidc.start, name="oidc-start"),
+    path("oidc/callback", oidc.callback, name="oidc-callback"),
+    path("password/", views.ChangePassword.as_view(), name="change-password"),
+    path("password/<uidb64>/<token>", views.ChoosePassword.as_view(), name="choose-password"),
+    path("users/", pages.users, name="users"),
+    path("users/<int:pk>/role", pages.change_role, name="user-role"),
+    path("users/<int:pk>/link", pages.new_password_link, name="user-link"),
+    path("audit-log/", pages.audit_log, name="audit-log"),
 ]

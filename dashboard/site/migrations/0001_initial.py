@@ -13,6 +13,23 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Job",
+            fields=[
+                ("name", models.TextField(primary_key=True, serialize=False)),
+                ("succeeded_at", models.DateTimeField(null=True)),
+                ("stalled_at", models.DateTimeField(help_text="When it counts as stalled, unless it succeeds before.")),
+            ],
+        ),
+        migrations.CreateModel(
+            name="SignInAttempt",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("at", models.DateTimeField(auto_now_add=True, db_index=True)),
+                ("username", models.TextField()),
+                ("address", models.TextField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="User",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -69,6 +86,10 @@ class Migration(migrations.Migration):
                         ],
                         help_text="Without a role, a user can open nothing.",
                     ),
+                ),
+                (
+                    "oidc_identity",
+                    models.TextField(editable=False, help_text="Issuer and subject.", null=True, unique=True),
                 ),
                 (
                     "groups",

@@ -1,6 +1,14 @@
-from django.db import DatabaseError, InterfaceError, connection
-from django.http import HttpRequest, JsonResponse
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.http import require_safe
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from rest_framework.request import Request
+from rest_framework.views import APIView
+
+from dashboard.site.monitoring import jobs
+from dashboard.site.monitoring.prometheus import LedgerCollector
+from ingest.rollups import freshness
 
 
 @require_safe
@@ -10,9 +18,17 @@ def alive(request: HttpRequest) -> JsonResponse:
 
 @require_safe
 def ready(request: HttpRequest) -> JsonResponse:
-    try:
-        with connection.cursor() as cursor:
-            cursor.execute("SELECT 1")
-    except (DatabaseError, InterfaceError):
-        return JsonResponse({"status": "no database"}, status=503)
-    return JsonResponse({"status": "ready"})
+    """Without a database this raises, and is answered with 503. Stalled jobs do not stop intake, so they do not."""
+    state = "stalled" if jobs.stalled().exists() else "running"
+    return JsonResponse({"status": "ready", "jobs": state, "rollup_lag_seconds": int(freshness.lag().total_seconds())})
+
+
+class PrometheusView(APIView):
+    schema = None
+
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        """Whatever a scraper asks for, it can read the plain text format."""
+        return super().perform_content_negotiation(request, force=True)
+
+    def get(self, request: Request) -> HttpResponse:
+        return HttpResponse(generate_latest(LedgerCollector()), content_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,5 +1,4 @@
 import http.client
-import os
 import socket
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -35,9 +34,9 @@ class Address:
             socket.create_server((str(self.ip), self.port), family=family).close()
         except (OSError, OverflowError) as error:
             raise SetupError(f"Cannot listen on {self.host}:{self.port} ({error}). See --host and --port.") from error
-        if not os.environ.get("CACHELEDGER_BASE_URL"):
+        if not settings.GIVEN_BASE_URL:
             settings.BASE_URL = self.url
-            settings.LAST_ADDRESS_FILE.write_text(self.url)
+            settings.HOME.note_address(self.url)
             # Which names lead to a public interface cannot be known. No link is ever built from the Host header.
             settings.ALLOWED_HOSTS = [*settings.ALLOWED_HOSTS, self.host if self.ip.is_loopback else "*"]
 

@@ -14,10 +14,11 @@ from granian.constants import Interfaces
 from granian.log import LogLevels
 from granian.server.mp import WorkerProcess
 
-from dashboard.site.celery import app
+from dashboard.site.celery import app, periodic_tasks
 from dashboard.site.embedded.postgres import Postgres
 from dashboard.site.embedded.service import Service
 from dashboard.site.embedded.valkey import Valkey
+from dashboard.site.monitoring import jobs
 from dashboard.site.server.address import Address
 
 WEB_THREADS = 4  # Each holds a database connection.
@@ -26,8 +27,8 @@ WSGI_MODULE = "dashboard.site.wsgi"
 
 @contextmanager
 def embedded_services(broker: bool) -> Iterator[list[Service]]:
-    services: list[Service] = [] if os.environ.get("DATABASE_URL") else [Postgres(settings.HOME)]
-    if broker and not os.environ.get("CELERY_BROKER_URL"):
+    services: list[Service] = [Postgres(settings.HOME)] if settings.EMBEDDED_DATABASE else []
+    if broker and settings.EMBEDDED_BROKER:
         services.append(Valkey(settings.HOME))
     with ExitStack() as stack:
         yield [stack.enter_context(service.in_use()) for service in services]
@@ -36,9 +37,10 @@ def embedded_services(broker: bool) -> Iterator[list[Service]]:
 def processes(wanted: list[str], address: Address | None, web_processes: int) -> dict[str, Callable]:
     """Everything is imported here, once, so that the forked processes start at once and share its memory."""
     chosen: dict[str, Callable] = {}
-    app.loader.import_default_modules()
+    jobs.expect(periodic_tasks())
     if address:
         import_module(WSGI_MODULE)
+        import_module(settings.ROOT_URLCONF)
         chosen["web"] = partial(run_web, address, web_processes)
     if "worker" in wanted:
         import_module("celery.apps.worker")
@@ -67,6 +69,7 @@ def run_web(address: Address, web_processes: int) -> None:
 
 def run_worker(queue: str, threads: int, niceness: int) -> None:
     os.nice(niceness)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Celery announces its shutdown there, past the logging set-up.
     warnings.simplefilter("ignore", SecurityWarning)  # Its ten lines about root concern pickle, which is off.
     # Threads, because tasks spend their time waiting for PostgreSQL or a webhook.
     app.Worker(

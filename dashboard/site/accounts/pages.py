@@ -1,0 +1,71 @@
+"""The Users page and the audit log."""
+
+from django.contrib import messages
+from django.core.exceptions import ValidationError
+from django.db.models import Q, TextField
+from django.db.models.functions import Cast
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST, require_safe
+
+from dashboard.pages.components import paginate
+from dashboard.site.access import Role, requires
+from dashboard.site.accounts.forms import NewUserForm, RoleForm
+from dashboard.site.accounts.users import add_user, issue_password_link, set_role
+from dashboard.site.models import User
+from ingest.audit.models import AuditEntry
+
+
+def users_page(request: HttpRequest, form: NewUserForm | None = None, **context: object) -> HttpResponse:
+    users = paginate(request, User.objects.order_by("role", "username"))  # Those waiting for access come first.
+    context |= {"page": users, "form": form or NewUserForm(), "roles": RoleForm().fields["role"].widget.choices}
+    return render(request, "site/users.html", context)
+
+
+@never_cache
+@requires(Role.ADMIN)
+def users(request: HttpRequest) -> HttpResponse:
+    form = NewUserForm(request.POST or None)
+    if not form.is_valid():
+        return users_page(request, form)
+    user = add_user(form.save(commit=False), request.user)
+    return users_page(request, invited=user, link=issue_password_link(user, request.user))
+
+
+@require_POST
+@requires(Role.ADMIN)
+def change_role(request: HttpRequest, pk: int) -> HttpResponse:
+    user, form = get_object_or_404(User, pk=pk), RoleForm(request.POST)
+    try:
+        if not form.is_valid():
+            raise ValidationError("Choose one of the listed roles.")
+        set_role(user, form.cleaned_data["role"], request.user)
+    except ValidationError as error:
+        messages.error(request, error.message)
+    else:
+        access = f"the {user.get_role_display()} role" if user.role else "no access"
+        messages.success(request, f"{user} now has {access}.")
+    return redirect("overview" if user == request.user and user.role != Role.ADMIN else "users")
+
+
+@never_cache
+@require_POST
+@requires(Role.ADMIN)
+def new_password_link(request: HttpRequest, pk: int) -> HttpResponse:
+    user = get_object_or_404(User, pk=pk)
+    try:
+        return users_page(request, invited=user, link=issue_password_link(user, request.user))
+    except ValidationError as error:
+        messages.error(request, error.message)
+        return redirect("users")
+
+
+@require_safe
+def audit_log(request: HttpRequest) -> HttpResponse:
+    search = request.GET.get("q", "").replace("\0", "").strip()
+    entries = AuditEntry.objects.alias(text=Cast("details", TextField()))
+    if search:
+        columns = ("actor", "action", "subject", "text")
+        entries = entries.filter(Q(*((f"{column}__icontains", search) for column in columns), _connector=Q.OR))
+    return render(request, "site/audit_log.html", {"page": paginate(request, entries), "search": search})
