@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from ingest.releases import views
+
+urlpatterns = [
+    path("releases", views.ReleasesView.as_view(), name="releases"),
+    path("releases/<path:prompt>/<str:version>/revoke", views.RevocationView.as_view(), name="revoke-release"),
+]

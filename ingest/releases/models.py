@@ -1,0 +1,39 @@
+from django.core.validators import URLValidator
+from django.db import models
+
+from ingest import limits
+
+NOTE_LENGTH = 2_000
+
+
+class Release(models.Model):
+    """One version of a prompt, registered by a person or a pipeline, or only noticed in traffic."""
+
+    prompt = models.CharField(max_length=limits.LABEL_LENGTH)
+    version = models.CharField(max_length=limits.LABEL_LENGTH)
+    released_at = models.DateTimeField(db_index=True, help_text="As registered, or else the version's first request.")
+    fingerprint = models.CharField(
+        max_length=limits.LABEL_LENGTH, blank=True, help_text="The `prefix` that its events should carry."
+    )
+    reason = models.CharField(max_length=NOTE_LENGTH, blank=True, help_text="What changed, and why.")
+    approver = models.CharField(max_length=limits.LABEL_LENGTH, blank=True)
+    url = models.CharField(
+        "link",
+        max_length=NOTE_LENGTH,
+        blank=True,
+        validators=[URLValidator(schemes=["http", "https"])],
+        help_text="The pull request or change record.",
+    )
+    registered_by = models.TextField(blank=True, editable=False, help_text="Empty if only noticed in traffic.")
+    revoked_at = models.DateTimeField(null=True, editable=False)
+    revoked_because = models.CharField(max_length=NOTE_LENGTH, blank=True, editable=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["prompt", "version"], name="one_release_per_version")]
+
+    def __str__(self) -> str:
+        return f"{self.prompt} {self.version}"
+
+    @property
+    def registered(self) -> bool:
+        return bool(self.registered_by)

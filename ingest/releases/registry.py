@@ -1,0 +1,71 @@
+"""Every change to the registry of prompt versions."""
+
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import Value
+from django.db.models.functions import Concat
+from django.utils import timezone
+
+from ingest.audit.models import AuditEntry
+from ingest.releases.models import Release
+
+
+class FingerprintConflict(ValueError):
+    def __init__(self, release: Release, fingerprint: str) -> None:
+        super().__init__(
+            f"{release} is registered with the fingerprint {release.fingerprint}, not {fingerprint}. "
+            "A version never changes: register the changed prompt under a new version."
+        )
+
+
+@transaction.atomic
+def register(
+    actor: object, prompt: str, version: str, released_at: datetime | None = None, **details: str
+) -> tuple[Release, bool]:
+    """Return the release and whether it is newly registered. A repeat only fills in what was left empty."""
+    released_at = released_at or timezone.now()
+    release, _ = Release.objects.select_for_update().get_or_create(
+        prompt=prompt, version=version, defaults={"released_at": released_at}
+    )
+    fingerprint = details.get("fingerprint")
+    if fingerprint and release.fingerprint not in ("", fingerprint):
+        raise FingerprintConflict(release, fingerprint)
+
+    is_new = not release.registered
+    changes: dict[str, object] = {name: text for name, text in details.items() if text and not getattr(release, name)}
+    if is_new:
+        changes |= {"released_at": released_at, "registered_by": str(actor)}
+    if changes:
+        Release.objects.filter(pk=release.pk).update(**changes)
+        AuditEntry.record(actor, "release.registered" if is_new else "release.completed", release, **changes)
+        release.refresh_from_db()
+    return release, is_new
+
+
+def notice(prompt: str, version: str, seen_at: datetime) -> Release:
+    """Record a version seen in traffic. Until someone registers it, it dates from its earliest request."""
+    release, _ = Release.objects.get_or_create(prompt=prompt, version=version, defaults={"released_at": seen_at})
+    if not release.registered and seen_at < release.released_at:
+        Release.objects.filter(pk=release.pk, registered_by="").update(released_at=seen_at)
+    return release
+
+
+@transaction.atomic
+def revoke(actor: object, release: Release, reason: str = "") -> None:
+    if Release.objects.filter(pk=release.pk, revoked_at=None).update(revoked_at=timezone.now(), revoked_because=reason):
+        AuditEntry.record(actor, "release.revoked", release, reason=reason)
+    release.refresh_from_db()
+
+
+@transaction.atomic
+def reinstate(actor: object, release: Release) -> None:
+    if Release.objects.filter(pk=release.pk).exclude(revoked_at=None).update(revoked_at=None, revoked_because=""):
+        AuditEntry.record(actor, "release.reinstated", release)
+    release.refresh_from_db()
+
+
+def find(prompt: str, version: str) -> Release | None:
+    """Look up the two halves of a URL's path. Either name may hold a slash, so the path may be split wrongly."""
+    by_path = Release.objects.alias(path=Concat("prompt", Value("/"), "version")).filter(path=f"{prompt}/{version}")
+    return Release.objects.filter(prompt=prompt, version=version).first() or by_path.first()

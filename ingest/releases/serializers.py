@@ -1,0 +1,31 @@
+from rest_framework import serializers
+
+from ingest.releases.models import NOTE_LENGTH, Release
+
+
+class ReleaseSerializer(serializers.ModelSerializer):
+    registered = serializers.BooleanField(read_only=True, help_text="False if the version was only seen in traffic.")
+
+    class Meta:
+        model = Release
+        fields = [
+            "prompt",
+            "version",
+            "released_at",
+            "fingerprint",
+            "reason",
+            "approver",
+            "url",
+            "registered",
+            "revoked_at",
+            "revoked_because",
+        ]
+        extra_kwargs = {
+            "released_at": {"required": False, "allow_null": True, "help_text": "Default: now."},
+            **{name: {"allow_null": True} for name in ("fingerprint", "reason", "approver", "url")},
+        }
+        validators: list[object] = []  # Registering a version again is allowed.
+
+
+class RevocationSerializer(serializers.Serializer):
+    reason = serializers.CharField(max_length=NOTE_LENGTH, allow_blank=True, default="")
