@@ -1,0 +1,37 @@
+from msgspec import Struct
+
+
+class Place(Struct, frozen=True, gc=False):
+    """Where a request ran. Each place has a cache, and a usual miss rate, of its own."""
+
+    provider: str
+    model: str
+    region: str = ""
+    tenant_group: str = ""
+
+    def __str__(self) -> str:
+        return ", ".join(filter(None, (self.model, self.region, self.tenant_group)))
+
+
+class Call(Struct, gc=False):
+    """As much of a request as a verdict needs."""
+
+    at: float  # Unix time of its start.
+    version: str
+    place: Place
+    size: int  # Prompt tokens; 0 when the usage is missing or does not report reads.
+    read: int
+    written: int | None = None  # None where the provider reports no writes.
+    ttl: str = ""
+    seconds: float | None = None  # Until the answer began, by which time the cache is written.
+    session: int | None = None
+    owner: int | None = None  # The cache key, or the tenant if the prefix is its own.
+    prefix: str | None = None
+    prefix_tokens: int | None = None
+    failed: bool = False
+    quality: float | None = None
+
+    @property
+    def stored(self) -> int:
+        """The tokens that this request left in the cache."""
+        return self.read + self.written if self.written is not None and self.read + self.written else self.size

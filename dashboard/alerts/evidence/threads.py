@@ -1,0 +1,132 @@
+"""Threads: runs of requests that share one cached prefix, such as a conversation or a tenant's system prompt.
+
+Every thread starts cold once on a new version. Events with a `session` name their thread. For the others it is
+inferred from token counts, and a doubtful miss goes to a thread that has yet to warm up, where it does not count.
+"""
+
+from bisect import bisect_left, bisect_right, insort
+from collections import Counter
+from dataclasses import dataclass, field
+from operator import attrgetter
+
+from dashboard.alerts.evidence.calls import Call
+from ingest.formats.cache_rules import cache_rules
+
+UNSTATED_SECONDS = 3.0  # How long a cold write takes when the event has no timing.
+BLOCK_TOKENS = 512  # Caches that report no writes read in whole blocks, up to this size.
+GROWTH_TOKENS, GROWTH_SHARE = 8_000, 0.25  # The most that one turn plausibly adds to a conversation.
+CANDIDATES = 200  # Threads tried for one request, which bounds the work under heavy traffic.
+CONVERSATIONAL_SHARE = 0.1
+FULL_READ = 0.8  # Of the share of a prompt that is usually read.
+
+
+@dataclass(slots=True)
+class Entry:
+    """What one version of a thread has in the cache."""
+
+    call: Call
+    ready: float
+    expires: float
+    ttl: str
+
+
+@dataclass(slots=True, eq=False)
+class Thread:
+    entries: dict[str, Entry] = field(default_factory=dict)
+    stored: int = 0
+    size: int = 0
+    expires: float = 0
+
+    def entry_for(self, call: Call) -> Entry | None:
+        """The entry that the call should be able to read."""
+        entry = self.entries.get(call.version)
+        return entry if entry and entry.ready <= call.at <= entry.expires else None
+
+    def extend(self, call: Call) -> None:
+        before = self.entries.get(call.version)
+        if before and before.expires < call.at:
+            before = None
+        ttl = call.ttl or (before.ttl if before else "")
+        ready = before.ready if before else call.at + (UNSTATED_SECONDS if call.seconds is None else call.seconds)
+        self.expires = call.at + cache_rules(call.place.provider, call.place.model).lifetime(ttl)
+        self.entries[call.version] = Entry(call, ready, self.expires, ttl)
+        self.stored, self.size = call.stored, call.size
+
+
+_stored = attrgetter("stored")
+
+
+class InferredThreads:
+    """The threads of one cache, for requests that name none."""
+
+    def __init__(self) -> None:
+        self.by_stored: list[Thread] = []
+        self.by_prefix: dict[tuple[str, str | int | None], Thread] = {}
+        self.tokens_read = self.tokens_offered = 0  # Of the requests that read anything.
+        self.reads: Counter[bool] = Counter()  # By whether they carried a conversation on.
+
+    @property
+    def conversational(self) -> bool:
+        return self.reads[True] > CONVERSATIONAL_SHARE * self.reads.total()
+
+    def follow(self, call: Call) -> tuple[Thread, Entry | None]:
+        """Add the call to its likeliest thread. Return that, and the entry that it should have read."""
+        thread = self._continued(call)
+        if call.read:
+            self.tokens_read += call.read
+            self.tokens_offered += call.size
+            self.reads[thread is not None and call.read > thread.entries[call.version].call.read] += 1
+        if self.conversational:
+            thread = thread or self._likeliest(call, self._grown_from(call))
+        else:
+            thread = self._sharing_prefix(call)
+        entry = thread.entry_for(call)
+        if thread.entries:
+            self._drop(thread)
+        thread.extend(call)
+        insort(self.by_stored, thread, key=_stored)
+        return thread, entry
+
+    def _continued(self, call: Call) -> Thread | None:
+        """The thread whose last request stored just what this one read."""
+        slack = 0 if call.written is not None else BLOCK_TOKENS
+        nearby = self._live(call, call.read - slack, call.read + slack) if call.read else []
+        same_version = (thread for thread in nearby if call.version in thread.entries and thread.size <= call.size)
+        return min(same_version, key=lambda thread: abs(thread.stored - call.read), default=None)
+
+    def _grown_from(self, call: Call) -> list[Thread]:
+        # A new version may itself be somewhat shorter than the old.
+        growth = max(GROWTH_TOKENS, int(GROWTH_SHARE * call.size))
+        nearby = self._live(call, call.size - growth, call.size + growth)
+        return [thread for thread in nearby if thread.size <= call.size or call.version not in thread.entries]
+
+    def _sharing_prefix(self, call: Call) -> Thread:
+        """Outside conversations, a prefix is known by its fingerprint or else by the length that is read in full."""
+        read_in_full = call.read > FULL_READ * call.size * self.tokens_read / (self.tokens_offered or 1)
+        name = call.prefix or (call.read if read_in_full else None)
+        thread = self.by_prefix.get((call.version, name))
+        if thread is None:
+            thread = Thread() if read_in_full else self._likeliest(call, self._live(call, 0, 4 * call.size))
+        if name:
+            self.by_prefix[call.version, name] = thread
+        return thread
+
+    @staticmethod
+    def _likeliest(call: Call, threads: list[Thread]) -> Thread:
+        def blame(thread: Thread) -> tuple[bool, int]:
+            return thread.entry_for(call) is not None, abs(call.size - thread.size)
+
+        return min(threads, key=blame, default=None) or Thread()
+
+    def _live(self, call: Call, least: int, most: int) -> list[Thread]:
+        first, last = bisect_left(self.by_stored, least, key=_stored), bisect_right(self.by_stored, most, key=_stored)
+        nearby = self.by_stored[max(first, last - CANDIDATES) : last]
+        live = [thread for thread in nearby if thread.expires >= call.at]
+        if len(live) < len(nearby):
+            self.by_stored[last - len(nearby) : last] = live
+        return live
+
+    def _drop(self, thread: Thread) -> None:
+        first = bisect_left(self.by_stored, thread.stored, key=_stored)
+        last = bisect_right(self.by_stored, thread.stored, key=_stored)
+        self.by_stored[first:last] = [other for other in self.by_stored[first:last] if other is not thread]

@@ -1,0 +1,63 @@
+"""Trials: the requests that should have hit, each with how much of the cached prompt it read."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from dashboard.alerts.evidence.calls import Call, Place
+from dashboard.alerts.evidence.threads import InferredThreads, Thread
+from ingest.formats.cache_rules import cache_rules
+
+SESSIONS_RECUR = 0.1  # Under this share of returning sessions, a session id says nothing about the cache.
+MOSTLY_CACHEABLE = 0.95
+
+
+class Trial(Struct, gc=False):
+    call: Call
+    thread: Thread
+    offered: int  # The most it could have read: what it has in common with the request before, at best.
+
+    @property
+    def share(self) -> float:
+        return min(self.call.read / self.offered, 1)
+
+    @property
+    def unread(self) -> int:
+        return max(self.offered - self.call.read, 0)
+
+
+def find_trials(calls: Sequence[Call], version: str | None = None) -> list[Trial]:
+    """The calls, given in time order, that follow another of their thread and version within its lifetime.
+
+    Prompts too short to cache are left out, unless `version` is what made them too short.
+    """
+    measured = [call for call in calls if call.size]
+    before = [call for call in measured if call.version != version]
+    shrunk = sum(map(_cacheable, before)) > MOSTLY_CACHEABLE * len(before)
+    return list(_follow([call for call in measured if _cacheable(call) or (shrunk and call.version == version)]))
+
+
+def _cacheable(call: Call) -> bool:
+    return call.read > 0 or call.size >= (cache_rules(call.place.provider, call.place.model).minimum or 0)
+
+
+def _follow(calls: Sequence[Call]) -> Iterator[Trial]:
+    sessions = Counter(call.session for call in calls if call.session is not None)
+    by_session = sessions.total() - len(sessions) >= SESSIONS_RECUR * sessions.total()
+    named: defaultdict[tuple[Place, int], Thread] = defaultdict(Thread)
+    inferred: defaultdict[tuple[Place, int | None], InferredThreads] = defaultdict(InferredThreads)
+    for call in calls:
+        if by_session and call.session is not None:
+            thread = named[call.place, call.session]
+            entry = thread.entry_for(call)
+            thread.extend(call)
+            offered = min(entry.call.size, call.size) if entry else 0
+        else:
+            cache = inferred[call.place, call.owner]
+            thread, entry = cache.follow(call)
+            offered = min(entry.call.size, call.size) if entry else 0
+            if entry and call.prefix_tokens and not cache.conversational:
+                offered = min(call.prefix_tokens, call.size)
+        if offered:
+            yield Trial(call, thread, offered)
