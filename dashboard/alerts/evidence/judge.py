@@ -9,7 +9,7 @@ from dashboard.alerts.evidence.misses import BASELINE_TRIALS, Baseline, MissTest
 from dashboard.alerts.evidence.outcomes import OUTCOMES, worsened_at
 from dashboard.alerts.evidence.trials import Trial, find_trials
 
-BASELINE_CALLS = 3_000
+BASELINE_CALLS = 2_000
 WATCHED_CALLS = 3_000  # For errors and quality.
 WATCHED_TRIALS = 400  # A break that begins later is not the release's doing.
 DROP_TRIALS = 30  # The fewest trials since a drop began that can confirm it.

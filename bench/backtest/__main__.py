@@ -1,0 +1,112 @@
+"""Print the verdict's error rates as Markdown: python -m bench.backtest [--scale 0.1] [--tuning]."""
+
+import argparse
+import os
+from bisect import bisect_right
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from math import ceil, inf
+from pathlib import Path
+from random import Random
+from typing import NamedTuple
+
+from bench.backtest.cases import Case, Fault, Source
+from bench.backtest.scenarios import simulated_sources
+from bench.backtest.traces import trace_sources
+from dashboard.alerts.evidence.judge import judge
+
+CASES: dict[Fault, int] = {"none": 100, "full": 40, "half": 40, "partial": 20}  # For each source.
+WITHIN: dict[Fault, int] = {"none": 200, "full": 30, "half": 100, "partial": 30}
+WITH, WITHOUT, THRESHOLD = "with `session` and `prefix`", "without them", "plain threshold"
+HEADER = (
+    "| {} | Harmless, called regressed | Healthy within 200 | Full break within 30 (median) "
+    "| Half break within 100 (median) | Partial loss within 30 (median) |\n|---|--:|--:|--:|--:|--:|"
+)
+
+
+class Result(NamedTuple):
+    """Counts of requests that should have hit, up to each verdict."""
+
+    source: str
+    fault: Fault
+    regressed: float
+    healthy: float
+
+
+def plain_threshold(case: Case) -> float | None:
+    """When the version's hit rate over 5 minutes and 20 requests is first 10 points under the baseline."""
+    calls = case.calls(bare=False)
+    own = [call for call in calls if call.version == case.version]
+    before = [call for call in calls if call.at < own[0].at]
+    usual = sum(call.read for call in before) / sum(call.size for call in before)
+    window: deque = deque()
+    read = size = 0
+    for call in own:
+        window.append(call)
+        read, size = read + call.read, size + call.size
+        while window[0].at < call.at - 300:
+            expired = window.popleft()
+            read, size = read - expired.read, size - expired.size
+        if len(window) >= 20 and read / size < usual - 0.1:
+            return call.at
+    return None
+
+
+def run(sources: dict[str, Source], scale: float, seed: str) -> dict[str, list[Result]]:
+    results = defaultdict(list)
+    for name, make_case in sources.items():
+        for fault, count in CASES.items():
+            for number in range(ceil(count * scale)):
+                case = make_case(Random(f"{seed} {name} {fault} {number}"), fault)
+                times = {THRESHOLD: (plain_threshold(case), None)}
+                for detector in (WITH, WITHOUT):
+                    decision = judge(case.calls(bare=detector == WITHOUT), case.version)
+                    times[detector] = decision.regressed_at, decision.test.healthy_at
+                expected = case.should_have_hit()
+                for detector, decided in times.items():
+                    counts = (inf if at is None else bisect_right(expected, at) for at in decided)
+                    results[detector].append(Result(name, fault, *counts))
+    return results
+
+
+def table_row(label: str, results: Iterable[Result], *, clears: bool = True) -> str:
+    by_fault = defaultdict(list)
+    for result in results:
+        by_fault[result.fault].append(result)
+    harmless = by_fault.pop("none")
+    wrong = sum(result.regressed < inf for result in harmless)
+    cleared = sum(result.healthy <= WITHIN["none"] for result in harmless) / len(harmless)
+    cells = [label, f"{wrong} of {len(harmless):,} ({wrong / len(harmless):.1%})", f"{cleared:.1%}" if clears else "–"]
+    for fault, broken in by_fault.items():
+        delays = sorted(result.regressed for result in broken)
+        median = delays[len(delays) // 2]
+        caught = sum(delay <= WITHIN[fault] for delay in delays) / len(delays)
+        cells.append(f"{caught:.1%} ({'never' if median == inf else median})")
+    return f"| {' | '.join(cells)} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1)
+    parser.add_argument("--tuning", action="store_true", help="use the traffic on which the test was tuned")
+    parser.add_argument("--only", default="", help="keep the sources whose name holds this text")
+    options = parser.parse_args()
+    sources = simulated_sources()
+    if samples := os.environ.get("CACHELEDGER_SAMPLES"):
+        sources = trace_sources(Path(samples) / "traces", tuning=options.tuning) | sources
+    else:
+        print("CACHELEDGER_SAMPLES is not set, so the recorded traces are left out.\n")
+    sources = {name: source for name, source in sources.items() if options.only in name}
+    results = run(sources, options.scale, "tuning" if options.tuning else "reported")
+
+    print(HEADER.format("Detector"))
+    for detector in (WITH, WITHOUT, THRESHOLD):
+        print(table_row(detector, results[detector], clears=detector != THRESHOLD))
+    for detector in (WITH, WITHOUT):
+        print("\n" + HEADER.format(f"Traffic, {detector}"))
+        for name in sources:
+            print(table_row(name, (result for result in results[detector] if result.source == name)))
+
+
+if __name__ == "__main__":
+    main()

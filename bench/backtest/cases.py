@@ -1,0 +1,46 @@
+"""What a backtest case is, and the backtest's own count of the requests that should have hit."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from random import Random
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from dashboard.alerts.evidence.calls import Call
+
+Fault = Literal["none", "full", "half", "partial"]
+OLD, NEW = "v1", "v2"
+
+
+class Request(NamedTuple):
+    call: Call
+    conversation: object
+    lifetime: float
+
+
+@dataclass
+class Case:
+    requests: list[Request]
+    version: str = NEW  # The one to judge.
+
+    def calls(self, *, bare: bool) -> list[Call]:
+        calls = [request.call for request in self.requests]
+        return [replace(call, session=None, prefix=None, prefix_tokens=None) for call in calls] if bare else calls
+
+    def should_have_hit(self) -> list[float]:
+        """The times of the version's requests that follow another of their conversation and model within the TTL."""
+        return [request.call.at for request in following(self.requests) if request.call.version == self.version]
+
+
+def following(requests: list[Request]) -> Iterator[Request]:
+    expires: dict[object, float] = {}
+    for request in requests:
+        call = request.call
+        key = request.conversation, call.place.model, call.version
+        if call.at <= expires.get(key, 0):
+            yield request
+        expires[key] = call.at + request.lifetime
+
+
+Source = Callable[[Random, Fault], Case]

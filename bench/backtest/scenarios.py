@@ -1,0 +1,96 @@
+"""Cases from the simulator, for the situations that the recorded traffic lacks."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from random import Random
+from typing import Any
+
+from bench.backtest.cases import NEW, Case, Fault, Request, Source
+from dashboard.alerts.evidence.calls import Call, Place
+from dashboard.alerts.evidence.judge import BASELINE_CALLS, WATCHED_TRIALS
+from dashboard.site.demo import simulator
+from dashboard.site.demo.simulator import CLAUDE, GPT, Segment, Workload, simulate
+from ingest.formats.tokens import TTL_SECONDS, Ttl
+
+RELEASED = datetime(2026, 3, 3, 22, tzinfo=UTC)
+MINUTE, HOUR = timedelta(minutes=1), timedelta(hours=1)
+TOOLS, SYSTEM = Segment("tools", 2_000), Segment("system", 6_000)
+
+# A timestamp in the first segment loses everything; in the second, the tools are still read.
+FAULTS: dict[Fault, tuple[Segment, ...]] = {
+    "none": (TOOLS, SYSTEM),
+    "full": (TOOLS._replace(drift="request"), SYSTEM),
+    "half": (TOOLS._replace(drift="request", drift_share=0.5), SYSTEM),
+    "partial": (TOOLS, SYSTEM._replace(drift="request")),
+}
+
+Scenario = Callable[[Workload, dict[str, Any]], Workload]
+
+
+def _tenant_mix(base: Workload, release: dict[str, Any]) -> Workload:
+    """Traffic moves to a group of tenants with a cache each, who were rare before."""
+    base = replace(base, cache_by="tenant", tenants=30, tenant_groups={"enterprise": 9, "free": 1})
+    return base.then(RELEASED, tenant_groups={"enterprise": 1, "free": 4}, **release)
+
+
+def _rollback(base: Workload, release: dict[str, Any]) -> Workload:
+    """The version is withdrawn and brought back, so it warms up twice."""
+    withdrawn = base.then(RELEASED, **release).then(RELEASED + 5 * MINUTE, version=base.version, segments=base.segments)
+    return withdrawn.then(RELEASED + 20 * MINUTE, **release)
+
+
+SCENARIOS: dict[str, Scenario] = {
+    "5% canary": lambda base, release: base.then(RELEASED, share=0.05, **release),
+    "night lull": lambda base, release: base.then(RELEASED, per_hour=base.per_hour / 20, **release),
+    "bursts": lambda base, release: base.then(
+        RELEASED, per_hour=base.per_hour / 5, burst=20, burst_seconds=2, **release
+    ),
+    "tenant mix": _tenant_mix,
+    "rollback": _rollback,
+    "poorly cached": lambda base, release: replace(base, evictions=0.35).then(RELEASED, **release),
+    "single turns": lambda base, release: replace(base, turns=1, per_hour=5 * base.per_hour).then(RELEASED, **release),
+}
+
+
+def _request(simulated: simulator.Call, workload: Workload) -> Request:
+    event, tokens = simulated.event, simulated.tokens
+    reports_writes = workload.endpoint is CLAUDE
+    ttl: Ttl = workload.lifetime
+    call = Call(
+        simulated.at,
+        event["prompt_version"],
+        Place(event["provider"], event["model"], event.get("region", ""), event.get("tenant_group", "")),
+        tokens.prompt,
+        tokens.cache_read,
+        tokens.cache_write if reports_writes else None,
+        ttl if reports_writes else "",
+        event["ttft_ms"] / 1_000,
+        session=hash(event.get("session", event["id"])),
+        owner=hash(event["cache_key"]) if "cache_key" in event else None,
+        prefix=event["prefix"],
+        prefix_tokens=event["prefix_tokens"],
+    )
+    # Single turns have no conversation to follow, so the shared prefix stands in for one.
+    return Request(call, call.session if workload.turns > 1 else None, TTL_SECONDS[ttl])
+
+
+def _make_case(scenario: Scenario, random: Random, fault: Fault) -> Case:
+    base = Workload(endpoint=random.choice([CLAUDE, GPT]), per_hour=random.choice([40, 120, 400]), turns=6)
+    workload = scenario(base, {"version": NEW, "segments": FAULTS[fault]})
+    start = RELEASED - HOUR * BASELINE_CALLS / (workload.per_hour * workload.turns)
+    requests, released = [], 0
+    for simulated in simulate([workload], start, RELEASED + 7 * 24 * HOUR, seed=random.getrandbits(32)):
+        is_new = simulated.event["prompt_version"] == NEW
+        # Like the product, read only so much of the old version once the new one has started.
+        if is_new or len(requests) - released < 2 * BASELINE_CALLS:
+            requests.append(_request(simulated, workload))
+        released += is_new
+        if released > (2 * WATCHED_TRIALS if fault == "none" else WATCHED_TRIALS // 2):
+            break
+    return Case(requests)
+
+
+def simulated_sources() -> dict[str, Source]:
+    return {name: partial(_make_case, scenario) for name, scenario in SCENARIOS.items()}

@@ -1,0 +1,94 @@
+"""Cases from recorded traffic. After a harmless release each conversation starts cold once."""
+
+import gzip
+import json
+from datetime import datetime
+from pathlib import Path
+from random import Random
+from typing import Any
+
+from msgspec.structs import replace
+
+from bench.backtest.cases import NEW, OLD, Case, Fault, Request, Source, following
+from dashboard.alerts.evidence.calls import Call, Place
+from dashboard.alerts.evidence.judge import BASELINE_CALLS, WATCHED_CALLS, WATCHED_TRIALS
+
+BLOCK_TOKENS = 512
+LEAST_BEFORE, LEAST_AFTER = 100, 250  # Requests that should have hit, on either side of a cut.
+
+
+def _rows(path: Path) -> list[dict[str, Any]]:
+    with gzip.open(path) as lines:
+        return [json.loads(line) for line in lines]
+
+
+def read_usage_trace(path: Path) -> list[Request]:
+    requests, lifetimes = [], {}
+    for row in _rows(path):
+        usage, conversation = row["usage"], (row["session"], row.get("subagent"))
+        written = usage.get("cache_creation_input_tokens")
+        if written is None:
+            read, size, ttl = usage["cached_input_tokens"], usage["input_tokens"], ""
+        else:
+            read = usage["cache_read_input_tokens"]
+            size = usage["input_tokens"] + read + written
+            ttl = "1h" if usage.get("cache_creation", {}).get("ephemeral_1h_input_tokens") else "5m" if written else ""
+        if ttl or conversation not in lifetimes:
+            lifetimes[conversation] = 3_600 if ttl == "1h" else 300
+        at, place = datetime.fromisoformat(row["ts"]).timestamp(), Place(row["provider"], row["model"])
+        call = Call(at, OLD, place, size, read, written, ttl, session=hash(conversation))
+        requests.append(Request(call, conversation, lifetimes[conversation]))
+    return requests
+
+
+def read_block_trace(path: Path) -> list[Request]:
+    """Chat traffic that lists its prefix blocks, run through a five-minute cache. It hits under a third of tokens."""
+    requests, last_used = [], {}
+    for row in _rows(path):
+        at, blocks, size = row["timestamp"] / 1_000 + 1, row["hash_ids"], row["input_length"]
+        cached = next((n for n, block in enumerate(blocks) if at - last_used.get(block, -301) > 300), len(blocks))
+        last_used |= dict.fromkeys(blocks, at)
+        conversation = tuple(blocks[:2])  # The first block is the system prompt, which all share.
+        call = Call(at, OLD, Place("moonshot", "kimi"), size, min(cached * BLOCK_TOKENS, size))
+        requests.append(Request(replace(call, session=hash(conversation)), conversation, 300))
+    return requests
+
+
+def _reading(call: Call, read: int) -> Call:
+    return replace(call, read=read, written=None if call.written is None else call.stored - read)
+
+
+def cut_into(trace: list[Request]) -> Source:
+    position = {id(request): index for index, request in enumerate(trace)}
+    repeats = [position[id(request)] for request in following(trace)]
+
+    def make_case(random: Random, fault: Fault) -> Case:
+        nth = random.randrange(LEAST_BEFORE, len(repeats) - LEAST_AFTER)
+        cut = repeats[nth]
+        end = min(repeats[min(nth + 2 * WATCHED_TRIALS, len(repeats) - 1)], cut + WATCHED_CALLS)
+        requests, warm = trace[max(cut - BASELINE_CALLS, 0) : cut], set()
+        for request in trace[cut:end]:
+            call = replace(request.call, version=NEW)
+            key = request.conversation, call.place
+            if key not in warm or fault == "full" or (fault == "half" and random.random() < 0.5):
+                call = _reading(call, 0)
+            elif fault == "partial":
+                call = _reading(call, min(call.read, 2_048, call.size // 4))
+            warm.add(key)
+            requests.append(request._replace(call=call))
+        return Case(requests)
+
+    return make_case
+
+
+def trace_sources(folder: Path, *, tuning: bool) -> dict[str, Source]:
+    """No request is in both the tuning set and the reported set."""
+
+    def half(trace: list[Request]) -> list[Request]:
+        return trace[: len(trace) // 2] if tuning else trace[len(trace) // 2 :]
+
+    whole = ["anthropic-entire-git-sync"] if tuning else ["anthropic-entire-cli", "anthropic-pi"]
+    traces = {name: read_usage_trace(folder / f"{name}.jsonl.gz") for name in whole}
+    traces["openai-entire-git-sync"] = half(read_usage_trace(folder / "openai-entire-git-sync.jsonl.gz"))
+    traces["mooncake-conversation"] = half(read_block_trace(folder / "blocks-mooncake-conversation.jsonl.gz"))
+    return {name: cut_into(trace) for name, trace in traces.items()}
