@@ -49,7 +49,8 @@ def read_block_trace(path: Path) -> list[Request]:
         cached = next((n for n, block in enumerate(blocks) if at - last_used.get(block, -301) > 300), len(blocks))
         last_used |= dict.fromkeys(blocks, at)
         conversation = tuple(blocks[:2])  # The first block is the system prompt, which all share.
-        call = Call(at, OLD, Place("moonshot", "kimi"), size, min(cached * BLOCK_TOKENS, size))
+        read = min(cached * BLOCK_TOKENS, size) if cached > 1 else 0  # One block is under a typical minimum.
+        call = Call(at, OLD, Place("moonshot", "kimi"), size, read)
         requests.append(Request(replace(call, session=hash(conversation)), conversation, 300))
     return requests
 

@@ -36,7 +36,8 @@ def judge(calls: Sequence[Call], version: str, regressed: Collection[str] = ()) 
     trials = find_trials(calls, version)
     older = [trial for trial in trials if is_standard(trial.call)]
     baseline = Baseline([trial for trial in older if trial.call.at < start])
-    test = run_miss_test(baseline, [trial for trial in trials if trial.call.version == version][:WATCHED_TRIALS])
+    watched_trials = [trial for trial in trials if trial.call.version == version][:WATCHED_TRIALS]
+    test = run_miss_test(baseline, watched_trials, start)
     decision = Decision(test, baseline.trials, baseline.misses)
 
     before = [call for call in calls if call.at < start and is_standard(call)]

@@ -5,10 +5,11 @@ zero (Page's CUSUM), so the test may be read after every request. Misses come in
 another in its thread is weak evidence.
 """
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
-from math import log
+from math import inf, log
 from statistics import median
 
 from msgspec import Struct
@@ -57,12 +58,16 @@ class Baseline:
         self._seen: Counter[tuple[Place | None, Loss, bool]] = Counter()
         self._missed: Counter[tuple[Place | None, Loss, bool]] = Counter()
         self.misses = 0
+        self._pauses: list[float] = []
         for trial, loss, previous in self.graded(trials):
             self.misses += loss > Loss.NONE
+            if not loss:
+                self._pauses.append(trial.idle)
             for place in (trial.call.place, None):
                 for level in LOSSES:
                     self._seen[place, level, previous >= level] += 1
                     self._missed[place, level, previous >= level] += loss >= level
+        self._pauses.sort()
 
     def graded(self, trials: Sequence[Trial]) -> Iterator[tuple[Trial, Loss, Loss]]:
         """Each trial with its loss, and the loss of the one before it in its thread."""
@@ -80,13 +85,17 @@ class Baseline:
         lost = trial.unread - unread > PARTIAL_LOSS * share * trial.offered
         return Loss.PARTIAL if lost and trial.share < (1 - PARTIAL_LOSS) * share else Loss.NONE
 
-    def miss_rate(self, place: Place, level: Loss, after_miss: bool) -> float:
+    def warmth(self, age: float) -> float:
+        """The share of the usual hits that a version this many seconds old can have: the rest pause for longer."""
+        return bisect_right(self._pauses, age) / len(self._pauses) if self._pauses else 1
+
+    def miss_rate(self, place: Place, level: Loss, after_miss: bool, warmth: float) -> float:
         rate = least = LEAST_REPEAT_RATE if after_miss else LEAST_MISS_RATE
         for scope in (None, place):
             key = scope, level, after_miss
             # One imagined miss keeps a short baseline from looking flawless.
             rate = (self._missed[key] + 1 + PRIOR_TRIALS * rate) / (self._seen[key] + 1 + PRIOR_TRIALS)
-        return min(max(rate, least), MOST_MISS_RATE)
+        return min(1 - (1 - max(rate, least)) * warmth, MOST_MISS_RATE)
 
 
 class MissTest(Struct):
@@ -102,7 +111,8 @@ class MissTest(Struct):
     broken_place: Place | None = None  # If the evidence came from one place alone.
 
 
-def run_miss_test(baseline: Baseline, trials: Sequence[Trial]) -> MissTest:
+def run_miss_test(baseline: Baseline, trials: Sequence[Trial], start: float = -inf) -> MissTest:
+    """Test the trials of a version whose first request came at `start`."""
     test = MissTest()
     sums: defaultdict[tuple[Place | None, Loss, float], float] = defaultdict(float)
     began: dict[tuple[Place | None, Loss, float], float] = {}
@@ -117,9 +127,10 @@ def run_miss_test(baseline: Baseline, trials: Sequence[Trial]) -> MissTest:
         test.evidence = 0
         # Watching each place as well gives more chances of a false alarm, so those sums must climb higher.
         scopes = ((None, BROKEN_AT), (place, BROKEN_AT + 2 * log(len(places))))
+        warmth = baseline.warmth(at - start) if trial.guessed else 1
         for level in LOSSES:
-            usual = baseline.miss_rate(place, level, previous >= level)
-            unprompted = baseline.miss_rate(place, level, after_miss=False)
+            usual = baseline.miss_rate(place, level, previous >= level, warmth)
+            unprompted = baseline.miss_rate(place, level, False, warmth)
             for share in BREAKS:
                 broken = max(usual, share + (1 - share) * unprompted)
                 step = log(broken / usual if loss >= level else (1 - broken) / (1 - usual))

@@ -5,7 +5,7 @@ inferred from token counts, and a doubtful miss goes to a thread that has yet to
 """
 
 from bisect import bisect_left, bisect_right, insort
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import dataclass, field
 from operator import attrgetter
 
@@ -16,6 +16,7 @@ UNSTATED_SECONDS = 3.0  # How long a cold write takes when the event has no timi
 BLOCK_TOKENS = 512  # Caches that report no writes read in whole blocks, up to this size.
 GROWTH_TOKENS, GROWTH_SHARE = 8_000, 0.25  # The most that one turn plausibly adds to a conversation.
 CANDIDATES = 200  # Threads tried for one request, which bounds the work under heavy traffic.
+RECENT = 40
 CONVERSATIONAL_SHARE = 0.1
 FULL_READ = 0.8  # Of the share of a prompt that is usually read.
 
@@ -63,6 +64,8 @@ class InferredThreads:
         self.by_stored: list[Thread] = []
         self.by_prefix: dict[tuple[str, str | int | None], Thread] = {}
         self.tokens_read = self.tokens_offered = 0  # Of the requests that read anything.
+        self.latest_versions: deque[str] = deque(maxlen=2 * RECENT)
+        self.opening_reads: deque[int] = deque(maxlen=RECENT)  # Of requests that continued no thread.
         self.reads: Counter[bool] = Counter()  # By whether they carried a conversation on.
 
     @property
@@ -76,8 +79,9 @@ class InferredThreads:
             self.tokens_read += call.read
             self.tokens_offered += call.size
             self.reads[thread is not None and call.read > thread.entries[call.version].call.read] += 1
+        self.latest_versions.append(call.version)
         if self.conversational:
-            thread = thread or self._likeliest(call, self._grown_from(call))
+            thread = thread or self._opened_or_missed(call)
         else:
             thread = self._sharing_prefix(call)
         entry = thread.entry_for(call)
@@ -94,11 +98,22 @@ class InferredThreads:
         same_version = (thread for thread in nearby if call.version in thread.entries and thread.size <= call.size)
         return min(same_version, key=lambda thread: abs(thread.stored - call.read), default=None)
 
-    def _grown_from(self, call: Call) -> list[Thread]:
-        # A new version may itself be somewhat shorter than the old.
+    def _opened_or_missed(self, call: Call) -> Thread:
         growth = max(GROWTH_TOKENS, int(GROWTH_SHARE * call.size))
         nearby = self._live(call, call.size - growth, call.size + growth)
-        return [thread for thread in nearby if thread.size <= call.size or call.version not in thread.entries]
+        warm = [thread for thread in nearby if thread.entry_for(call)]
+        if warm and self._canary_lost_shared_prefix(call):
+            return self._likeliest(call, warm)
+        self.opening_reads.append(call.read)
+        # Threads only grow, but a new version may itself be shorter than the old.
+        return self._likeliest(call, [it for it in nearby if it.size <= call.size or call.version not in it.entries])
+
+    def _canary_lost_shared_prefix(self, call: Call) -> bool:
+        """A canary never runs out of cold threads, but even they would read the prefix that all threads share."""
+        versions = list(self.latest_versions)
+        since_first = versions[versions.index(call.version) :]
+        is_canary = len(since_first) > RECENT / 4 and since_first.count(call.version) < len(since_first) / 3
+        return is_canary and sum(read > 2 * call.read for read in self.opening_reads) > 0.8 * RECENT
 
     def _sharing_prefix(self, call: Call) -> Thread:
         """Outside conversations, a prefix is known by its fingerprint or else by the length that is read in full."""

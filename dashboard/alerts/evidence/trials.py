@@ -17,6 +17,8 @@ class Trial(Struct, gc=False):
     call: Call
     thread: Thread
     offered: int  # The most it could have read: what it has in common with the request before, at best.
+    idle: float  # Seconds since that request.
+    guessed: bool  # The conversation was inferred, so this may be the start of another.
 
     @property
     def share(self) -> float:
@@ -48,16 +50,16 @@ def _follow(calls: Sequence[Call]) -> Iterator[Trial]:
     named: defaultdict[tuple[Place, int], Thread] = defaultdict(Thread)
     inferred: defaultdict[tuple[Place, int | None], InferredThreads] = defaultdict(InferredThreads)
     for call in calls:
+        most, guessed = call.size, False
         if by_session and call.session is not None:
             thread = named[call.place, call.session]
             entry = thread.entry_for(call)
             thread.extend(call)
-            offered = min(entry.call.size, call.size) if entry else 0
         else:
             cache = inferred[call.place, call.owner]
             thread, entry = cache.follow(call)
-            offered = min(entry.call.size, call.size) if entry else 0
-            if entry and call.prefix_tokens and not cache.conversational:
-                offered = min(call.prefix_tokens, call.size)
-        if offered:
-            yield Trial(call, thread, offered)
+            guessed = cache.conversational
+            if call.prefix_tokens and not guessed:
+                most = min(most, call.prefix_tokens)
+        if entry:
+            yield Trial(call, thread, min(entry.call.size, most), call.at - entry.call.at, guessed)
