@@ -61,8 +61,8 @@ class Baseline:
         self._pauses: list[float] = []
         for trial, loss, previous in self.graded(trials):
             self.misses += loss > Loss.NONE
-            if not loss:
-                self._pauses.append(trial.idle)
+            if trial.pause and not loss:
+                self._pauses.append(trial.pause)
             for place in (trial.call.place, None):
                 for level in LOSSES:
                     self._seen[place, level, previous >= level] += 1
@@ -127,7 +127,7 @@ def run_miss_test(baseline: Baseline, trials: Sequence[Trial], start: float = -i
         test.evidence = 0
         # Watching each place as well gives more chances of a false alarm, so those sums must climb higher.
         scopes = ((None, BROKEN_AT), (place, BROKEN_AT + 2 * log(len(places))))
-        warmth = baseline.warmth(at - start) if trial.guessed else 1
+        warmth = 1 if trial.pause is None else baseline.warmth(at - start)
         for level in LOSSES:
             usual = baseline.miss_rate(place, level, previous >= level, warmth)
             unprompted = baseline.miss_rate(place, level, False, warmth)

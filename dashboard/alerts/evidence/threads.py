@@ -8,6 +8,7 @@ from bisect import bisect_left, bisect_right, insort
 from collections import Counter, deque
 from dataclasses import dataclass, field
 from operator import attrgetter
+from typing import NamedTuple
 
 from dashboard.alerts.evidence.calls import Call
 from ingest.formats.cache_rules import cache_rules
@@ -54,6 +55,12 @@ class Thread:
         self.stored, self.size = call.stored, call.size
 
 
+class Link(NamedTuple):
+    thread: Thread
+    entry: Entry | None  # What the call should have read.
+    pause: float | None = None  # In an inferred conversation: the longest that it may have been idle before a hit.
+
+
 _stored = attrgetter("stored")
 
 
@@ -72,9 +79,11 @@ class InferredThreads:
     def conversational(self) -> bool:
         return self.reads[True] > CONVERSATIONAL_SHARE * self.reads.total()
 
-    def follow(self, call: Call) -> tuple[Thread, Entry | None]:
-        """Add the call to its likeliest thread. Return that, and the entry that it should have read."""
-        thread = self._continued(call)
+    def follow(self, call: Call) -> Link:
+        """Add the call to its likeliest thread."""
+        continued = self._continued(call)
+        thread = min(continued, key=lambda thread: abs(thread.stored - call.read), default=None)
+        idle = max((call.at - thread.entries[call.version].call.at for thread in continued), default=0)
         if call.read:
             self.tokens_read += call.read
             self.tokens_offered += call.size
@@ -89,14 +98,13 @@ class InferredThreads:
             self._drop(thread)
         thread.extend(call)
         insort(self.by_stored, thread, key=_stored)
-        return thread, entry
+        return Link(thread, entry, idle if self.conversational else None)
 
-    def _continued(self, call: Call) -> Thread | None:
-        """The thread whose last request stored just what this one read."""
+    def _continued(self, call: Call) -> list[Thread]:
+        """The threads whose last request stored just what this one read."""
         slack = 0 if call.written is not None else BLOCK_TOKENS
         nearby = self._live(call, call.read - slack, call.read + slack) if call.read else []
-        same_version = (thread for thread in nearby if call.version in thread.entries and thread.size <= call.size)
-        return min(same_version, key=lambda thread: abs(thread.stored - call.read), default=None)
+        return [thread for thread in nearby if call.version in thread.entries and thread.size <= call.size]
 
     def _opened_or_missed(self, call: Call) -> Thread:
         growth = max(GROWTH_TOKENS, int(GROWTH_SHARE * call.size))

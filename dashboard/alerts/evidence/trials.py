@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from dashboard.alerts.evidence.calls import Call, Place
-from dashboard.alerts.evidence.threads import InferredThreads, Thread
+from dashboard.alerts.evidence.threads import InferredThreads, Link, Thread
 from ingest.formats.cache_rules import cache_rules
 
 SESSIONS_RECUR = 0.1  # Under this share of returning sessions, a session id says nothing about the cache.
@@ -17,8 +17,7 @@ class Trial(Struct, gc=False):
     call: Call
     thread: Thread
     offered: int  # The most it could have read: what it has in common with the request before, at best.
-    idle: float  # Seconds since that request.
-    guessed: bool  # The conversation was inferred, so this may be the start of another.
+    pause: float | None  # Set if the conversation was inferred, so that this may be the start of another.
 
     @property
     def share(self) -> float:
@@ -50,16 +49,14 @@ def _follow(calls: Sequence[Call]) -> Iterator[Trial]:
     named: defaultdict[tuple[Place, int], Thread] = defaultdict(Thread)
     inferred: defaultdict[tuple[Place, int | None], InferredThreads] = defaultdict(InferredThreads)
     for call in calls:
-        most, guessed = call.size, False
+        most = call.size
         if by_session and call.session is not None:
             thread = named[call.place, call.session]
-            entry = thread.entry_for(call)
+            link = Link(thread, thread.entry_for(call))
             thread.extend(call)
         else:
-            cache = inferred[call.place, call.owner]
-            thread, entry = cache.follow(call)
-            guessed = cache.conversational
-            if call.prefix_tokens and not guessed:
+            link = inferred[call.place, call.owner].follow(call)
+            if call.prefix_tokens and link.pause is None:
                 most = min(most, call.prefix_tokens)
-        if entry:
-            yield Trial(call, thread, min(entry.call.size, most), call.at - entry.call.at, guessed)
+        if link.entry:
+            yield Trial(call, link.thread, min(link.entry.call.size, most), link.pause)
