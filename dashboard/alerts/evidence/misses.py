@@ -87,7 +87,10 @@ class Baseline:
 
     def warmth(self, age: float) -> float:
         """The share of the usual hits that a version this many seconds old can have: the rest pause for longer."""
-        return bisect_right(self._pauses, age) / len(self._pauses) if self._pauses else 1
+        if not self._pauses:
+            return 1
+        # The more inferred links fail, the more of the rest are coincidences, which understate the pauses.
+        return bisect_right(self._pauses, age * (1 - self.misses / self.trials)) / len(self._pauses)
 
     def miss_rate(self, place: Place, level: Loss, after_miss: bool, warmth: float) -> float:
         rate = least = LEAST_REPEAT_RATE if after_miss else LEAST_MISS_RATE
