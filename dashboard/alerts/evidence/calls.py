@@ -30,6 +30,8 @@ class Call(Struct, gc=False):
     prefix_tokens: int | None = None
     failed: bool = False
     quality: float | None = None
+    tenant: int | None = None
+    private: bool = False  # The prefix holds the tenant's own data.
 
     @property
     def stored(self) -> int:

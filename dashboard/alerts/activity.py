@@ -1,0 +1,77 @@
+"""Learns from the rollups which traffic changed, and so which verdicts and rules are stale."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from django.db import connection
+
+from dashboard.alerts.models import Judgement
+from ingest.releases import registry
+from ingest.rollups.signals import Change
+
+FRESH = timedelta(hours=1)  # Anything older is history: judged alike, but it notifies nobody.
+CONTROL_COHORT = "control"
+
+NOTE = """
+    INSERT INTO alerts_activity (app, environment, prompt, version, first_seen, last_seen)
+    SELECT app, environment, prompt, prompt_version, min(earliest), max(latest)
+    FROM unnest(%s::int[], %s::timestamptz[], %s::timestamptz[]) AS change (series_id, earliest, latest)
+    JOIN usage_series ON id = series_id
+    WHERE cohort <> %s AND response_cache_result <> 'hit'
+    GROUP BY 1, 2, 3, 4
+"""
+ABSORB = """
+    WITH taken AS (DELETE FROM alerts_activity RETURNING *),
+    changed AS (
+        SELECT app, environment, prompt, version, min(first_seen) AS first_seen, max(last_seen) AS last_seen
+        FROM taken GROUP BY 1, 2, 3, 4
+    ),
+    streams AS (
+        INSERT INTO alerts_stream AS known (app, environment, prompt, version, first_seen, last_seen, live, stale)
+        SELECT *, last_seen > now() - %s, true FROM changed
+        ON CONFLICT (md5(app), md5(environment), md5(prompt), md5(version)) DO UPDATE SET
+            first_seen = least(known.first_seen, excluded.first_seen),
+            last_seen = greatest(known.last_seen, excluded.last_seen),
+            live = CASE WHEN excluded.last_seen > known.last_seen THEN excluded.live ELSE known.live END,
+            stale = true
+    ),
+    by_version AS (
+        SELECT environment, prompt, version, min(first_seen) AS first_seen, max(last_seen) AS last_seen
+        FROM changed WHERE prompt <> '' GROUP BY 1, 2, 3
+    ),
+    -- Any version's traffic may be the baseline of another, so it unsettles the whole prompt.
+    judged AS (
+        UPDATE alerts_judgement AS judgement SET
+            first_seen = least(judgement.first_seen, own.first_seen),
+            last_seen = greatest(judgement.last_seen, own.last_seen),
+            stale = stale OR any_version.first_seen <= coalesce(settled_at, greatest(judgement.last_seen, own.last_seen))
+        FROM releases_release AS release
+        JOIN (SELECT environment, prompt, min(first_seen) AS first_seen FROM by_version GROUP BY 1, 2) AS any_version
+            USING (prompt)
+        LEFT JOIN by_version AS own USING (environment, prompt, version)
+        WHERE release.id = judgement.release_id AND any_version.environment = judgement.environment
+        RETURNING judgement.environment, release.prompt, release.version, release.registered_by, release.released_at
+    )
+    SELECT by_version.* FROM by_version LEFT JOIN judged USING (environment, prompt, version)
+    WHERE version <> '' AND (released_at IS NULL OR (registered_by = '' AND first_seen < released_at))
+"""
+
+
+def note_changes(changes: Sequence[Change], repriced: bool, **kwargs: Any) -> None:
+    if changes and not repriced:
+        with connection.cursor() as cursor:
+            cursor.execute(NOTE, [*map(list, zip(*changes, strict=True)), CONTROL_COHORT])
+
+
+def absorb_activity() -> None:
+    """Mark what the noted changes made stale, and notice new versions. Call it inside a transaction."""
+    with connection.cursor() as cursor:
+        cursor.execute(ABSORB, [FRESH])
+        unknown_or_earlier = cursor.fetchall()
+    for environment, prompt, version, first_seen, last_seen in unknown_or_earlier:
+        Judgement.objects.get_or_create(
+            release=registry.notice(prompt, version, first_seen),
+            environment=environment,
+            defaults={"first_seen": first_seen, "last_seen": last_seen},
+        )

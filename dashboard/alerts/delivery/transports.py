@@ -1,0 +1,86 @@
+"""The two ways out. An error from either may quote the URL, which is a secret, so only its kind is kept."""
+
+import hashlib
+import hmac
+import re
+import time
+
+import httpx
+
+from dashboard.alerts.models import Delivery, Destination, Severity
+from ingest.api import to_json
+
+TIMEOUT_SECONDS = 10
+
+# Apprise escapes Markdown and HTML, but Slack, Feishu and Discord find mentions and links in plain text too.
+INERT = str.maketrans({"<": "‹", ">": "›", "[": "［", "]": "］", "@": "＠"})
+
+
+class DeliveryError(Exception):
+    pass
+
+
+def service_name(kind: str, url: str) -> str | None:
+    """What may be shown of a destination, or None if the URL is not one that can be sent to."""
+    if kind == Destination.Kind.WEBHOOK:
+        try:
+            parsed = httpx.URL(url)
+        except httpx.InvalidURL:
+            return None
+        return "Webhook" if parsed.scheme in ("http", "https") and parsed.host else None
+    from apprise import Apprise  # Slow to import, and most processes never send.
+
+    service = Apprise.instantiate(url)
+    return None if service is None else str(service.service_name)
+
+
+def send(delivery: Delivery) -> None:
+    if delivery.destination.kind == Destination.Kind.WEBHOOK:
+        _post_webhook(delivery)
+    else:
+        _notify_through_apprise(delivery)
+
+
+def _post_webhook(delivery: Delivery) -> None:
+    body, sent_at = to_json({"id": delivery.uuid, **delivery.message}), str(int(time.time()))
+    secret = delivery.destination.signing_secret.encode()
+    headers = {
+        "Content-Type": "application/json",
+        "CacheLedger-Timestamp": sent_at,
+        "CacheLedger-Signature": hmac.new(secret, f"{sent_at}.".encode() + body, hashlib.sha256).hexdigest(),
+    }
+    try:
+        # Streamed, so that the answer's body is never read. Redirects are not followed.
+        with httpx.stream(
+            "POST", delivery.destination.url, content=body, headers=headers, timeout=TIMEOUT_SECONDS
+        ) as response:
+            status = response.status_code
+    except httpx.TimeoutException:
+        raise DeliveryError(f"No answer within {TIMEOUT_SECONDS} seconds.") from None
+    except httpx.HTTPError as error:
+        raise DeliveryError(f"Could not reach the receiver ({type(error).__name__}).") from None
+    if not httpx.codes.is_success(status):
+        raise DeliveryError(f"The receiver answered HTTP {status}.")
+
+
+def _notify_through_apprise(delivery: Delivery) -> None:
+    from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
+    from apprise.plugins.pagerduty import NotifyPagerDuty, PagerDutyAction
+
+    message, name = delivery.message, delivery.destination.service
+    service = Apprise.instantiate(delivery.destination.url, AppriseAsset(app_id="CacheLedger", http_redirects=False))
+    if service is None:
+        raise DeliveryError("The URL is no longer understood. Add the destination again.")
+    if isinstance(service, NotifyPagerDuty):  # So that a recovery closes the incident that the page opened.
+        service.dedup, service.action = f"cacheledger-{delivery.alert_id or delivery.uuid}", PagerDutyAction.MAP
+    urgency = NotifyType.FAILURE if message["severity"] == Severity.PAGE else NotifyType.WARNING
+    with Apprise(service).notify(
+        title=message["title"].translate(INERT),
+        body=message["text"].translate(INERT),
+        body_format=NotifyFormat.TEXT,
+        notify_type={"resolved": NotifyType.SUCCESS, "test": NotifyType.INFO}.get(message["event"], urgency),
+        timeout=TIMEOUT_SECONDS,
+    ) as result:
+        if not result:
+            status = re.search(r"error=(\d{3})\b", " ".join(map(str, result.logs())))
+            raise DeliveryError(f"{name} answered HTTP {status[1]}." if status else f"Could not deliver to {name}.")

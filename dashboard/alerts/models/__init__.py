@@ -1,0 +1,18 @@
+from dashboard.alerts.models.alerts import Alert, RuleSetting, Severity, State, is_production
+from dashboard.alerts.models.deliveries import Delivery, Destination
+from dashboard.alerts.models.traffic import Activity, Stream
+from dashboard.alerts.models.verdicts import Judgement, Verdict
+
+__all__ = [
+    "Activity",
+    "Alert",
+    "Delivery",
+    "Destination",
+    "Judgement",
+    "RuleSetting",
+    "Severity",
+    "State",
+    "Stream",
+    "Verdict",
+    "is_production",
+]

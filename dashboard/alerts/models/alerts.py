@@ -1,0 +1,112 @@
+import re
+
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from ingest.releases.models import Release
+
+PRODUCTION = re.compile(r"|(.*[-_ /:.])?(?<!non.)(?<!pre.)(prod|production|prd|live)([-_ /:.\d].*)?", re.IGNORECASE)
+
+
+def is_production(environment: str) -> bool:
+    """Unlabelled traffic counts, as do names such as prod-eu."""
+    return PRODUCTION.fullmatch(environment) is not None
+
+
+class State(models.TextChoices):
+    PENDING = "pending"
+    FIRING = "firing"
+    RESOLVED = "resolved"
+
+
+class Severity(models.TextChoices):
+    PAGE = "page"
+    NOTICE = "notice"
+
+
+class AlertQuerySet(models.QuerySet["Alert"]):
+    def open(self) -> "AlertQuerySet":
+        return self.exclude(state=State.RESOLVED)
+
+    def firing(self) -> "AlertQuerySet":
+        return self.filter(state=State.FIRING)
+
+
+class Alert(models.Model):
+    """One rule's finding about one subject, from its first breach to its recovery."""
+
+    kind = models.TextField()
+    key = models.TextField(help_text="A digest of the subject. A rule has one open alert for each.")
+    group = models.TextField(db_index=True, help_text="Alerts of one group are one incident, and notify once.")
+    state = models.TextField(choices=State.choices, default=State.PENDING, db_index=True)
+    severity = models.TextField(choices=Severity.choices)
+
+    app = models.TextField(blank=True)
+    environment = models.TextField(blank=True)
+    prompt = models.TextField(blank=True)
+    prompt_version = models.TextField(blank=True)
+    release = models.ForeignKey(Release, models.SET_NULL, null=True, related_name="alerts", help_text="The nearest.")
+
+    title = models.TextField()
+    summary = models.TextField()
+    link = models.TextField(blank=True, help_text="The path of a page with more evidence.")
+    previous_version = models.TextField(blank=True)
+    hit_rate_before = models.FloatField(null=True)
+    hit_rate_after = models.FloatField(null=True)
+    requests = models.BigIntegerField(null=True, help_text="The sample size.")
+    cost_per_hour = models.DecimalField(max_digits=30, decimal_places=10, null=True, help_text="Extra.")
+    cost = models.DecimalField(max_digits=30, decimal_places=10, null=True, help_text="Extra, over the incident.")
+    currency = models.TextField(blank=True)
+
+    began_at = models.DateTimeField(db_index=True, help_text="In event time, as are the next three.")
+    fired_at = models.DateTimeField(null=True)
+    breached_at = models.DateTimeField(help_text="The latest evidence.")
+    resolved_at = models.DateTimeField(null=True)
+    live = models.BooleanField(default=False, help_text="Decided on fresh events, rather than found in history.")
+    notified_at = models.DateTimeField(null=True)
+    acknowledged_at = models.DateTimeField(null=True)
+    acknowledged_by = models.TextField(blank=True)
+    silenced_until = models.DateTimeField(null=True)
+
+    objects = AlertQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-began_at", "-id"]
+        indexes = [models.Index(fields=["key", "-id"], name="alert_by_key")]
+        constraints = [
+            models.UniqueConstraint(fields=["key"], condition=~models.Q(state="resolved"), name="one_open_alert")
+        ]
+
+    def __str__(self) -> str:
+        return self.title
+
+    def get_absolute_url(self) -> str:
+        return reverse("alert", args=[self.pk])
+
+    @property
+    def is_silenced(self) -> bool:
+        return self.silenced_until is not None and self.silenced_until > timezone.now()
+
+
+class RuleSetting(models.Model):
+    """How a rule is set up. Thresholds that were never edited are absent, and follow the rule's defaults."""
+
+    class Mode(models.TextChoices):
+        PAGE = "page", "Page for production, notice elsewhere"
+        PAGE_EVERYWHERE = "page_everywhere", "Page for every environment"
+        NOTICE = "notice", "Notice"
+        OFF = "off", "Off"
+
+    kind = models.TextField(primary_key=True)
+    mode = models.TextField(choices=Mode.choices)
+    thresholds = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
+    evaluated_at = models.DateTimeField(null=True, help_text="Kept for the rules that run on a timer.")
+
+    def __str__(self) -> str:
+        return f"rule {self.kind}"
+
+    def severity(self, environment: str) -> Severity:
+        pages = self.mode == self.Mode.PAGE_EVERYWHERE or (self.mode == self.Mode.PAGE and is_production(environment))
+        return Severity.PAGE if pages else Severity.NOTICE

@@ -1,0 +1,48 @@
+import uuid
+
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import models
+from django.utils import timezone
+
+from dashboard.alerts.models.alerts import Alert
+from ingest import limits
+
+
+class Destination(models.Model):
+    class Kind(models.TextChoices):
+        APPRISE = "apprise", "Slack, PagerDuty, e-mail or another service"
+        WEBHOOK = "webhook", "Signed JSON webhook"
+
+    name = models.CharField(max_length=limits.LABEL_LENGTH, unique=True)
+    kind = models.TextField(choices=Kind.choices, default=Kind.APPRISE)
+    url = models.TextField(help_text="A secret: never shown or logged.")
+    service = models.TextField(editable=False, help_text="What may be shown in place of the URL.")
+    signing_secret = models.TextField(blank=True)
+    pages_only = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return f"destination {self.name}"
+
+
+class Delivery(models.Model):
+    """One message to one destination. It is stored with the change that it reports, and sent afterwards."""
+
+    uuid = models.UUIDField(default=uuid.uuid4, help_text="The same on every attempt, so receivers can drop repeats.")
+    destination = models.ForeignKey(Destination, models.CASCADE, related_name="deliveries")
+    alert = models.ForeignKey(Alert, models.CASCADE, null=True, related_name="deliveries")
+    message = models.JSONField(encoder=DjangoJSONEncoder)
+    created_at = models.DateTimeField(default=timezone.now)
+    due_at = models.DateTimeField(null=True, default=timezone.now, db_index=True, help_text="Null once it is over.")
+    attempts = models.IntegerField(default=0)
+    sent_at = models.DateTimeField(null=True)
+    last_error = models.TextField(blank=True)
+
+    class Meta:
+        ordering = ["-id"]
+        verbose_name_plural = "deliveries"
+
+    def __str__(self) -> str:
+        return f"{self.message['title']} to {self.destination}"

@@ -1,0 +1,96 @@
+"""Reads a prompt's requests and sums, without the control cohort and the response cache's hits."""
+
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from django.db import connection
+
+from dashboard.alerts.activity import CONTROL_COHORT
+from dashboard.alerts.evidence.calls import Call, Place
+from ingest.formats.tokens import Flag
+from ingest.usage.models import Series
+from ingest.usage.models.events import Status
+
+# The events table has no index by series, so every read is bounded by time and by count.
+CALLS = f"""
+    SELECT date_part('epoch', timestamp), series_id,
+        CASE WHEN flags & {Flag.REPORTS_READS:d} > 0
+            THEN input + cache_read + write_5m + write_30m + write_1h + write_12h ELSE 0 END,
+        cache_read,
+        CASE WHEN flags & {Flag.REPORTS_WRITES:d} > 0 THEN write_5m + write_30m + write_1h + write_12h END,
+        CASE WHEN write_12h > 0 THEN '12h' WHEN write_1h > 0 THEN '1h' WHEN write_30m > 0 THEN '30m' ELSE '' END,
+        coalesce(ttft_ms, latency_ms) / 1000, session,
+        coalesce(cache_key, CASE WHEN prefix_scope = 'private' THEN tenant END),
+        prefix, prefix_tokens, status = {Status.ERROR:d}, quality, tenant, prefix_scope IS NOT DISTINCT FROM 'private'
+    FROM usage_event
+    WHERE timestamp >= %s AND timestamp <= %s AND series_id = ANY(%s)
+    ORDER BY timestamp {{order}}, key {{order}} LIMIT %s
+"""
+
+
+def moment(unix_time: float) -> datetime:
+    return datetime.fromtimestamp(unix_time, UTC)
+
+
+def in_order(*runs: Iterable[Call]) -> list[Call]:
+    return sorted((call for run in runs for call in run), key=lambda call: call.at)
+
+
+def hit_rate(calls: Iterable[Call]) -> float | None:
+    measured = [call for call in calls if call.size]
+    return sum(call.read for call in measured) / sum(call.size for call in measured) if measured else None
+
+
+class Subject(NamedTuple):
+    """What is watched as one: a prompt in an environment, or an app's requests that name no prompt."""
+
+    environment: str
+    prompt: str
+    app: str = ""
+
+    def __str__(self) -> str:
+        return self.prompt or self.app
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return {"environment": self.environment, "prompt": self.prompt} | ({} if self.prompt else {"app": self.app})
+
+
+class Traffic:
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+
+    @cached_property
+    def series(self) -> list[Series]:
+        labelled = Series.objects.filter(**self.subject.labels)
+        return list(labelled.exclude(cohort=CONTROL_COHORT).exclude(response_cache_result="hit"))
+
+    @cached_property
+    def versions(self) -> set[str]:
+        return {series.prompt_version for series in self.series}
+
+    def first(self, count: int, start: datetime, end: datetime, versions: Iterable[str] | None = None) -> list[Call]:
+        """The first requests from `start` through `end`."""
+        return list(self._calls("ASC", count, start, end, versions))
+
+    def last(self, count: int, start: datetime, end: datetime, versions: Iterable[str] | None = None) -> list[Call]:
+        return list(self._calls("DESC", count, start, end, versions))[::-1]
+
+    def _calls(
+        self, order: Literal["ASC", "DESC"], count: int, start: datetime, end: datetime, versions: Iterable[str] | None
+    ) -> Iterator[Call]:
+        wanted = self.versions if versions is None else set(versions)
+        known = {
+            it.id: (it.prompt_version, Place(it.provider, it.model, it.region, it.tenant_group), it.cache_ttl)
+            for it in self.series
+            if it.prompt_version in wanted
+        }
+        if not known:
+            return
+        with connection.cursor() as cursor:
+            cursor.execute(CALLS.format(order=order), [start, end, list(known), count])
+            for at, series_id, size, read, written, ttl, *rest in cursor.fetchall():
+                version, place, labelled_ttl = known[series_id]
+                yield Call(at, version, place, size, read, written, ttl or labelled_ttl, *rest)

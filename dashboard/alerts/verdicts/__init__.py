@@ -1,0 +1,1 @@
+"""Verdicts on releases, and the figures around them."""
