@@ -167,11 +167,12 @@ LOGGING: dict[str, Any] = {
         "json": {"()": "dashboard.site.logs.JsonFormatter"},
     },
     "handlers": {
+        "null": {"class": "logging.NullHandler"},
         "stderr": {
             "class": "logging.StreamHandler",
             "formatter": env.choice("CACHELEDGER_LOG_FORMAT", "text", "json"),
             "filters": ["repeats"],
-        }
+        },
     },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
@@ -179,6 +180,6 @@ LOGGING: dict[str, Any] = {
         "dashboard": {"level": "INFO"},
         "ingest": {"level": "INFO"},
         # These would print the URLs of alert destinations, which are secrets.
-        **{name: {"level": "CRITICAL"} for name in ("apprise", "httpx", "httpcore", "urllib3")},
+        **{name: {"handlers": ["null"], "propagate": False} for name in ("apprise", "httpx", "httpcore", "urllib3")},
     },
 }
