@@ -1,0 +1,162 @@
+import random
+from collections import defaultdict
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from ingest.rollups import jobs
+from ingest.rollups.models import HourSum
+from ingest.rollups.signals import rollups_changed
+from tests.support.ledger import event, usage
+
+ADDITIVE = ("requests", "input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "cost", "savings")
+FIRST_DAY = date(2026, 10, 29)  # Six days from here cross a month's end, and New York's end of daylight saving.
+
+
+def random_instant(rng):
+    return datetime(2026, 10, 29, 6, tzinfo=UTC) + timedelta(
+        minutes=15 * rng.randrange(470), seconds=rng.choice([0, -1])
+    )
+
+
+def plain_figures(call, prices):
+    """One call's figures, by arithmetic that shares nothing with the product's."""
+    tokens = call["tokens"]
+    figures = {"requests": 1, **{f"{name}_tokens": count for name, count in tokens.items()}}
+    in_force = [
+        price for price in prices if price["model"] == call["model"] and price["effective_from"] <= call["timestamp"]
+    ]
+    if not in_force:
+        return figures | {"unpriced_requests": 1}
+    price = max(reversed(in_force), key=lambda price: price["effective_from"])
+    cost = sum(count * price[name] for name, count in tokens.items()) / 10**6
+    uncached = ((sum(tokens.values()) - tokens["output"]) * price["input"] + tokens["output"] * price["output"]) / 10**6
+    return figures | {"cost": cost, "savings": uncached - cost}
+
+
+def numbers(row):
+    return {name: Decimal(row[name]) for name in (*ADDITIVE, "unpriced_requests") if row[name] and Decimal(row[name])}
+
+
+def total(rows):
+    sums = defaultdict(int)
+    for row in rows:
+        for name, value in row.items():
+            sums[name] += value
+    return {name: value for name, value in sums.items() if value}
+
+
+@pytest.mark.parametrize("zone", ["Asia/Kolkata", "America/New_York"])
+@pytest.mark.parametrize("seed", range(3))
+def test_rollups_equal_a_plain_calculation_after_repeats_late_events_and_price_changes(
+    ledger, settings, monkeypatch, zone, seed
+):
+    settings.TIME_ZONE = zone
+    monkeypatch.setattr(jobs, "EVENTS_PER_STEP", 20)
+    rng, calls, prices = random.Random(f"{zone}{seed}"), {}, []
+    for _ in range(40):
+        batch = []
+        for call_id in rng.sample(range(200), 12):
+            tokens = {name: rng.choice([0, rng.randrange(9000)]) for name in ("input", "cache_read", "cache_write")}
+            fresh = event(id=str(call_id), provider="own", model=rng.choice("abc"), timestamp=random_instant(rng))
+            call = calls.setdefault(call_id, fresh | {"tokens": tokens | {"output": 0}, "usage": None, "prompt": None})
+            repeat = {
+                "tokens": call["tokens"] | {"output": rng.randrange(1, 500)},
+                "prompt": rng.choice([None, "p", "q"]),
+            }
+            batch.append(call | repeat | ({"timestamp": random_instant(rng)} if call["tokens"]["output"] else {}))
+            call["tokens"] = max(call["tokens"], repeat["tokens"], key=lambda tokens: tokens["output"])
+            call["prompt"] = call["prompt"] or repeat["prompt"]
+        ledger.send(batch)
+        if rng.random() < 0.25:
+            rates = {name: Decimal(rng.randrange(1, 9999)) / 1000 for name in call["tokens"]}
+            prices.append(
+                {"provider": "own", "model": rng.choice("ab"), "effective_from": random_instant(rng), **rates}
+            )
+            ledger.add_price(**prices[-1])
+        rng.choice([jobs.add_new_events, jobs.add_new_events, jobs.reprice_one_day, lambda: None])()
+
+    expected = defaultdict(list)
+    for call in calls.values():
+        day = call["timestamp"].astimezone(ZoneInfo(zone)).date()
+        expected[str(day), call["prompt"]].append(plain_figures(call, prices))
+    rows = ledger.metrics(interval="day", group_by="prompt")["rows"]
+    assert {(row["period"], row["prompt"]): numbers(row) for row in rows} == {
+        key: total(each) for key, each in expected.items()
+    }
+
+    overall = total(figures for each in expected.values() for figures in each)
+    days = [FIRST_DAY + timedelta(days=offset) for offset in range(6)]
+    assert total(numbers(ledger.totals(day, day + timedelta(days=1))) for day in days) == overall
+    assert numbers(ledger.totals(days[0], days[-1] + timedelta(days=1))) == overall
+    assert numbers(ledger.totals("2026-10-01", "2026-12-01")) == overall
+    assert total(map(numbers, ledger.metrics("2026-10-28", "2026-11-05", interval="hour")["rows"])) == overall
+
+
+def test_a_job_that_dies_midway_leaves_its_work_for_the_next(ledger):
+    def die(**kwargs):
+        raise SystemExit
+
+    ledger.send([event(), event()])
+    rollups_changed.connect(die)
+    with pytest.raises(SystemExit):
+        jobs.add_new_events()
+    rollups_changed.disconnect(die)
+
+    assert not HourSum.objects.exists()
+    assert ledger.get("metrics").json()["pending"] is True
+    assert ledger.totals()["requests"] == 2
+
+
+def test_only_a_range_with_stale_rollups_is_pending(ledger):
+    def pending(start):
+        return ledger.get("metrics", **{"from": start}).json()["pending"]
+
+    ledger.send([event(timestamp="2026-11-15T00:00:00Z")])
+    assert (pending("2026-11-01"), pending("2026-12-01")) == (True, False)
+    ledger.roll_up()
+    assert not pending("2026-11-01")
+    ledger.add_price(input="1", output="1")
+    assert pending("2026-11-01")
+
+
+def test_a_new_reporting_zone_recuts_the_days(ledger, settings):
+    ledger.send([event(id="a", timestamp="2026-11-30T18:45:00Z", ttft_ms=100)])
+    assert ledger.metrics(interval="month")["rows"][0]["period"] == "2026-11-01"
+    ledger.send([event(id="a", usage=usage(2150, output=999))])
+
+    settings.TIME_ZONE = "Asia/Kolkata"
+    [row] = ledger.metrics(interval="month")["rows"]
+    assert (row["period"], row["requests"], row["output_tokens"]) == ("2026-12-01", 1, 999)
+
+
+def test_long_prompts_and_short_ones_in_one_hour_each_get_their_own_rate(ledger):
+    ledger.send([event(usage=usage(200_000)), event(usage=usage(1, 200_000))])
+    assert ledger.totals()["cost"] == "0.720006"
+
+
+def test_percentiles_stay_within_two_percent_through_merges_updates_and_compaction(ledger):
+    rng = random.Random(5)
+    times = [rng.lognormvariate(6, 1.2) for _ in range(3000)]
+    events = [event(id=str(n), ttft_ms=ms, latency_ms=ms * 7) for n, ms in enumerate(times)]
+    for batch in (events[:1000], events[1000:], [each | {"prompt": "late"} for each in events[:500]]):
+        ledger.send(batch)
+        ledger.roll_up()
+
+    for selected, params in ((times, {}), (times[500:], {"prompt": ""})):
+        ranked, totals = sorted(selected), ledger.totals(**params)
+        assert totals["ttft_p50_ms"] == pytest.approx(ranked[len(ranked) // 2 - 1], rel=0.02)
+        assert totals["ttft_p95_ms"] == pytest.approx(ranked[len(ranked) * 95 // 100 - 1], rel=0.02)
+        assert totals["latency_p95_ms"] == pytest.approx(ranked[len(ranked) * 95 // 100 - 1] * 7, rel=0.02)
+
+
+def test_a_real_worker_rolls_up_and_reprices_by_itself(live):
+    call = event(id="worker-1", provider="worker-test", model="m", usage=usage(1_000_000))
+    assert live.api.post("events", json=call).status_code == 200
+    assert live.metrics(provider="worker-test")["totals"]["unpriced_requests"] == 1
+
+    price = {"provider": "worker-test", "model": "m", "effective_from": "2026-01-01T00:00:00Z", "currency": "USD"}
+    assert live.api.post("prices", json=price | {"input": "1.25", "output": "5"}).is_success
+    assert live.metrics(provider="worker-test")["totals"]["cost"] == "1.25"
