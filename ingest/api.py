@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 from django.db import InterfaceError, OperationalError
-from rest_framework import exceptions, renderers, views
+from rest_framework import exceptions, renderers
 from rest_framework.response import Response
 
 RETRY_AFTER_SECONDS = 5
@@ -49,4 +49,6 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
     if isinstance(error, OperationalError | InterfaceError):
         detail = "The database is unavailable. Send the request again; repeats are counted once."
         return Response({"detail": detail}, status=503, headers={"Retry-After": str(RETRY_AFTER_SECONDS)})
-    return views.exception_handler(error, context)
+    from rest_framework.views import exception_handler  # That module loads this one, through the settings.
+
+    return exception_handler(error, context)

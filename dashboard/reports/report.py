@@ -32,14 +32,18 @@ class Report:
 
     @property
     def missing_rates(self) -> list[str]:
-        days = defaultdict(list)
-        for currency, day in sorted(self.sums.missing_rates):
-            days[currency].append(day)
-        return [
-            f"No exchange rate from {currency} to {self.currency} on "
-            + (f"{len(found)} days from {found[0]} to {found[-1]}." if len(found) > 1 else f"{found[0]}.")
-            for currency, found in days.items()
-        ]
+        return missing_rate_notes(self.sums, self.currency)
+
+
+def missing_rate_notes(sums: Sums, currency: str) -> list[str]:
+    days = defaultdict(list)
+    for foreign, day in sorted(sums.missing_rates):
+        days[foreign].append(day)
+    return [
+        f"No exchange rate from {foreign} to {currency} on "
+        + (f"{len(found)} days from {found[0]} to {found[-1]}." if len(found) > 1 else f"{found[0]}.")
+        for foreign, found in days.items()
+    ]
 
 
 def build_report(query: UsageQuery, timings: bool = False) -> Report:

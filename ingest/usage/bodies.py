@@ -46,7 +46,7 @@ def _check_size(size: int) -> None:
 
 def split_events(body: bytes) -> Sequence[JsonText]:
     """Split one event, a JSON array or NDJSON without decoding the events, so that each can fail on its own."""
-    body = body.removeprefix(BOM_UTF8).strip()
+    body = without_lone_surrogates(body.removeprefix(BOM_UTF8).strip())
     if len(body) > limits.BODY_VALUES and body.count(b",") + body.count(b"\n") > limits.BODY_VALUES:
         raise TooLarge(f"The body holds over {limits.BODY_VALUES:,} JSON values. Send smaller batches.")
     events = _split_array(body) if body.startswith(b"[") else _split_lines(body)
@@ -59,10 +59,7 @@ def split_events(body: bytes) -> Sequence[JsonText]:
 
 def _split_array(body: bytes) -> Sequence[JsonText]:
     try:
-        try:
-            return _split(body)
-        except msgspec.DecodeError:
-            return _split(without_lone_surrogates(body))
+        return _split(body)
     except msgspec.DecodeError as error:
         raise ParseError(str(error)) from error
     except RecursionError as error:
@@ -78,4 +75,5 @@ def _split_lines(body: bytes) -> Sequence[JsonText]:
 
 def without_lone_surrogates(text: JsonText) -> bytes:
     """Turn half a character into NUL: harmless in text that is discarded, and rejected in any field that is kept."""
-    return ESCAPES.sub(lambda escape: rb"\u0000" if escape[1] else escape[0], bytes(text))
+    text = bytes(text)
+    return ESCAPES.sub(lambda escape: rb"\u0000" if escape[1] else escape[0], text) if b"\\" in text else text

@@ -1,0 +1,73 @@
+"""Intake through POST /api/v1/events with every job running: batches, single events, freshness and disk."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import msgspec
+
+from bench.harness import BATCH, fleet_batches, parser, percentile, scalar, serving, show
+
+TABLE_BYTES = """
+    SELECT sum(pg_total_relation_size(oid)) FROM pg_class
+    WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace
+"""
+
+
+def requests_counted(server):
+    return server.get("metrics", period="24h", app="bench")["totals"]["requests"]
+
+
+def batches(server, count, seed):
+    bodies = list(fleet_batches(count, timedelta(hours=1), seed))
+    events, size = scalar("SELECT count(*) FROM usage_event"), scalar(TABLE_BYTES)
+    started = time.perf_counter()
+    seconds = server.post_all(bodies)
+    server.settle()
+    stored = scalar("SELECT count(*) FROM usage_event") - events
+    show(f"Batches of {BATCH:,}, {len(bodies[0]) // BATCH} bytes an event", f"{stored / seconds:,.0f} events/s")
+    show("Rollups caught up after the last answer", f"{time.perf_counter() - started - seconds:.1f} s")
+    show("Stored, with indexes, rollups and diagnosis", f"{(scalar(TABLE_BYTES) - size) / stored:.0f} bytes an event")
+    repeats = bodies[: len(bodies) // 10 + 1]
+    show("The same batches again, all repeats", f"{len(repeats) * BATCH / server.post_all(repeats):,.0f} events/s")
+
+
+def singles(server, count, seed):
+    bodies = [body[1:-1] for body in fleet_batches(count, timedelta(minutes=5), seed, size=1)]
+    show("Single events, 8 clients", f"{count / server.post_all(bodies, clients=8):,.0f} POSTs/s")
+    server.settle()
+
+
+def freshness(server, rate, seconds, seed):
+    """From sending a marked event to seeing it in /metrics, while others arrive at a steady rate."""
+    bodies = list(fleet_batches(rate * seconds, timedelta(minutes=2), seed, size=rate // 10))
+
+    def paced():
+        started = time.monotonic()
+        for number, body in enumerate(bodies):
+            time.sleep(max(0, started + number / 10 - time.monotonic()))
+            yield body
+
+    delays = []
+    with ThreadPoolExecutor(1) as pool:
+        load = pool.submit(server.post_all, paced())
+        while not load.done():
+            before, sent = requests_counted(server), time.perf_counter()
+            marked = {"id": str(time.time_ns()), "provider": "openai", "model": "gpt-5", "tokens": {"input": 1}}
+            server.request("POST", "/api/v1/events", msgspec.json.encode(marked))
+            while requests_counted(server) == before:
+                time.sleep(0.1)
+            delays.append(time.perf_counter() - sent)
+    steady = rate * seconds / load.result()
+    show(f"Event to figure at {steady:,.0f} events/s", f"p95 {percentile(delays, 95):.1f} s, worst {max(delays):.1f} s")
+
+
+if __name__ == "__main__":
+    options = parser(__doc__).parse_args()
+    with serving() as server:
+        server.post_all(fleet_batches(20_000, timedelta(hours=1), options.seed))
+        server.settle()
+        batches(server, int(2_000_000 * options.scale), options.seed + 1)
+        singles(server, int(20_000 * options.scale), options.seed + 2)
+        for rate in (2_000, 5_000):
+            freshness(server, rate, max(6, int(40 * options.scale)), options.seed + rate)
