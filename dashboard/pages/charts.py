@@ -161,11 +161,11 @@ def figure_of(traces: list[Figure], layout: Figure, currency: str) -> Figure:
 
 
 def series_trace(series: Series, index: int, kind: str, currency: str) -> Figure:
-    hovers = [numbers.number(v) if kind == "count" else numbers.short_form(v, kind, currency) for v in series.values]
+    write = numbers.long_form if kind == "count" else numbers.short_form
     return {
         "name": plain(series.name),
         "legendgroup": str(index),
-        "hovertext": [escape(hover) for hover in hovers],
+        "hovertext": [escape(write(value, kind, currency)) for value in series.values],
         "hovertemplate": "%{hovertext}",
     }
 

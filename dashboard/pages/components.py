@@ -11,6 +11,13 @@ from dashboard.pages import numbers
 from dashboard.pages.numbers import Number
 
 PAGE_SIZE = 50
+NOT_SET = "(not set)"
+
+
+class Link(NamedTuple):
+    label: str
+    url: str
+    current: bool = False
 
 
 class Change(NamedTuple):
@@ -19,7 +26,9 @@ class Change(NamedTuple):
     tone: str  # good, bad or neutral
 
 
-def change(value: Number | None, before: Number | None, kind: str, good: str = "", currency: str = "") -> Change | None:
+def change(
+    value: Number | None, before: Number | None, kind: str, good: str | None = None, currency: str = ""
+) -> Change | None:
     """How a value moved. `good` is the welcome direction: "up", "down" or neither."""
     if value is None or before is None:
         return None

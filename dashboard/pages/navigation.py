@@ -1,10 +1,10 @@
 """The one navigation, grouped by the job that a visitor came to do."""
 
-from typing import NamedTuple
-
 from django.http import HttpRequest
 from django.urls import NoReverseMatch, reverse
 
+from dashboard.pages import filters
+from dashboard.pages.components import Link
 from dashboard.site.access import Role, has_role
 
 SECTIONS = {
@@ -33,12 +33,7 @@ SECTIONS = {
     "Set up": {"sources": "Sources and keys", "users": "Users", "audit-log": "Audit log", "api-docs": "API reference"},
 }
 ADMIN_ONLY = {"users"}
-
-
-class Link(NamedTuple):
-    label: str
-    url: str
-    current: bool = False
+FILTERED = {*SECTIONS["Usage"], *SECTIONS["Improve"]}  # The period and filters follow a visitor among these.
 
 
 def url_of(name: str) -> str:
@@ -52,9 +47,14 @@ def sections(request: HttpRequest) -> dict[str, list[Link]]:
     """The current link is the one with the longest path that the page lies under."""
     hidden = set() if has_role(request.user, Role.ADMIN) else ADMIN_ONLY
     urls = {name: url_of(name) for pages in SECTIONS.values() for name in pages if name not in hidden}
-    above = [url for url in urls.values() if request.path == url or (len(url) > 1 and request.path.startswith(url))]
-    current = max(above, key=len, default=None)
+    above = [name for name, url in urls.items() if request.path.startswith(url) and (url != "/" or request.path == url)]
+    current = max(above, key=lambda name: len(urls[name]), default=None)
+    carried = filters.shared(request.GET).removesuffix("?") if current in FILTERED else ""
     return {
-        title: [Link(label, urls[name], urls[name] == current) for name, label in pages.items() if name in urls]
+        title: [
+            Link(label, urls[name] + (carried if name in FILTERED else ""), name == current)
+            for name, label in pages.items()
+            if name in urls
+        ]
         for title, pages in SECTIONS.items()
     }

@@ -72,15 +72,21 @@ def duration(value: timedelta | Number | None) -> str:
     return f"{number(milliseconds)} ms"
 
 
-def money(amount: Number | None, currency: str = "") -> str:
+def money(amount: Number | None, currency: str = "", extra_places: int = 0) -> str:
     """$1,204.50, or <$0.01 for what would round to nothing."""
     if amount is None:
         return UNKNOWN
     symbol, places = currency_style(currency or settings.REPORTING_CURRENCY)
+    places += extra_places
     sign = MINUS if amount < 0 else ""
     if amount and not rounded(amount, places):
         return f"{sign}<{symbol}{Decimal(1).scaleb(-places)}"
     return f"{sign}{symbol}{number(abs(amount), places)}"
+
+
+def fine_money(amount: Number | None, currency: str = "") -> str:
+    """$0.0053, for the price of one request."""
+    return money(amount, currency, extra_places=2)
 
 
 def signed_money(amount: Number | None, currency: str = "") -> str:
@@ -109,11 +115,11 @@ def currency_style(currency: str) -> tuple[str, int]:
 
 
 def short_form(value: Number | None, kind: str, currency: str = "") -> str:
-    """A value as a page shows it, for the kinds money, count, percent, ms and ratio."""
+    """A value as a page shows it, for any kind of figure."""
     match kind:
         case "money":
             return money(value, currency)
-        case "count":
+        case "count" | "tokens":
             return compact(value)
         case "percent":
             return percent(value)
@@ -127,7 +133,7 @@ def long_form(value: Number | None, kind: str, currency: str = "") -> str:
     match kind:
         case "money":
             return exact_money(value, currency)
-        case "count":
+        case "count" | "tokens":
             return number(value)
         case "percent":
             return percent(value, 4)

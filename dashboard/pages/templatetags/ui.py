@@ -8,9 +8,10 @@ from django import template
 from django.http import HttpRequest
 from django.utils.html import format_html
 
-from dashboard.pages import components, navigation, numbers
+from dashboard.pages import components, filters, navigation, numbers
 from dashboard.pages.charts import Figure
 from dashboard.pages.numbers import Number
+from dashboard.reports.query import UsageQuery
 
 register = template.Library()
 
@@ -31,13 +32,14 @@ number_filter(numbers.percent)
 number_filter(numbers.points)
 number_filter(numbers.duration)
 number_filter(numbers.money)
+number_filter(numbers.fine_money)
 number_filter(numbers.signed_money)
 number_filter(numbers.exact_money)
 
 
 @register.filter
 def label(value: str | None) -> str:
-    return value or "(not set)"
+    return value or components.NOT_SET
 
 
 @register.simple_tag
@@ -54,7 +56,7 @@ def stat(
     kind: str = "count",
     currency: str = "",
     before: Number | None = None,
-    good: str = "",
+    good: str | None = None,
     **details: Any,
 ) -> dict[str, Any]:
     """A headline number. `details` are note, url and current."""
@@ -71,6 +73,11 @@ def chart(figure: Figure, description: str, size: str = "") -> dict[str, Any]:
 @register.inclusion_tag("components/ranking.html")
 def ranking(ranks: Iterable[components.Rank], *headings: str) -> dict[str, Any]:
     return {"ranks": components.with_bar_lengths(ranks), "headings": headings}
+
+
+@register.inclusion_tag("components/filter_bar.html", takes_context=True)
+def filter_bar(context: template.RequestContext, query: UsageQuery) -> dict[str, Any]:
+    return filters.filter_bar(context.request.GET, query)
 
 
 @register.inclusion_tag("components/navigation.html")

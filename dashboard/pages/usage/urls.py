@@ -1,3 +1,14 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from dashboard.pages.usage import empty, explore, labels, overview, requests
+
+urlpatterns = [
+    path("", overview.overview, name="overview"),
+    path("explore/", explore.explore, name="explore"),
+    path("explore/export.csv", explore.export, name="explore-csv"),
+    path("requests/", requests.request_list, name="requests"),
+    path("requests/export.csv", requests.export, name="requests-csv"),
+    path("requests/<str:position>/", requests.request_detail, name="request"),
+    path("label-values/", labels.label_values, name="label-values"),
+    path("usage-arrived/", empty.usage_arrived, name="usage-arrived"),
+]

@@ -1,0 +1,33 @@
+"""What the figures of a report leave out or assume, said beside them."""
+
+from typing import NamedTuple
+
+from django.http import QueryDict
+from django.urls import reverse
+
+from dashboard.pages import filters
+from dashboard.reports.report import Report
+
+# The figure that counts them, what to say of them, and the subset of the requests page that lists them.
+GAPS = (
+    ("unpriced_requests", "without a price, left out of cost and savings", "unpriced"),
+    ("missing_usage_requests", "without usage, left out of tokens and money", "missing_usage"),
+    ("estimated_requests", "priced at an assumed rate", "estimated"),
+    ("unknown_savings_requests", "with a stated charge but no unit prices, left out of savings", ""),
+    ("unreported_read_requests", "with no count of reads, left out of hit rates", ""),
+    ("unreported_write_requests", "with no count of writes, left out of write ratios", ""),
+)
+
+
+class Gap(NamedTuple):
+    requests: int
+    text: str
+    url: str
+
+
+def gaps_of(params: QueryDict, report: Report) -> list[Gap]:
+    return [
+        Gap(report.totals[name], text, reverse("requests") + filters.shared(params, {"only": only}) if only else "")
+        for name, text, only in GAPS
+        if report.totals[name]
+    ]

@@ -1,0 +1,152 @@
+"""Any figure by any labels, as a chart, a sortable table and CSV."""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import render
+from django.urls import reverse
+
+from dashboard.pages import charts, filters
+from dashboard.pages.components import paginate
+from dashboard.pages.usage.coverage import gaps_of
+from dashboard.pages.usage.empty import empty_state
+from dashboard.pages.usage.labels import labels_of, name_of
+from dashboard.pages.usage.timeline import time_chart, values_over_time
+from dashboard.reports.export import report_csv
+from dashboard.reports.figures import FIGURES, Figure
+from dashboard.reports.query import QueryError, UsageQuery
+from dashboard.reports.report import Report, Row, build_report
+from ingest import limits
+from ingest.rollups import calendar
+
+COLUMNS = ("requests", "hit_rate", "cold_write_ratio", "cost", "savings")
+PERIOD_FORMATS = {"hour": "j M Y, H:i", "day": "D j M Y", "month": "F Y"}
+
+
+def explore(request: HttpRequest) -> HttpResponse:
+    """The table has a row for each group, or for each period when nothing is grouped."""
+    params = request.GET
+    query, figure = explored_query(request), chosen_figure(params)
+    report = build_report(replace(query, interval=None) if query.group_by else query, timings=bool(figure.percentile))
+    context = controls(params, query, figure)
+    if not report.rows:
+        return render(request, "usage/explore.html", context | {"empty": empty_state(request, query)})
+
+    names = dict.fromkeys(
+        [figure.name, *COLUMNS, *(["unpriced_requests"] if report.totals["unpriced_requests"] else [])]
+    )
+    columns = [FIGURES[name] for name in names]
+    headings = {name: filters.DIMENSION_LABELS[name] for name in query.group_by} or {"period": "Period"}
+    headings |= {column.name: column.label for column in columns}
+    sort = params.get("sort", "")
+    if sort.removeprefix("-") not in headings:
+        sort = f"-{figure.name}" if query.group_by else "-period"
+    page = paginate(request, sorted_rows(report.rows, sort))
+    context |= {
+        "report": report,
+        "gaps": gaps_of(params, report),
+        "chart": chart(query, report, figure),
+        "charted": min(len(report.rows), charts.PALETTE_SIZE),
+        "columns": columns,
+        "headings": [heading(params, name, label, sort) for name, label in headings.items()],
+        "page": page,
+        "period_format": PERIOD_FORMATS[query.interval or "day"],
+        "rows": [table_row(params, query, row, columns) for row in page],
+        "totals": [(report.totals[column.name], column.kind) for column in columns],
+    }
+    return render(request, "usage/explore.html", context)
+
+
+def export(request: HttpRequest) -> HttpResponse:
+    query = filters.page_query(request)
+    return report_csv(query, build_report(query, timings=True))
+
+
+def explored_query(request: HttpRequest) -> UsageQuery:
+    query = filters.page_query(request)
+    group_by = query.group_by if "group_by" in request.GET else ("model",)
+    return replace(query, group_by=group_by, interval=query.interval or query.natural_interval)
+
+
+def chosen_figure(params: QueryDict) -> Figure:
+    try:
+        return FIGURES[params.get("figure") or "savings"]
+    except KeyError:
+        raise QueryError("figure", f"Choose from {', '.join(FIGURES)}.") from None
+
+
+def controls(params: QueryDict, query: UsageQuery, figure: Figure) -> dict[str, Any]:
+    grouping = {"group_by": ",".join(query.group_by)}
+    hours_fit = query.end - query.start <= limits.HOURLY_RANGE
+    return {
+        "query": query,
+        "figure": figure,
+        "figures": sorted(FIGURES.values(), key=lambda each: each.label),
+        "dimensions": filters.DIMENSION_LABELS,
+        "group_by": [*query.group_by, ""],  # One more choice than is in use.
+        "intervals": [name for name in PERIOD_FORMATS if hours_fit or name != "hour"],
+        "kept": filters.kept(params, ("figure", "group_by", "interval", "sort", "currency")),
+        "csv_url": reverse("explore-csv") + filters.shared(params, grouping),
+    }
+
+
+def sorted_rows(rows: list[Row], sort: str) -> list[Row]:
+    """Unknown values come last in either direction."""
+    name = sort.removeprefix("-")
+    known = sorted((row for row in rows if row[name] is not None), key=lambda row: row[name], reverse=name != sort)
+    return known + [row for row in rows if row[name] is None]
+
+
+def heading(params: QueryDict, name: str, label: str, sort: str) -> dict[str, Any]:
+    first_click, second_click = (name, f"-{name}") if name in filters.DIMENSION_LABELS else (f"-{name}", name)
+    return {
+        "label": label,
+        "is_number": name in FIGURES,
+        "order": {name: "ascending", f"-{name}": "descending"}.get(sort),
+        "url": filters.changed(params, {"sort": second_click if sort == first_click else first_click}),
+    }
+
+
+def table_row(params: QueryDict, query: UsageQuery, row: Row, columns: list[Figure]) -> dict[str, Any]:
+    labels = labels_of(row, query.group_by)
+    if period := row["period"]:
+        end = min(query.end, calendar.following(period, query.interval or "day"))
+        edges = {"from": max(query.start, period).isoformat(), "to": end.isoformat()}
+        behind = filters.shared(params, edges, filters.RANGE)
+    else:
+        behind = filters.shared(params, labels)
+    return {
+        "period": period,
+        "labels": labels.values(),
+        "cells": [(row[column.name], column.kind) for column in columns],
+        "url": reverse("requests") + behind,
+    }
+
+
+def chart(query: UsageQuery, report: Report, figure: Figure) -> charts.Figure:
+    if query.group_by:
+        series = largest_groups_over_time(query, report, figure)
+    else:
+        series = [charts.Series(figure.label, values_over_time(query, report.rows, figure))]
+    return time_chart(query, series, figure.kind, stacked=figure.is_additive)
+
+
+def largest_groups_over_time(query: UsageQuery, report: Report, figure: Figure) -> list[charts.Series]:
+    """Only the groups that are charted are read by period. Rates are charted for the busiest groups."""
+    size = figure.name if figure.is_additive else "requests"
+    largest = sorted(report.rows, key=lambda row: abs(row[size] or 0), reverse=True)[: charts.PALETTE_SIZE]
+    narrowed = {name: list({row[name] for row in largest}) for name in query.group_by}
+    over_time = build_report(replace(query, filters={**query.filters, **narrowed}), timings=bool(figure.percentile))
+
+    def group(row: Row) -> tuple[str, ...]:
+        return tuple(row[name] for name in query.group_by)
+
+    rows = defaultdict(list)
+    for row in over_time.rows:
+        rows[group(row)].append(row)
+    return [
+        charts.Series(name_of(row, query.group_by), values_over_time(query, rows[group(row)], figure))
+        for row in largest
+    ]

@@ -1,0 +1,143 @@
+"""The first page: what caching saved, against the period before, and where."""
+
+from dataclasses import replace
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils import timezone
+
+from dashboard.pages import charts, filters, numbers
+from dashboard.pages.components import Rank
+from dashboard.pages.usage.coverage import gaps_of
+from dashboard.pages.usage.empty import empty_state
+from dashboard.pages.usage.labels import labels_of, name_of
+from dashboard.pages.usage.timeline import time_chart, values_over_time
+from dashboard.reports.figures import FIGURES, Figure
+from dashboard.reports.query import UsageQuery
+from dashboard.reports.report import Report, Row, build_report
+
+HEADLINES = ("savings", "savings_per_1k_requests", "hit_rate", "cold_write_ratio", "cost", "requests")
+SHORT_LABELS = {"savings_per_1k_requests": "Saved per 1k requests"}
+EXPLAINED = (*HEADLINES, "baseline_cost", "read_discount", "write_premium", "savings_rate")
+TOKEN_COLORS = {
+    "cache_read_tokens": "read",
+    "cache_write_tokens": "write",
+    "input_tokens": "input",
+    "output_tokens": "output",
+}
+BREAKDOWNS = {
+    ("prompt", "prompt_version"): "Prompt version",
+    ("model",): "Model",
+    ("tenant_group",): "Tenant group",
+    ("region",): "Region",
+}
+RANKS = 8
+
+
+def overview(request: HttpRequest) -> HttpResponse:
+    query = filters.page_query(request)
+    query = replace(query, group_by=(), interval=query.interval or query.natural_interval)
+    report = build_report(query)
+    if not report.totals["requests"]:
+        return render(request, "usage/overview.html", {"query": query, "empty": empty_state(request, query)})
+
+    figure = FIGURES[request.GET["figure"] if request.GET.get("figure") in HEADLINES else HEADLINES[0]]
+    earlier_query = comparable_period(query)
+    earlier = build_report(earlier_query)
+    context = {
+        "query": query,
+        "report": report,
+        "figure": figure,
+        "shared": filters.shared(request.GET),
+        "headlines": [
+            headline(request.GET, FIGURES[name], report, earlier) | {"current": name == figure.name}
+            for name in HEADLINES
+        ],
+        "compared_with": filters.range_in_words(earlier.start, earlier.end) if earlier.totals["requests"] else "",
+        "gaps": gaps_of(request.GET, report),
+        "trend": trend(query, report, earlier_query, earlier, figure),
+        "token_mix": token_mix(query, report),
+        "bridge": bridge(report),
+        "breakdowns": breakdowns(request.GET, query, figure),
+        "explained": [FIGURES[name] for name in EXPLAINED],
+    }
+    return render(request, "usage/overview.html", context)
+
+
+def comparable_period(query: UsageQuery) -> UsageQuery:
+    """The period before, up to the same point, so that half of today is not set against all of yesterday."""
+    earlier, now = query.previous_period(), timezone.now()
+    return replace(earlier, end=earlier.start + (now - query.start)) if query.start < now < query.end else earlier
+
+
+def headline(params: QueryDict, figure: Figure, report: Report, earlier: Report) -> dict[str, Any]:
+    return {
+        "figure": figure,
+        "title": SHORT_LABELS.get(figure.name, figure.label),
+        "value": report.totals[figure.name],
+        "before": earlier.totals[figure.name] if earlier.totals["requests"] else None,
+        "url": filters.changed(params, {"figure": figure.name}),
+    }
+
+
+def trend(
+    query: UsageQuery, report: Report, earlier_query: UsageQuery, earlier: Report, figure: Figure
+) -> charts.Figure:
+    series = [charts.Series(figure.label, values_over_time(query, report.rows, figure), "accent")]
+    if earlier.rows:
+        before = values_over_time(earlier_query, earlier.rows, figure) + [None] * len(series[0].values)
+        series.append(charts.Series("Period before", before, "neutral", dashed=True))
+    return time_chart(query, series, figure.kind)
+
+
+def token_mix(query: UsageQuery, report: Report) -> charts.Figure:
+    series = [
+        charts.Series(FIGURES[name].label, values_over_time(query, report.rows, FIGURES[name]), color)
+        for name, color in TOKEN_COLORS.items()
+    ]
+    return time_chart(query, series, "tokens", stacked=True, marked=False)
+
+
+def bridge(report: Report) -> charts.Figure | None:
+    totals = report.totals
+    if totals["savings"] is None:
+        return None
+    steps = [
+        charts.Step("Without caching", totals["baseline_cost"], total=True),
+        charts.Step("Read discount", -totals["read_discount"]),
+        charts.Step("Write premium", totals["write_premium"]),
+        charts.Step("Cost", totals["cost"], total=True, color="accent"),
+    ]
+    return charts.waterfall(steps, report.currency)
+
+
+def breakdowns(params: QueryDict, query: UsageQuery, charted: Figure) -> list[dict[str, Any]]:
+    """Ranked by cost, so that a dear prompt that saves nothing is at the top and not off the end."""
+    columns = [
+        FIGURES["cost"],
+        FIGURES["hit_rate"] if charted.name in ("cost", "savings") else charted,
+        FIGURES["savings"],
+    ]
+
+    def rank(row: Row, dimensions: tuple[str, ...]) -> Rank:
+        cells = tuple(numbers.short_form(row[column.name], column.kind, query.currency) for column in columns)
+        return Rank(name_of(row, dimensions), row["cost"], cells, filters.changed(params, labels_of(row, dimensions)))
+
+    return [
+        {
+            "title": BREAKDOWNS[dimensions],
+            "middle_heading": SHORT_LABELS.get(columns[1].name, columns[1].label),
+            "ranks": [rank(row, dimensions) for row in sorted(rows, key=spend, reverse=True)[:RANKS]],
+            "count": len(rows),
+            "url": reverse("explore") + filters.shared(params, {"group_by": list(dimensions), "figure": charted.name}),
+        }
+        for dimensions, rows in {
+            d: build_report(replace(query, group_by=d, interval=None)).rows for d in BREAKDOWNS
+        }.items()
+    ]
+
+
+def spend(row: Row) -> tuple[Any, int]:
+    return row["cost"] or 0, row["requests"]
