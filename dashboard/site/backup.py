@@ -18,7 +18,7 @@ from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 
 from dashboard.site.models import User
-from dashboard.site.schema import migration_lock
+from dashboard.site.schema import is_in_use, migration_lock
 from ingest.usage.models import ApiKey, Series
 
 MANIFEST = "manifest.json"
@@ -39,10 +39,6 @@ PARTITIONS = """
     WHERE c.relnamespace = current_schema()::regnamespace AND c.relispartition AND c.relkind = 'r'
 """
 SEQUENCES = "SELECT sequencename, last_value FROM pg_sequences WHERE schemaname = current_schema() AND last_value > 0"
-OTHER_USERS = """
-    SELECT 1 FROM pg_stat_activity
-    WHERE datname = current_database() AND application_name = 'cacheledger' AND pid <> pg_backend_pid()
-"""
 
 quoted = connection.ops.quote_name
 
@@ -109,7 +105,7 @@ def restore(path: Path, replace: bool) -> None:
 
 
 def check_target(replace: bool) -> None:
-    if query(OTHER_USERS):
+    if is_in_use():
         raise BackupError("CacheLedger is using this database. Stop it first.")
     existing = connection.introspection.table_names()
     if not replace and any(m._meta.db_table in existing and m.objects.exists() for m in (User, ApiKey, Series)):

@@ -10,6 +10,7 @@ from dashboard.site.home import Home, SetupError
 
 ROOT = Path(__file__).resolve().parents[2]
 WITHOUT_DATABASE = {"help", "check", "spectacular", "collectstatic", "findstatic", "diffsettings"}
+MIGRATE_THEMSELVES = {"demo", "restore"}
 
 
 def main() -> None:
@@ -24,7 +25,7 @@ def main() -> None:
         return
     try:
         run(arguments)
-    except SetupError as error:
+    except (SetupError, PermissionError) as error:
         sys.exit(f"cacheledger: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
@@ -52,7 +53,7 @@ def run(arguments: list[str]) -> None:
     embedded = uses_database and settings.EMBEDDED_DATABASE
     with Postgres(Home.current()).in_use() if embedded else nullcontext():
         try:
-            if uses_database and command in own_commands().keys() - {"restore"}:
+            if uses_database and command in own_commands().keys() - MIGRATE_THEMSELVES:
                 from dashboard.site.schema import migrate
 
                 migrate()

@@ -60,7 +60,7 @@ class Home:
     def last_address(self) -> str:
         """Where `serve` last listened, so that links made by other commands lead there."""
         file = self.private / "address"
-        return file.read_text() if file.exists() else "http://127.0.0.1:8000"
+        return (file.exists() and file.read_text()) or "http://127.0.0.1:8000"
 
     def note_address(self, url: str) -> None:
         (self.private / "address").write_text(url)

@@ -1,4 +1,4 @@
-"""Migrations that several machines may start at once."""
+"""Changing the schema while other machines may share the database."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,3 +23,13 @@ def migrate() -> None:
     executor = MigrationExecutor(connection)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         call_command("migrate", verbosity=0, interactive=False)
+
+
+def is_in_use() -> bool:
+    """Whether another CacheLedger process is connected. It would remember rows that are about to be replaced."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            """SELECT FROM pg_stat_activity
+            WHERE datname = current_database() AND application_name = 'cacheledger' AND pid <> pg_backend_pid()"""
+        )
+        return cursor.rowcount > 0

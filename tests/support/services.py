@@ -19,6 +19,7 @@ from django.db import connections
 from django.test import Client
 
 MANAGE = Path(__file__).resolve().parents[2] / "manage.py"
+TESTS_ONLY = {"DATABASE_URL", "DJANGO_ALLOW_ASYNC_UNSAFE", "DJANGO_SETTINGS_MODULE"}
 
 
 def free_port():
@@ -54,7 +55,7 @@ class Installation:
     def __init__(self, home, **variables):
         self.home = Path(home)
         self.home.mkdir(parents=True, exist_ok=True)
-        inherited = {name: value for name, value in os.environ.items() if name != "DATABASE_URL"}
+        inherited = {name: value for name, value in os.environ.items() if name not in TESTS_ONLY}
         self.env = {**inherited, "CACHELEDGER_HOME": str(home), **variables}
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"

@@ -60,7 +60,7 @@ def find_programs(wanted: range) -> Path | None:
         except (OSError, subprocess.CalledProcessError):
             continue
         version = re.search(r"\) (\d+)", banner)
-        if version and int(version[1]) in wanted and all(server.with_name(n).exists() for n in ("initdb", "pg_dump")):
+        if version and int(version[1]) in wanted and server.with_name("initdb").exists():
             return server.parent
     return None
 
@@ -91,24 +91,24 @@ def handed_over(folder: Path) -> Iterator[tuple[str, dict[str, Any]]]:
 
 class Postgres(Service):
     name = "postgres"
+    pid_file = "postmaster.pid"
     stop_signal = signal.SIGINT  # The fast shutdown, which does not wait for clients.
 
     @property
     def url(self) -> str:
         return f"postgresql://{USER}@/postgres?host={quote(str(self.home.sockets / self.name))}&port=5432"
 
-    def launch(self) -> subprocess.Popen[bytes]:
+    def launch(self) -> None:
         if not self.folder.exists():
             self._create_cluster()
         server = programs_for(int((self.folder / "PG_VERSION").read_text())) / "postgres"
-        # The server is known to be gone, but PostgreSQL would trust these if another process now had its id.
-        for stale in ("postmaster.pid", ".s.PGSQL.5432.lock"):
-            (self.folder / stale).unlink(missing_ok=True)
+        # The server is known to be gone, but PostgreSQL would trust this if another process now had its id.
+        (self.folder / ".s.PGSQL.5432.lock").unlink(missing_ok=True)
         self.folder.chmod(0o700)
         with handed_over(self.folder) as (data, options):
             sockets = data if options else self.home.sockets / self.name
             place = {"listen_addresses": "", "port": "5432", "unix_socket_directories": sockets}
-            return self.spawn([server, "-D", data, *(f"--{key}={value}" for key, value in place.items())], **options)
+            self.spawn([server, "-D", data, *(f"--{key}={value}" for key, value in place.items())], **options)
 
     def answers(self) -> bool:
         return pq.PGconn.ping(self.url.encode()) == pq.Ping.OK

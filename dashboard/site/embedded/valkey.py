@@ -1,5 +1,4 @@
 import socket
-import subprocess
 from contextlib import suppress
 
 from dashboard.site.embedded import programs
@@ -12,6 +11,7 @@ class Valkey(Service):
     """The broker. It saves nothing, because tasks find their work in the database."""
 
     name = "valkey"
+    pid_file = "valkey.pid"
 
     @property
     def address(self) -> str:
@@ -21,11 +21,12 @@ class Valkey(Service):
     def url(self) -> str:
         return f"redis+socket://{self.address}"
 
-    def launch(self) -> subprocess.Popen[bytes]:
+    def launch(self) -> None:
         found = programs.on_path("valkey-server") + programs.on_path("redis-server")
         program = found[0] if found else programs.install("valkey-server", INSTALLED_VERSION) / "valkey-server"
         self.folder.mkdir(exist_ok=True)
-        return self.spawn([program, "--port", "0", "--unixsocket", self.address, "--save", "", "--loglevel", "warning"])
+        options = {"port": "0", "unixsocket": self.address, "pidfile": self.pid_file, "save": "", "loglevel": "warning"}
+        self.spawn([program, *(word for name, value in options.items() for word in (f"--{name}", value))])
 
     def answers(self) -> bool:
         with socket.socket(socket.AF_UNIX) as client, suppress(OSError):

@@ -59,11 +59,11 @@ class Supervisor:
 
     def _revive(self) -> None:
         for service in self.services:
-            if not service.process():
+            if not service.is_running():
                 logger.warning("The embedded %s has stopped; restarting it.", service.name)
                 try:
                     service.ensure_running()
-                except SetupError as error:
+                except (SetupError, OSError) as error:
                     logger.error("%s", error)
         for name, process in self.running.items():
             if not process.is_alive():

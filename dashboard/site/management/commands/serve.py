@@ -35,9 +35,12 @@ class Command(BaseCommand):
             with Supervisor(processes, services) as supervisor:
                 supervisor.watch(until=address.answers if address else lambda: True)
                 if not supervisor.stopping:
-                    self.stdout.write(self.greeting() if address else f"Running {' and '.join(wanted)}.")
-                    self.stdout.flush()
+                    self.say(self.greeting() if address else f"Running {' and '.join(wanted)}. Ctrl-C stops it.")
                 supervisor.watch()
+
+    def say(self, text: str) -> None:
+        self.stdout.write(text)
+        self.stdout.flush()
 
     def prepare(self) -> None:
         """Runs once the port is known to be free, before anything is served."""

@@ -1,0 +1,66 @@
+import subprocess
+import sys
+
+import pytest
+from django.core.exceptions import ImproperlyConfigured
+from django.templatetags.static import static
+
+from dashboard.site import cli, environment
+from tests.support.services import MANAGE, Installation
+
+
+@pytest.mark.parametrize(
+    ("read", "value", "remedy"),
+    [
+        (environment.time_zone, "Mars/Olympus", "such as Europe/Paris"),
+        (environment.currency, "euros", "such as EUR"),
+        (environment.positive_number, "-1", "above zero"),
+        (environment.url, "example.com", "starts with https://"),
+        (environment.origin, "https://example.com/ledger", "no path"),
+    ],
+)
+def test_a_bad_setting_is_refused_with_its_remedy(monkeypatch, read, value, remedy):
+    monkeypatch.setenv("SETTING", value)
+    with pytest.raises(ImproperlyConfigured, match=f"SETTING must be .*{remedy}"):
+        read("SETTING")
+
+
+def test_a_secret_can_come_from_a_file(monkeypatch, tmp_path):
+    (tmp_path / "secret").write_text("hidden\n")
+    monkeypatch.setenv("SETTING_FILE", str(tmp_path / "secret"))
+    assert environment.text("SETTING") == "hidden"
+
+
+def test_a_bad_setting_ends_a_command_with_one_line(tmp_path):
+    result = Installation(tmp_path, DATABASE_URL="mysql://host/name").run("serve", check=False)
+    assert result.returncode == 1
+    assert result.stderr.startswith("cacheledger: DATABASE_URL must be a PostgreSQL URL")
+
+
+def test_an_https_address_is_all_that_the_deployment_checks_need(tmp_path):
+    proxied = Installation(tmp_path, CACHELEDGER_BASE_URL="https://cache.example.com")
+    assert "no issues" in proxied.run("check", "--deploy", "--fail-level=WARNING").stdout
+
+
+def test_help_describes_every_command_without_loading_django():
+    result = subprocess.run([sys.executable, "-X", "importtime", MANAGE, "--help"], capture_output=True, text=True)
+    assert "django" not in result.stderr
+    assert all(cli.summary(module) and f"  {name} " in result.stdout for name, module in cli.own_commands().items())
+    assert {"serve", "demo", "key"} <= cli.own_commands().keys()
+
+
+def test_pages_allow_no_inline_or_outside_code(client, db):
+    policy = client.get("/login/")["Content-Security-Policy"]
+    assert "default-src 'self';" in policy
+    assert "unsafe" not in policy
+
+
+def test_static_files_are_compressed_and_kept_by_browsers(client):
+    answer = client.get(static("js/page.js"), headers={"Accept-Encoding": "gzip"})
+    assert answer["Content-Encoding"] == "gzip"
+    assert "max-age=31536000" in answer["Cache-Control"]
+
+
+def test_an_unknown_api_address_answers_in_json(client):
+    answer = client.get("/api/v1/nothing")
+    assert (answer.status_code, answer.json()) == (404, {"detail": "There is nothing at this address."})
