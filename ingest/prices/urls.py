@@ -1,3 +1,11 @@
-from django.urls import URLPattern
+from rest_framework.routers import SimpleRouter
 
-urlpatterns: list[URLPattern] = []
+from ingest.prices import views
+
+router = SimpleRouter(trailing_slash=False)
+router.register("prices", views.ContractPrices, "price")
+router.register("discounts", views.Discounts, "discount")
+router.register("aliases", views.Aliases, "alias")
+router.register("exchange-rates", views.ExchangeRates, "exchange-rate")
+
+urlpatterns = router.urls

@@ -2,23 +2,34 @@
 
 import math
 from datetime import UTC, datetime
+from decimal import Decimal
 from typing import ClassVar
 
 from django.db import models
 
+from ingest.formats.tokens import TTL_SECONDS
 from ingest.prices.models.cards import UnitPrices
 from ingest.prices.models.changes import PriceChange
 from ingest.prices.overlay import ALWAYS, NEVER
+from ingest.prices.quotes import default_write
+
+
+class TermQuerySet(models.QuerySet):
+    def standing(self) -> "TermQuerySet":
+        return self.filter(withdrawal=None).select_related("change").order_by("-id")
 
 
 class Term(models.Model):
     kind: ClassVar[PriceChange.Kind]
+    reason = ""  # Carried from the form to the PriceChange, which stores it.
 
     provider = models.TextField()
     effective_from = models.DateTimeField(null=True, help_text="Null for all of history.")
     effective_until = models.DateTimeField(null=True, help_text="Exclusive.")
     change = models.ForeignKey(PriceChange, models.PROTECT, related_name="+")
     withdrawal = models.ForeignKey(PriceChange, models.PROTECT, null=True, related_name="+")
+
+    objects = TermQuerySet.as_manager()
 
     class Meta:
         abstract = True
@@ -51,6 +62,14 @@ class ContractPrice(Term, UnitPrices):
     def __str__(self) -> str:
         prices = ", ".join(f"{meter.replace('_', ' ')} {price:f}" for meter, price in self.prices.items())
         return f"{self.provider} {self.scope}: {prices} {self.currency}"
+
+    @property
+    def cache_write(self) -> Decimal | None:
+        return self.prices.get(default_write(self.model))
+
+    @property
+    def cache_write_by_ttl(self) -> dict[str, Decimal]:
+        return {ttl: self.prices[f"write_{ttl}"] for ttl in TTL_SECONDS if f"write_{ttl}" in self.prices}
 
     @property
     def min_tokens(self) -> int:

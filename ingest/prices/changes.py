@@ -1,0 +1,82 @@
+"""The only ways in which prices change. Each leaves a PriceChange for the rollups and an entry for the auditor."""
+
+from collections.abc import Sequence
+
+from django.db import transaction
+from django.utils import timezone
+
+from ingest.audit.models import AuditEntry
+from ingest.prices.models import ExchangeRate, PriceChange, Term
+from ingest.prices.overlay import catalogue_version
+
+
+def _record(term: Term, verb: str, actor: object, reason: str) -> PriceChange:
+    AuditEntry.record(
+        actor,
+        f"{term.kind}.{verb}",
+        term,
+        reason=reason,
+        effective_from=term.effective_from,
+        until=term.effective_until,
+    )
+    return PriceChange.objects.create(
+        kind=term.kind,
+        provider=term.provider,
+        effective_from=term.effective_from,
+        summary=f"{verb.capitalize()} {term}",
+        actor=str(actor),
+        reason=reason,
+    )
+
+
+@transaction.atomic
+def add_terms(terms: Sequence[Term], actor: object, reason: str = "") -> None:
+    for term in terms:
+        term.change = _record(term, "added", actor, term.reason or reason)
+        term.save()
+
+
+@transaction.atomic
+def withdraw_term(term: Term, actor: object, reason: str = "") -> None:
+    """History is priced as if the term had never been entered. Withdrawing it again does nothing."""
+    standing = type(term).objects.select_for_update().filter(pk=term.pk, withdrawal=None)
+    if standing.exists():
+        standing.update(withdrawal=_record(term, "withdrawn", actor, reason))
+
+
+def record_catalogue() -> None:
+    version = catalogue_version()
+    previous = PriceChange.objects.filter(kind=PriceChange.Kind.CATALOGUE).first()
+    if previous and previous.summary == version:
+        return
+    with transaction.atomic():
+        PriceChange.objects.create(
+            kind=PriceChange.Kind.CATALOGUE,
+            summary=version,
+            actor="upgrade" if previous else "installation",
+            applied_at=None if previous else timezone.now(),  # A new installation has nothing to reprice.
+        )
+        if previous:
+            AuditEntry.record("upgrade", "catalogue.updated", version, previous=previous.summary)
+
+
+@transaction.atomic
+def set_exchange_rates(rates: Sequence[ExchangeRate], actor: object) -> None:
+    """A rate replaces that pair's rate of the same day. Money is converted on reading, so nothing is repriced."""
+    latest = {(rate.base, rate.quote, rate.day): rate for rate in rates}
+    for rate in rates:
+        rate.actor = str(actor)
+    ExchangeRate.objects.bulk_create(
+        latest.values(),
+        update_conflicts=True,
+        unique_fields=["base", "quote", "day"],
+        update_fields=["rate", "actor", "updated_at"],
+    )
+    subject = rates[0] if len(rates) == 1 else f"{len(latest):,} exchange rates"
+    AuditEntry.record(actor, "exchange_rate.set", subject, rates=[str(rate) for rate in latest.values()])
+
+
+@transaction.atomic
+def remove_exchange_rate(rate: ExchangeRate, actor: object) -> None:
+    AuditEntry.record(actor, "exchange_rate.removed", rate)
+    rate.delete()

@@ -1,0 +1,55 @@
+"""Contract prices and exchange rates from a CSV or XLSX file. One bad row refuses the whole file."""
+
+from collections.abc import Iterator
+from typing import IO, Any, TypeVar
+
+from django import forms
+from django.utils import timezone
+
+from ingest import limits
+from ingest.prices.forms import ContractPriceForm, ExchangeRateForm
+from ingest.prices.models import ExchangeRate, Term
+from ingest.tables import Row, TableError, column_key, read_table
+
+Form = TypeVar("Form", bound=forms.Form)
+
+
+def read_prices(file: IO[bytes]) -> list[Term]:
+    required = ["provider", "model", "effective_from"]
+    return [form.term() for form in _valid_rows(file, ContractPriceForm, required, limits.PRICE_FILE_ROWS)]
+
+
+def read_exchange_rates(file: IO[bytes]) -> list[ExchangeRate]:
+    required = list(ExchangeRateForm.base_fields)
+    return [form.exchange_rate() for form in _valid_rows(file, ExchangeRateForm, required, limits.EXCHANGE_FILE_ROWS)]
+
+
+def _valid_rows(file: IO[bytes], form_class: type[Form], required: list[str], limit: int) -> Iterator[Form]:
+    table, fields = read_table(file, required=required), form_class.base_fields
+    # A misspelt rate would otherwise be dropped in silence, and derived from the others.
+    known = {"", *map(column_key, fields)}
+    if unknown := [name for name in table.header if column_key(name) not in known]:
+        raise TableError(f"The column {unknown[0]} is not known. The columns are {', '.join(fields)}.")
+    count = 0
+    for count, row in enumerate(table, start=1):
+        if count > limit:
+            raise TableError(f"The file has more than {limit:,} rows. Split it.")
+        form = form_class({name: _cell(row, name, field) for name, field in fields.items()})
+        for name, problems in form.errors.items():
+            raise row.error(f"{name}: {problems[0]}" if name in fields else str(problems[0]))
+        yield form
+    if not count:
+        raise TableError("The file has a header but no rows.")
+
+
+def _cell(row: Row, name: str, field: forms.Field) -> Any:
+    match field:
+        case forms.DecimalField():
+            return row.decimal(name)
+        case forms.IntegerField():
+            return row.integer(name)
+        case forms.DateTimeField():
+            return row.moment(name, timezone.get_default_timezone())
+        case forms.DateField():
+            return row.day(name)
+    return row.text(name)
