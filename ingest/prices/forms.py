@@ -16,6 +16,7 @@ from ingest.prices.models import Alias, ContractPrice, Discount, ExchangeRate, T
 from ingest.prices.quotes import RATE_PLACES, default_write
 
 LAST_YEAR = 2200
+PRICE_PER_MILLION = 10**9  # In any currency; the rupiah needs nine digits.
 
 
 class CurrencyField(forms.CharField):
@@ -41,12 +42,12 @@ class MomentField(forms.DateTimeField):
 class RateField(forms.DecimalField):
     def __init__(self, label: str, **options: Any) -> None:
         options = {"required": False, "min_value": 0} | options
-        super().__init__(label=label, max_value=limits.PRICE_PER_MILLION, decimal_places=RATE_PLACES, **options)
+        super().__init__(label=label, max_value=PRICE_PER_MILLION, decimal_places=RATE_PLACES, **options)
 
     def to_python(self, value: Any) -> Decimal | None:
         number = super().to_python(value)
         # A rate that went through a float, such as 0.30000000000000004, loses only that noise.
-        if number and number.is_finite() and Decimal("1e-6") <= number <= limits.PRICE_PER_MILLION:
+        if number and number.is_finite() and Decimal("1e-6") <= number <= PRICE_PER_MILLION:
             return round(number, RATE_PLACES)
         return number
 
@@ -70,6 +71,10 @@ class TermForm(forms.Form):
         starts, ends = self.cleaned_data.get("effective_from"), self.cleaned_data.get("effective_until")
         if starts and ends and ends <= starts:
             self.add_error("effective_until", "It must end after it starts.")
+
+    def entries(self) -> dict[str, str]:
+        """What was entered, as text that fills the form again."""
+        return {name: str(value) for name in self.fields if (value := self.data.get(name)) not in (None, "")}
 
     def term(self) -> Term:
         """Not yet saved."""

@@ -60,8 +60,12 @@ class ContractPrice(Term, UnitPrices):
     above_tokens = models.IntegerField(null=True, help_text="Only for prompts longer than this.")
 
     def __str__(self) -> str:
+        return f"{self.provider} {self.scope}: {self.price_list}"
+
+    @property
+    def price_list(self) -> str:
         prices = ", ".join(f"{meter.replace('_', ' ')} {price:f}" for meter, price in self.prices.items())
-        return f"{self.provider} {self.scope}: {prices} {self.currency}"
+        return f"{prices} ({self.currency})"
 
     @property
     def cache_write(self) -> Decimal | None:
