@@ -85,12 +85,12 @@ def time_series(
     if not stacked and len(x) > 1:
         moments = [x[0], x[-1], *(wall_clock(mark.when) for mark in marks)]
         time_axis["range"] = [min(moments), max(moments)]
-    layout = {"xaxis": time_axis, "yaxis": value_axis(kind), "showlegend": len(series) > 1}
+    layout = {"xaxis": time_axis, "yaxis": value_axis(kind)}
     if marks:
         traces.append(marks_trace(marks))
         layout["yaxis2"] = {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True}
         layout["shapes"] = [mark_line(mark) for mark in marks]
-    return figure_of(traces, layout | {"hovermode": "x unified", "barmode": "relative"}, currency)
+    return figure_of(traces, layout | {"hovermode": "x unified", "barmode": "relative"}, currency, series)
 
 
 def bars(
@@ -114,9 +114,8 @@ def bars(
         f"{across}axis": value_axis(kind),
         "barmode": "relative" if stacked else "group",
         "hovermode": f"{along} unified",
-        "showlegend": len(series) > 1,
     }
-    return figure_of(traces, layout, currency)
+    return figure_of(traces, layout, currency, series)
 
 
 def histogram(bins: Sequence[str], series: Sequence[Series], kind: str = "count") -> Figure:
@@ -144,20 +143,22 @@ def waterfall(steps: Sequence[Step], currency: str = "") -> Figure:
     }
     labels = label_axis([step.label for step in steps], horizontal=True)
     layout = {
-        "xaxis": value_axis("money") | {"nticks": 4},
+        "xaxis": {"rangemode": "tozero", "zeroline": True, "showticklabels": False},
         "yaxis": labels,
         "yaxis2": label_axis(texts, horizontal=True) | {"overlaying": "y", "side": "right"},
         "hovermode": "y",
-        "showlegend": False,
     }
     # Plotly draws only the axes that a trace uses.
     return figure_of([trace, {"type": "scatter", "yaxis": "y2", "x": [], "y": []}], layout, currency)
 
 
-def figure_of(traces: list[Figure], layout: Figure, currency: str) -> Figure:
-    """In a tick format, "$" stands for the currency symbol of the locale."""
+def figure_of(traces: list[Figure], layout: Figure, currency: str, series: Sequence[Series] = ()) -> Figure:
+    """The legend is left to the page, where it wraps like text and can be used by keyboard."""
+    legend = [(one.name, color_of(one, index), one.dashed) for index, one in enumerate(series) if len(series) > 1]
+    # In a tick format, "$" stands for the currency symbol of the locale.
     locale = {"format": {"currency": [numbers.currency_style(currency or settings.REPORTING_CURRENCY)[0], ""]}}
-    return {"data": traces, "layout": layout, "config": {"locale": "ledger", "locales": {"ledger": locale}}}
+    config = {"locale": "ledger", "locales": {"ledger": locale}}
+    return {"data": traces, "layout": layout, "config": config, "legend": legend}
 
 
 def series_trace(series: Series, index: int, kind: str, currency: str) -> Figure:
@@ -191,8 +192,8 @@ def lines(trace: Figure, color: str, dashed: bool, unfinished: bool) -> list[Fig
         return [part(slice(None), dashed)]
     return [
         part(slice(-1), dotted=False),
-        part(slice(-2, None), dotted=True) | {"showlegend": False, "hovertemplate": "", "hoverinfo": "skip"},
-        part(slice(-1, None), dotted=True) | {"showlegend": False},
+        part(slice(-2, None), dotted=True) | {"hovertemplate": "", "hoverinfo": "skip"},
+        part(slice(-1, None), dotted=True),
     ]
 
 
@@ -208,7 +209,6 @@ def marks_trace(marks: Sequence[Mark]) -> Figure:
         "hovertemplate": "%{hovertext}<extra></extra>",
         "customdata": [mark.url for mark in marks],
         "cliponaxis": False,
-        "showlegend": False,
     }
 
 

@@ -14,6 +14,7 @@ from ingest.rollups import calendar
 from ingest.usage.models import DIMENSIONS
 
 RANGE = ("period", "from", "to", "through")
+NEW_RANGE = (*RANGE, "interval")  # An interval that suited one range may not suit the next.
 SHARED = (*RANGE, *DIMENSIONS, "currency")  # What one filtered page hands on to another.
 PAGING = ("page", "before")
 DIMENSION_LABELS = {name: name.replace("_", " ").capitalize().replace("ttl", "TTL") for name in DIMENSIONS}
@@ -26,6 +27,8 @@ def page_query(request: HttpRequest, period: str = "30d") -> UsageQuery:
             params["to"] = str(date.fromisoformat(through) + timedelta(days=1))
         except (ValueError, OverflowError):
             raise QueryError("through", "Give a date such as 2026-12-31.") from None
+        if params.get("from", "")[:10] > through:
+            raise QueryError("through", "The last day cannot be before the first.")
     return UsageQuery.from_params(params, period)
 
 
@@ -71,7 +74,7 @@ def filter_bar(params: QueryDict, query: UsageQuery) -> dict[str, Any]:
     return {
         "period": PERIODS.get(query.period or "", "Custom dates"),
         "periods": [
-            Link(label, changed(params, {"period": name}, RANGE), name == query.period)
+            Link(label, changed(params, {"period": name}, NEW_RANGE), name == query.period)
             for name, label in PERIODS.items()
         ],
         "first_day": calendar.day_of(start),
@@ -80,6 +83,6 @@ def filter_bar(params: QueryDict, query: UsageQuery) -> dict[str, Any]:
         "dimensions": DIMENSION_LABELS,
         "chips": chips,
         "clear_url": changed(params, {}, DIMENSIONS),
-        "kept_by_dates": kept(params, RANGE),
+        "kept_by_dates": kept(params, NEW_RANGE),
         "kept_by_filter": kept(params),
     }

@@ -18,7 +18,7 @@
       yaxis: axis,
       bargap: 0.25,
       dragmode: false,
-      legend: { orientation: "h", traceorder: "normal", x: 0, xref: "container", y: 0, yref: "container", yanchor: "bottom" },
+      showlegend: false,
       hoverlabel: { bgcolor: variable("--surface"), bordercolor: line, font: { color: variable("--text") }, namelength: -1 },
     };
   }
@@ -47,6 +47,12 @@
       await new Promise((resume) => setTimeout(resume)); // Show each chart as soon as it is ready.
     }
   }
+
+  document.addEventListener("change", ({ target }) => {
+    const chart = target.closest(".plot")?.querySelector(".chart[data-drawn]");
+    const traces = chart?.data.flatMap((trace, index) => (trace.legendgroup === target.value ? [index] : []));
+    if (chart) Plotly.restyle(chart, { visible: target.checked }, traces);
+  });
 
   if (!charts.length) return;
   document.head.append(Object.assign(document.createElement("script"), { src: source, onload: drawAll }));

@@ -62,12 +62,13 @@ def stat(
     """A headline number. `details` are note, url and current."""
     change = components.change(amount, before, kind, good, currency)
     shown = {"title": title, "amount": amount, "kind": kind, "currency": currency, "before": before, "change": change}
-    return shown | details
+    return shown | details | {"is_long": len(numbers.short_form(amount, kind, currency)) > 10}
 
 
 @register.inclusion_tag("components/chart.html")
 def chart(figure: Figure, description: str, size: str = "") -> dict[str, Any]:
-    return {"figure": figure, "description": description, "size": size}
+    plot = {key: part for key, part in figure.items() if key != "legend"}
+    return {"plot": plot, "legend": figure.get("legend"), "description": description, "size": size}
 
 
 @register.inclusion_tag("components/ranking.html")

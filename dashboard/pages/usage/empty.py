@@ -24,9 +24,7 @@ def empty_state(request: HttpRequest, query: UsageQuery) -> dict[str, Any]:
     state = {"clear_url": filters.changed(request.GET, {}, DIMENSIONS) if query.filters else ""}
     if latest := days.values_list("start", flat=True).first():
         day = calendar.day_of(latest)
-        url = filters.changed(
-            request.GET, {"from": day - timedelta(days=29), "through": day}, (*filters.RANGE, "interval")
-        )
+        url = filters.changed(request.GET, {"from": day - timedelta(days=29), "through": day}, filters.NEW_RANGE)
         return state | {"reason": "period", "latest_day": day, "latest_url": url}
     return state | {"reason": "filters"}
 

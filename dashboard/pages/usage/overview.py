@@ -33,7 +33,7 @@ BREAKDOWNS = {
     ("tenant_group",): "Tenant group",
     ("region",): "Region",
 }
-RANKS = 8
+RANKS = 9
 
 
 def overview(request: HttpRequest) -> HttpResponse:

@@ -15,8 +15,9 @@ from dashboard.reports.query import QueryError, UsageQuery
 from dashboard.reports.report import Report, build_report
 from dashboard.reports.requests import SUBSETS, PricedRequest, find_requests, get_request, list_requests
 from ingest import limits
-from ingest.formats.tokens import METERS
-from ingest.usage.models import DIMENSIONS
+from ingest.formats.tokens import METERS, Flag
+from ingest.prices.rates import CACHE_WRITES
+from ingest.usage.models import DIMENSIONS, Event
 
 METER_LABELS = {
     "input": "Uncached input",
@@ -28,6 +29,8 @@ METER_LABELS = {
     "output": "Output",
     "web_searches": "Web searches",
 }
+REPORTED_IF = {"cache_read": Flag.REPORTS_READS} | dict.fromkeys(("cache_write", *CACHE_WRITES), Flag.REPORTS_WRITES)
+LISTED_COUNTS = ("input", "cache_read", "cache_write", "output")
 EXPORT_SLICE = 2000
 
 
@@ -38,7 +41,7 @@ def request_list(request: HttpRequest) -> HttpResponse:
         found = find_requests(request_id)
         if len(found) == 1:
             return redirect("request", found[0].position)
-        return render(request, "usage/requests.html", context | {"request_id": request_id, "requests": found})
+        return render(request, "usage/requests.html", context | {"request_id": request_id, "rows": rows_of(found)})
 
     only = params.get("only", "")
     found = list_requests(query, only, params.get("before", ""), PAGE_SIZE + 1)
@@ -52,7 +55,7 @@ def request_list(request: HttpRequest) -> HttpResponse:
             (label, count_of(report, name), filters.changed(params, {"only": [name] if name else []}), name == only)
             for name, label in subsets.items()
         ],
-        "requests": found[:PAGE_SIZE],
+        "rows": rows_of(found[:PAGE_SIZE]),
         "older": found[PAGE_SIZE - 1].position if len(found) > PAGE_SIZE else "",
     }
     return render(request, "usage/requests.html", context)
@@ -90,6 +93,15 @@ def export(request: HttpRequest) -> HttpResponse:
     return csv_response("cacheledger-requests.csv", csv_rows(query, only))
 
 
+def rows_of(found: list[PricedRequest]) -> list[dict[str, Any]]:
+    return [{"request": each, "counts": [known_count(each.event, name) for name in LISTED_COUNTS]} for each in found]
+
+
+def known_count(event: Event, name: str) -> int | None:
+    """A count that the provider does not report is stored as zero, but is not known to be zero."""
+    return getattr(event.tokens, name) if event.flags & REPORTED_IF.get(name, Flag.HAS_USAGE) else None
+
+
 def totals_of(query: UsageQuery) -> Report:
     return build_report(replace(query, group_by=(), interval=None))
 
@@ -116,7 +128,7 @@ def csv_row(request: PricedRequest) -> list[object]:
         event.request_id,
         *(getattr(event.series, name) for name in DIMENSIONS),
         event.get_status_display().lower(),
-        *(getattr(event, meter) if event.has_usage else None for meter in METERS),
+        *(known_count(event, meter) for meter in METERS),
         quote.cost,
         quote.currency,
         quote.savings,

@@ -29,7 +29,7 @@ def test_figures_follow_plotlys_schema(name):
 
 @pytest.mark.parametrize("name", FIGURES)
 def test_markup_reaches_plotly_escaped(name):
-    text = json.dumps(FIGURES[name])
+    text = json.dumps([FIGURES[name]["data"], FIGURES[name]["layout"]])
     assert "<a" not in text
     assert "&amp;amp;&lt;/a&gt;" in text
 

@@ -1,0 +1,53 @@
+from decimal import Decimal
+
+from tests.support.ledger import event, usage
+
+REQUESTS = "/requests/?period=all"
+
+
+def test_a_request_shows_its_counts_prices_and_arithmetic(ledger, reader):
+    ledger.send([event(id="msg_a", usage=usage(input=50, read=2000, write=1000, output=300))])
+    text = reader.text("/requests/?id=msg_a")
+    assert "Cache read 2,000 $0.30 $0.0006" in text
+    assert "Cache write, 5 minutes 1,000 $3.75 $0.00375" in text
+    assert "Cost $0.009" in text
+    assert "Read discount 2,000 × ($3.00 − $0.30) $0.0054" in text
+    assert "Net savings $0.00465" in text
+
+
+def test_an_unpriced_request_says_why(ledger, reader):
+    ledger.send([event(id="msg_a", model="unheard-of")])
+    text = reader.text("/requests/?id=msg_a")
+    assert "unheard-of on anthropic has no price" in text
+    assert "$" not in text
+
+
+def test_a_count_that_the_provider_does_not_report_is_not_shown_as_zero(ledger, reader):
+    block = {"prompt_tokens": 3000, "completion_tokens": 7, "prompt_tokens_details": {"cached_tokens": 2048}}
+    ledger.send([event(provider="openai", model="gpt-4o", usage=block)])
+    assert "952 2,048 – 7" in reader.text(REQUESTS)
+
+
+def test_paging_reaches_every_request_once(ledger, reader):
+    ledger.send(event(id=f"msg_{number}") for number in range(60))
+    pages = [reader.get(REQUESTS), reader.get(reader.link(REQUESTS, "Older"))]
+    ids = [row["request"].event.request_id for page in pages for row in page.context["rows"]]
+    assert sorted(ids) == sorted(f"msg_{number}" for number in range(60))
+
+
+def test_an_unknown_request_is_not_found(reader):
+    assert "No requests with the id" in reader.text("/requests/?id=nothing")
+    reader.get("/requests/1_1/", status=404)
+
+
+def test_the_exported_requests_add_up_to_the_figure(ledger, reader):
+    ledger.send(event(usage=usage(input=number, read=7 * number, write=3, output=11)) for number in range(70))
+    rows, totals = reader.csv(reader.link(REQUESTS, "Download CSV")), ledger.totals()
+    for figure in ("cost", "savings"):
+        assert sum(Decimal(row[figure]) for row in rows) == Decimal(totals[figure])
+
+
+def test_an_export_past_the_limit_is_refused_rather_than_cut_short(ledger, reader, monkeypatch):
+    ledger.send([event(), event(), event()])
+    monkeypatch.setattr("ingest.limits.RESULT_ROWS", 2)
+    assert "this one has 3" in reader.text("/requests/export.csv?period=all", status=400)
