@@ -116,6 +116,7 @@ MIDDLEWARE = [
     "dashboard.site.middleware.RoleRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "dashboard.pages.middleware.BadQueryMiddleware",
 ]
 
 ROOT_URLCONF = "dashboard.site.urls"
