@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from dashboard.diagnosis.views import MissesView, TtlReplayView
+
+urlpatterns = [
+    path("misses", MissesView.as_view(), name="misses"),
+    path("ttl-replay", TtlReplayView.as_view(), name="ttl-replay"),
+]

@@ -1,0 +1,86 @@
+"""Tables are NumPy record arrays. This module builds, adds up and packs them."""
+
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from io import BytesIO
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+Column = NDArray[Any]
+Table = Any  # A np.recarray, whose columns are attributes that no type checker can see.
+
+ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+# How `total` merges a column, by its name. Any other column is added up.
+MERGES: dict[str, np.ufunc] = {"first": np.minimum, "last": np.maximum}
+
+
+def table(**columns: Column) -> Table:
+    dtype = [(name, column.dtype, column.shape[1:]) for name, column in columns.items()]
+    rows = np.recarray(len(next(iter(columns.values()))), dtype)
+    for name, column in columns.items():
+        rows[name] = column
+    return rows
+
+
+def stack(tables: Sequence[Table]) -> Table:
+    return np.concatenate(tables).view(np.recarray)
+
+
+def mix(*columns: Column) -> Column:
+    """One 64-bit key for each combination of values."""
+    key = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        is_text = column.dtype.kind == "S"
+        words = np.ascontiguousarray(column[:, None]).view(np.uint64).T if is_text else [column.astype(np.uint64)]
+        for word in words:
+            key = (key ^ word) * ODD_MULTIPLIER + ODD_MULTIPLIER
+            key ^= key >> np.uint64(29)
+    return key
+
+
+def total(columns: Mapping[str, Column], by: Sequence[str]) -> Table:
+    """One row for each combination of the `by` columns, with the other columns added up."""
+    key = mix(*(columns[name] for name in by))
+    order = np.argsort(key)
+    starts = np.unique(key[order], return_index=True)[1]
+
+    def merged(name: str, column: Column) -> Column:
+        if name in by:
+            return column[order[starts]]
+        wide = np.float64 if column.dtype.kind == "f" else np.int64
+        return MERGES.get(name, np.add).reduceat(column[order], starts, dtype=wide)
+
+    return table(**{name: merged(name, column) for name, column in columns.items()})
+
+
+def columns_of(rows: Table, *, without: Sequence[str] = ()) -> dict[str, Column]:
+    return {name: rows[name] for name in rows.dtype.names if name not in without}
+
+
+def pack(tables: Mapping[str, Table]) -> bytes:
+    def compress(rows: Table) -> bytes:
+        np.save(file := BytesIO(), rows, allow_pickle=False)
+        return zlib.compress(file.getbuffer(), level=1)
+
+    return msgspec.msgpack.encode({name: compress(rows) for name, rows in tables.items() if len(rows)})
+
+
+class Packed(Mapping[str, Table]):
+    """The tables that `pack` was given, less the empty ones. Each is inflated when first used."""
+
+    def __init__(self, packed: bytes | memoryview) -> None:
+        self.tables: dict[str, Any] = msgspec.msgpack.decode(packed) if packed else {}
+
+    def __getitem__(self, name: str) -> Table:
+        if isinstance(self.tables[name], bytes):
+            self.tables[name] = np.load(BytesIO(zlib.decompress(self.tables[name]))).view(np.recarray)
+        return self.tables[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.tables)
+
+    def __len__(self) -> int:
+        return len(self.tables)

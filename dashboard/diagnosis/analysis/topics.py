@@ -1,0 +1,179 @@
+"""The sums that are kept of a slice of requests: one table for each topic, all by series."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dashboard.diagnosis.analysis.classifier import Verdicts
+from dashboard.diagnosis.analysis.precedents import Precedents
+from dashboard.diagnosis.analysis.requests import Requests
+from dashboard.diagnosis.analysis.scenarios import Replay
+from dashboard.diagnosis.analysis.tables import Column, Table, columns_of, mix, stack, table, total
+from dashboard.diagnosis.analysis.tenants import signs
+from dashboard.diagnosis.analysis.timeline import DAY, Timeline
+from ingest.formats.cache_rules import HOUR, MINUTE
+
+KEYS = {
+    "misses": ("series", "card", "cause", "detail", "ttl"),
+    "drift": ("series",),
+    "replay": ("series", "card", "ttl", "is_off"),
+    "prefixes": ("series", "card", "fingerprint", "text", "lifetime"),
+    "isolation": ("series", "sign", "other_series", "hour"),
+    "cohorts": ("series", "card"),
+    "repeats": ("series", "card"),
+}
+
+# The upper ends of the bins of reuse intervals. Every TTL is one of them.
+INTERVALS = (10, MINUTE, 5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 2 * HOUR, 12 * HOUR, DAY)
+PREFIXES_KEPT = 5_000  # A prefix that changes on every request would otherwise take a row for each.
+OTHER_PREFIXES = -1
+REPEAT_SECONDS = DAY
+
+
+def merge(topic: str, tables: Sequence[Table]) -> Table:
+    return _sum(topic, **columns_of(stack(tables)))
+
+
+def _sum(topic: str, where: Column | slice = slice(None), **columns: Column) -> Table:
+    rows = total({name: column[where] for name, column in columns.items()}, KEYS[topic])
+    if topic == "prefixes" and len(rows) > PREFIXES_KEPT:
+        rare = np.argsort(-rows.requests, kind="stable")[PREFIXES_KEPT:]
+        rows.fingerprint[rare], rows.text[rare] = OTHER_PREFIXES, b""
+        rows = total(columns_of(rows), KEYS[topic])
+    return rows
+
+
+def _each(requests: Requests) -> dict[str, Column]:
+    return {"series": requests.series, "card": requests.card, "requests": np.ones(len(requests.time), bool)}
+
+
+def list_misses(past: Precedents, verdicts: Verdicts) -> Table:
+    """The only table with a row per request, so it has one only for misses, and narrow columns."""
+    requests = past.requests
+    return table(
+        time=requests.time,
+        key=requests.key.astype(np.uint32),
+        series=requests.series,
+        card=requests.card,
+        cause=verdicts.cause,
+        detail=verdicts.detail,
+        ttl=past.ttl.astype(np.uint8),
+        tokens=verdicts.tokens.astype(np.int32),
+        written=np.minimum(verdicts.tokens, requests.written).astype(np.int32),
+    )[verdicts.cause > 0]
+
+
+def sum_misses(misses: Table) -> Table:
+    facts = columns_of(misses, without=["time", "key"])
+    return _sum("misses", **facts, requests=np.ones(len(misses), bool), unsized=misses.tokens == 0)
+
+
+def sum_drift(past: Precedents) -> Table:
+    """How a line's fingerprint changes, whether or not the change caused a miss."""
+    is_new, since_last = past.line_changed & past.is_fresh, past.last_change.idle
+    past_midnight = past.requests.time // DAY != past.line.time // DAY
+    return _sum(
+        "drift",
+        where=past.line_changed,
+        series=past.requests.series,
+        new=is_new,
+        new_again=is_new & past.line.was_fresh,
+        new_next_day=is_new & np.where(past.last_change.found, since_last >= DAY / 2, past_midnight),
+        returned=~is_new & (~past.thread.found | past.thread_changed),
+    )
+
+
+def sum_replay(replay: Replay) -> Table:
+    past, requests = replay.past, replay.requests
+    missed_while_live = replay.verdicts.tokens * replay.missed_while_live()
+    return _sum(
+        "replay",
+        **_each(requests),
+        ttl=past.ttl,
+        is_off=replay.is_off,
+        first=requests.time,
+        last=requests.time,
+        observed=requests.tokens,
+        live_misses=missed_while_live > 0,
+        live_missed=missed_while_live,
+        live_rewritten=np.minimum(missed_while_live, requests.written),
+        **replay.scenarios(),
+    )
+
+
+def sum_prefixes(past: Precedents, verdicts: Verdicts) -> Table:
+    requests = past.requests
+    bins = np.searchsorted(INTERVALS, past.entry.idle, side="right")
+    return _sum(
+        "prefixes",
+        where=~requests.profile.is_control,
+        **_each(requests),
+        fingerprint=requests.fingerprint,
+        text=requests.fingerprint_text,
+        lifetime=past.prefix_lifetime,
+        hits=~past.cold,
+        cold_writes=past.cold & (requests.written > 0),
+        counts_writes=past.counts_writes,
+        missed=verdicts.tokens,
+        tokens=requests.tokens,
+        intervals=(bins[:, None] == np.arange(len(INTERVALS) + 1)) & past.entry.found[:, None],
+    )
+
+
+def sum_isolation(past: Precedents) -> Table:
+    time, series = past.requests.time, past.requests.series
+    return stack(
+        [
+            _sum(
+                "isolation",
+                where=shown,
+                series=series,
+                sign=np.full(len(time), sign, np.uint8),
+                other_series=other_series,
+                hour=(time // HOUR).astype(np.int32),
+                requests=shown,
+                first=time,
+                last=time,
+            )
+            for sign, (shown, other_series) in signs(past).items()
+        ]
+    )
+
+
+def has_control_group(calls: Requests) -> Column:
+    """Cached traffic is compared only from the slices in which a control group ran beside it."""
+    experiment = mix(calls.profile.prompt, calls.profile.model)
+    return np.isin(experiment, experiment[calls.profile.is_control])
+
+
+def sum_cohorts(calls: Requests, cost: Column) -> Table:
+    """The count, sum and sum of squares of each measure."""
+
+    def moments(values: Column) -> Column:
+        known = np.nan_to_num(values.astype(float))
+        return np.column_stack([~np.isnan(values), known, known**2])
+
+    return _sum(
+        "cohorts",
+        **_each(calls),
+        tokens=calls.tokens,
+        cost=moments(cost),
+        ttft_ms=moments(calls.ttft_ms),
+        quality=moments(calls.quality),
+    )
+
+
+def sum_repeats(requests: Requests, timeline: Timeline) -> Table:
+    hashed = requests.request_hash != 0
+    key = mix(requests.request_hash, requests.profile.app)
+    # A retry after a failure is no repeat: there was no answer to keep.
+    idle = timeline.before("request", key, where=hashed, among=requests.succeeded).idle
+    repeated = idle <= REPEAT_SECONDS
+    return _sum(
+        "repeats",
+        where=hashed,
+        **_each(requests),
+        repeats=repeated,
+        repeats_in_an_hour=idle <= HOUR,
+        repeated_tokens=requests.tokens * (repeated & requests.profile.is_provider_call)[:, None],
+    )

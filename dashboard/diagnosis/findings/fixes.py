@@ -1,0 +1,171 @@
+"""What to fix first: for each prompt, the one change that the replay says would save the most."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from decimal import Decimal
+from typing import NamedTuple
+
+from dashboard.diagnosis.causes import HISTORY
+from dashboard.diagnosis.findings.misses import read_misses
+from dashboard.diagnosis.findings.replay import (
+    OFF,
+    cost_under,
+    hit_rate_under,
+    is_barred,
+    is_priced,
+    setting_of,
+    ttls_sold,
+)
+from dashboard.diagnosis.reading import Reading, Row
+from ingest.formats.cache_rules import HOUR, cache_rules
+from ingest.formats.tokens import Tokens
+from ingest.prices.rates import ZERO
+from ingest.rollups.selection import Selection
+
+MONTH = timedelta(days=30)
+LEAST_SHARE = Decimal("0.03")  # Of the prompt's cost. A smaller saving is within the replay's own error.
+HIGH_HIT_RATE, DOMINANT_SHARE = 0.7, Decimal("0.5")
+
+
+class Target(NamedTuple):
+    """What one fix applies to."""
+
+    app: str
+    environment: str
+    prompt: str
+    prompt_version: str
+    provider: str
+    model: str
+
+
+@dataclass
+class Fix:
+    target: Target
+    kind: str  # change_ttl, turn_on, turn_off, stable_prefix, warm_up or padded.
+    scenario: str
+    action: str
+    rows: list[Row] = field(repr=False)
+    cost: Decimal  # Of the prompts seen, as they were and with the fix.
+    cost_after: Decimal
+    seen_for: timedelta
+    evidence: str = ""
+    alternatives: list["Fix"] = field(default_factory=list)  # They overlap with this fix, so they do not add to it.
+
+    @property
+    def per_month(self) -> Decimal:
+        return (self.cost - self.cost_after) * Decimal(MONTH / self.seen_for)
+
+    @property
+    def requests(self) -> int:
+        return sum(row.requests for row in self.rows)
+
+    @property
+    def hit_rate(self) -> float | None:
+        return hit_rate_under("modelled", self.rows)
+
+    @property
+    def hit_rate_after(self) -> float | None:
+        return hit_rate_under(self.scenario, self.rows)
+
+
+class OutputBound(NamedTuple):
+    """A prompt whose bill stays high however well it caches."""
+
+    cost: Decimal
+    prompt: str
+    hit_rate: float
+    output_share: Decimal
+
+
+class Advice(NamedTuple):
+    currency: str
+    has_traffic: bool
+    fixes: list[Fix]
+    output_bound: OutputBound | None
+
+
+def advise(selection: Selection, currency: str | None = None, limit: int = 3) -> Advice:
+    reading = Reading(selection, currency)
+    rows = [row for row in reading.rows("replay", *Target._fields, "cohort") if row.cohort != "control"]
+    by_setting = defaultdict(list)
+    for row in filter(is_priced, rows):
+        by_setting[Target(*(getattr(row, label) for label in Target._fields)), setting_of(row)].append(row)
+
+    latest = max((row.last for row in rows), default=0)
+    last_seen: dict[tuple[str, ...], float] = defaultdict(float)
+    for row in rows:
+        last_seen[row.app, row.environment, row.prompt] = max(last_seen[row.app, row.environment, row.prompt], row.last)
+
+    best: dict[Target, Fix] = {}
+    for (target, setting), group in by_setting.items():
+        first, last = min(row.first for row in group), max(row.last for row in group)
+        usual_gap = (last - first) / sum(row.requests for row in group)
+        if last_seen[target[:3]] - last > max(HOUR, 10 * usual_gap, (last - first) / 10):
+            continue  # The prompt has moved on to another version, model or TTL.
+        if fixes := _fixes(target, setting, group, timedelta(seconds=max(HOUR, latest - first + usual_gap))):
+            fixes[0].alternatives = fixes[1:]
+            best[target] = max(best.get(target, fixes[0]), fixes[0], key=lambda fix: fix.per_month)
+
+    ranked = sorted(best.values(), key=lambda fix: fix.per_month, reverse=True)[:limit]
+    _name_drift(ranked, reading)
+    return Advice(reading.currency, bool(by_setting), ranked, _output_bound(list(by_setting.values())))
+
+
+def _fixes(target: Target, setting: str, rows: list[Row], seen_for: timedelta) -> list[Fix]:
+    cost, fixes = cost_under("modelled", rows), []
+    for kind, scenario, action in _candidates(target, setting, rows):
+        after = cost_under(scenario, rows)
+        if cost and after is not None and cost - after >= cost * LEAST_SHARE:
+            fixes.append(Fix(target, kind, scenario, action, rows, cost, after, seen_for))
+    return sorted(fixes, key=lambda fix: fix.cost_after)
+
+
+def _candidates(target: Target, setting: str, rows: list[Row]) -> list[tuple[str, str, str]]:
+    ttls = [ttl for ttl in ttls_sold(rows[0]) if ttl != setting and not is_barred(ttl)]
+    if setting == OFF:
+        return [("turn_on", ttl, f"Turn caching on, with the {ttl} TTL") for ttl in ttls]
+    minimum = cache_rules(target.provider, target.model).minimum or 0
+    repairs = {
+        "stable_prefix": "Move the changing text behind the prefix",
+        "warm_up": "Warm the cache with one request before each burst, in each region",
+        "padded": f"Lengthen the prefix to {minimum:,} tokens, the least that the model caches",
+    }
+    return [
+        *(("change_ttl", ttl, f"Change the TTL from {setting} to {ttl}") for ttl in ttls),
+        *[("turn_off", OFF, "Turn caching off")] * bool(setting),
+        *(
+            (name, name, action)
+            for name, action in repairs.items()
+            if any(getattr(r, name) != r.modelled for r in rows)
+        ),
+    ]
+
+
+def _name_drift(fixes: list[Fix], reading: Reading) -> None:
+    drifting = [fix for fix in fixes if fix.kind == "stable_prefix"]
+    if not drifting:
+        return
+    filters = {**reading.selection.filters, "prompt": tuple(fix.target.prompt for fix in drifting)}
+    days = replace(reading.selection, start=reading.start, end=reading.end, filters=filters)
+    drifts = [drift for drift in read_misses(days, reading.currency).drift if drift.segment != HISTORY]
+    for fix in drifting:
+        version = fix.target.prompt, fix.target.prompt_version
+        if drift := next((drift for drift in drifts if (drift.prompt, drift.prompt_version) == version), None):
+            fix.evidence = drift.sentence
+            if drift.segment:
+                fix.action = f"Move what changes in the {drift.segment} segment behind the prefix"
+
+
+def _output_bound(groups: list[list[Row]]) -> OutputBound | None:
+    by_prompt = defaultdict(list)
+    for rows in groups:
+        by_prompt[rows[0].prompt or rows[0].app] += rows
+    found = []
+    for prompt, rows in by_prompt.items():
+        if (hit_rate := hit_rate_under("observed", rows) or 0) >= HIGH_HIT_RATE:
+            output = sum(row.price.cost(Tokens(output=Tokens(*row.observed).output)) or ZERO for row in rows)
+            cost = output + (cost_under("observed", rows) or ZERO)
+            if output > cost * DOMINANT_SHARE:
+                found.append(OutputBound(cost, prompt, hit_rate, output / cost))
+    return max(found, default=None)

@@ -1,0 +1,97 @@
+"""Evidence, never proof, that tenants are not kept apart in the provider's cache."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from dashboard.diagnosis.analysis.tenants import Sign
+from dashboard.diagnosis.reading import Reading, Row
+from ingest.rollups.selection import Selection
+from ingest.usage.models import Series
+
+KINDS = {
+    Sign.CROSS_READ: "cross_read",
+    Sign.SHARED_CACHE_KEY: "shared_cache_key",
+    Sign.TENANT_IN_TWO_GROUPS: "collapsed_tenants",
+    Sign.PLACEHOLDER_TENANT: "collapsed_tenants",
+}
+LEAST_REQUESTS = {Sign.TENANT_IN_TWO_GROUPS: 10}  # A tenant that changes its plan is in two groups once or twice.
+TITLES = {
+    "cross_read": "A group read another group’s private prefix",
+    "shared_cache_key": "One cache key serves several groups",
+    "collapsed_tenants": "Tenants have collapsed into one value",
+}
+ACTIONS = {
+    "cross_read": "Check whether the prefix holds tenant data. If not, declare it public; if so, give each group its own account or cache key, or put a tenant id at the start of the prefix.",
+    "shared_cache_key": "Put the tenant or its group into the cache key, or declare the prefix public.",
+    "collapsed_tenants": "Check that the app still passes the real tenant on, to the provider’s cache key too.",
+}
+
+
+@dataclass
+class Finding:
+    kind: str
+    app: str
+    environment: str
+    prompt: str
+    tenant_group: str  # Only for a cross read: the group that read.
+    prompt_version: str  # The latest that shows it.
+    other_groups: tuple[str, ...]
+    requests: int
+    first_seen: datetime
+    last_seen: datetime
+    is_placeholder: bool
+
+    @property
+    def title(self) -> str:
+        return TITLES[self.kind]
+
+    @property
+    def action(self) -> str:
+        return ACTIONS[self.kind]
+
+    @property
+    def evidence(self) -> str:
+        groups = ", ".join(self.other_groups)
+        if self.kind == "cross_read":
+            return f"{self.tenant_group} read a private prefix that it had not written and {groups} had."
+        if self.kind == "shared_cache_key":
+            return f"The same cache key was sent for {groups}."
+        if self.is_placeholder:
+            return "Requests used to name their tenants, and now carry a placeholder such as “default”."
+        return f"One tenant value was sent for {groups} in turn."
+
+
+def findings(selection: Selection) -> list[Finding]:
+    """One for each kind and prompt, and for a cross read each reading group. The most recent comes first."""
+    rows = Reading(selection).rows("isolation", "app", "environment", "prompt", "prompt_version", "tenant_group")
+    rows = [row for row in rows if row.last >= selection.start.timestamp() and row.first < selection.end.timestamp()]
+    others = Series.objects.filter(pk__in={row.other_series for row in rows})
+    group_of = dict(others.values_list("pk", "tenant_group"))
+    cases: dict[tuple[str, ...], list[Row]] = defaultdict(list)
+    for row in rows:
+        reader = row.tenant_group if row.sign == Sign.CROSS_READ else ""
+        cases[KINDS[row.sign], row.app, row.environment, row.prompt, reader].append(row)
+
+    found = []
+    for (kind, app, environment, prompt, reader), case in cases.items():
+        requests = sum(row.requests for row in case)
+        if requests >= min(LEAST_REQUESTS.get(row.sign, 1) for row in case):
+            groups = {group for row in case for group in (row.tenant_group, group_of[row.other_series])}
+            latest = max(case, key=lambda row: row.last)
+            found.append(
+                Finding(
+                    kind,
+                    app,
+                    environment,
+                    prompt,
+                    reader,
+                    latest.prompt_version,
+                    tuple(sorted(groups - {reader, ""})),
+                    requests,
+                    first_seen=datetime.fromtimestamp(min(row.first for row in case), UTC),
+                    last_seen=datetime.fromtimestamp(latest.last, UTC),
+                    is_placeholder=any(row.sign == Sign.PLACEHOLDER_TENANT for row in case),
+                )
+            )
+    return sorted(found, key=lambda finding: finding.last_seen, reverse=True)

@@ -1,0 +1,162 @@
+"""Misses by cause, with the segments that drift and the fields that would explain the rest."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from decimal import Decimal
+
+from dashboard.diagnosis.causes import HISTORY, Cause
+from dashboard.diagnosis.reading import Reading, Row, text_of
+from ingest.rollups.selection import Selection
+
+VERSION_LABELS = ("prompt", "prompt_version")
+RHYTHMS = {
+    "per_request": "changes per request",
+    "per_replica": "differs per replica",
+    "per_day": "changes per day",
+    "occasionally": "changed without a new version",
+    "": "changed",
+}
+WOULD_SETTLE = {
+    "prefix": "Send prefix and segments, to tell a changed prefix from an eviction.",
+    "prefix_tokens": "Send prefix_tokens or session, to show how much could have been read.",
+    "response": "Ask the provider for cache diagnostics and send the whole response, which has its reason.",
+}
+
+
+@dataclass(kw_only=True)
+class Tally:
+    requests: int = 0
+    tokens: int = 0
+    cost: Decimal | None = None  # Of the priced requests.
+    unpriced_requests: int = 0
+    unsized_requests: int = 0  # They read nothing, but do not say how much they could have read.
+
+    def add(self, row: Row) -> None:
+        self.requests += row.requests
+        self.tokens += row.tokens
+        self.unsized_requests += row.unsized
+        if row.cost is None:
+            self.unpriced_requests += row.requests
+        elif row.tokens:
+            self.cost = (self.cost or 0) + row.cost
+
+    @property
+    def weight(self) -> tuple[Decimal | int, int, int]:
+        return self.cost or 0, self.tokens, self.requests
+
+
+@dataclass
+class CauseTally(Tally):
+    kind: Cause
+
+    @property
+    def cause(self) -> str:
+        return self.kind.public_name
+
+    @property
+    def label(self) -> str:
+        return self.kind.label
+
+
+@dataclass
+class PromptTally(CauseTally):
+    prompt: str
+    prompt_version: str
+
+
+@dataclass
+class Drift(Tally):
+    prompt: str
+    prompt_version: str
+    segment: str  # "" if the events have no `segments`.
+    rhythm: str  # A key of RHYTHMS.
+
+    @property
+    def sentence(self) -> str:
+        return describe_drift(self.segment, self.rhythm)
+
+
+@dataclass
+class Unexplained(Tally):
+    field: str
+
+    @property
+    def advice(self) -> str:
+        return WOULD_SETTLE[self.field]
+
+
+@dataclass
+class Misses:
+    """Every list has the costliest first."""
+
+    currency: str
+    pending: bool
+    total: Tally
+    causes: list[CauseTally]
+    prompts: list[PromptTally]
+    drift: list[Drift]
+    unexplained: list[Unexplained]
+
+    @property
+    def main(self) -> CauseTally | None:
+        """The largest cause, passing over those that every release has."""
+        return min(self.causes, key=lambda tally: tally.kind.is_normal, default=None)
+
+    @property
+    def summary(self) -> str:
+        if not self.main:
+            return ""
+        share = f" ({self.main.tokens / self.total.tokens:.0%} of missed tokens)" if self.main.tokens else ""
+        label = self.main.label
+        label = label if label.startswith("TTL") else label.lower()
+        drift = f" {self.drift[0].sentence}" if self.main.kind == Cause.PREFIX_DRIFT else ""
+        return f"Main cause: {label}{share}.{drift}"
+
+
+def describe_drift(segment: str, rhythm: str = "") -> str:
+    if segment == HISTORY:
+        return "Earlier messages were rewritten or compacted."
+    return f"The {f'{segment} segment' if segment else 'prefix'} {RHYTHMS[rhythm]}."
+
+
+def read_misses(selection: Selection, currency: str | None = None) -> Misses:
+    reading = Reading(selection, currency)
+    pending, rows = reading.pending, reading.rows("misses", *VERSION_LABELS)
+    rhythms = _rhythms(reading) if any(row.cause == Cause.PREFIX_DRIFT for row in rows) else {}
+    total = Tally()
+    tallies: dict[type, dict[tuple, Tally]] = defaultdict(dict)
+
+    def count(row: Row, kind: type, *key: object) -> None:
+        if key not in tallies[kind]:
+            tallies[kind][key] = kind(*key)
+        tallies[kind][key].add(row)
+
+    for row in rows:
+        cause, detail, version = Cause(row.cause), text_of(row.detail), (row.prompt, row.prompt_version)
+        row.cost = row.price.extra_cost(row.tokens, row.written, row.ttl)
+        total.add(row)
+        count(row, CauseTally, cause)
+        count(row, PromptTally, cause, *version)
+        if cause == Cause.PREFIX_DRIFT:
+            count(row, Drift, *version, detail, "" if detail == HISTORY else rhythms.get(version, ""))
+        elif cause == Cause.UNEXPLAINED:
+            count(row, Unexplained, detail)
+
+    def ranked(kind: type) -> list:
+        return sorted(tallies[kind].values(), key=lambda tally: tally.weight, reverse=True)
+
+    return Misses(
+        reading.currency, pending, total, ranked(CauseTally), ranked(PromptTally), ranked(Drift), ranked(Unexplained)
+    )
+
+
+def _rhythms(reading: Reading) -> dict[tuple[str, str], str]:
+    return {(row.prompt, row.prompt_version): _rhythm(row) for row in reading.rows("drift", *VERSION_LABELS)}
+
+
+def _rhythm(changes: Row) -> str:
+    if changes.returned > 2 * changes.new:  # A few fingerprints take turns.
+        return "per_replica"
+    if 2 * changes.new_next_day > changes.new:
+        return "per_day"
+    return "per_request" if changes.new >= 2 and 4 * changes.new_again >= changes.new else "occasionally"

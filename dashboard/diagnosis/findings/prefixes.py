@@ -1,0 +1,100 @@
+"""How well each prefix is reused, and whether its writes pay for themselves."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+
+import numpy as np
+
+from dashboard.diagnosis.analysis.tables import mix
+from dashboard.diagnosis.analysis.topics import INTERVALS, OTHER_PREFIXES
+from dashboard.diagnosis.reading import Reading, Row, text_of
+from ingest.formats.tokens import METERS, Tokens
+from ingest.prices.rates import CACHE_WRITES
+from ingest.rollups.selection import Selection
+
+SHOWN = 50
+
+
+@dataclass
+class Prefix:
+    prompt: str
+    model: str
+    fingerprint: int  # 0 for requests that sent none.
+    rows: list[Row]
+
+    def _sum(self, column: str) -> int:
+        return sum(getattr(row, column) for row in self.rows)
+
+    @property
+    def name(self) -> str:
+        unnamed = "Rarely used prefixes" if self.fingerprint == OTHER_PREFIXES else "No fingerprint sent"
+        return text_of(self.rows[0].text) or unnamed
+
+    @property
+    def requests(self) -> int:
+        return self._sum("requests")
+
+    @cached_property
+    def tokens(self) -> Tokens:
+        return Tokens(*map(sum, zip(*(row.tokens for row in self.rows), strict=True)))
+
+    @property
+    def written(self) -> int | None:
+        return self.tokens.cache_write if self._sum("counts_writes") else None
+
+    @property
+    def reuse_per_cold_write(self) -> float | None:
+        return self._sum("hits") / cold_writes if (cold_writes := self._sum("cold_writes")) else None
+
+    @property
+    def share_read(self) -> float | None:
+        """Of the tokens that could have been."""
+        cacheable = self.tokens.cache_read + self._sum("missed")
+        return self.tokens.cache_read / cacheable if cacheable else None
+
+    @property
+    def savings(self) -> Decimal | None:
+        amounts = [row.price.savings(Tokens(*row.tokens[: METERS.index("output")])) for row in self.rows]
+        return None if None in amounts else sum(amounts)
+
+    @cached_property
+    def _usual(self) -> Row:
+        return max(self.rows, key=lambda row: row.requests)
+
+    @property
+    def lifetime(self) -> int:
+        return self._usual.lifetime
+
+    @property
+    def break_even_reads(self) -> Decimal | None:
+        """How often a write must be read to earn back its premium."""
+        meter = max(CACHE_WRITES, key=lambda meter: getattr(Tokens(*self._usual.tokens), meter))
+        premium, discount = (self._usual.price.savings(Tokens(**{name: 1})) for name in (meter, "cache_read"))
+        return -premium / discount if self.written and premium is not None and discount else None
+
+    @property
+    def intervals(self) -> list[int]:
+        """Requests by the time since the prefix was last sent, in the bins of INTERVALS and one beyond."""
+        return list(map(sum, zip(*(row.intervals for row in self.rows), strict=True)))
+
+    @property
+    def share_within_lifetime(self) -> float | None:
+        within = sum(count for end, count in zip(INTERVALS, self.intervals, strict=False) if end <= self.lifetime)
+        return within / reuses if (reuses := sum(self.intervals)) else None
+
+
+def busiest_prefixes(selection: Selection, currency: str | None = None) -> tuple[list[Prefix], int]:
+    """Those with the most requests, and how many more there are."""
+    reading = Reading(selection, currency)
+    sums, labels = reading.total("prefixes", reading.tables("prefixes"), ("prompt", "model"))
+    if sums is None:
+        return [], 0
+    _, prefix_of = np.unique(mix(sums.series, sums.fingerprint), return_inverse=True)
+    requests = np.bincount(prefix_of, sums.requests)
+    grouped = defaultdict(list)
+    for row in reading.as_rows(sums[np.isin(prefix_of, np.argsort(-requests, kind="stable")[:SHOWN])], labels):
+        grouped[row.prompt, row.model, row.fingerprint].append(row)
+    prefixes = [Prefix(*key, rows) for key, rows in grouped.items()]
+    return sorted(prefixes, key=lambda prefix: -prefix.requests), len(requests) - len(prefixes)

@@ -1,0 +1,140 @@
+"""What the same requests would have cost with caching off, with each TTL on sale, and with keep-warm pings."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+
+from django.conf import settings
+
+from dashboard.diagnosis.analysis.requests import TTLS, WRITES
+from dashboard.diagnosis.analysis.scenarios import KEEP_WARM_SECONDS
+from dashboard.diagnosis.pricing import prompt_tokens
+from dashboard.diagnosis.reading import Reading, Row
+from ingest.formats.cache_rules import cache_rules
+from ingest.formats.tokens import TTL_SECONDS, Tokens
+from ingest.prices.rates import ZERO
+from ingest.rollups.selection import Selection
+
+OFF, KEEP_WARM = "off", "keep_warm"
+KEPT_SECONDS = {OFF: 0, **TTL_SECONDS, KEEP_WARM: KEEP_WARM_SECONDS}
+
+
+@dataclass
+class Option:
+    ttl: str
+    cost: Decimal | None
+    hit_rate: float | None
+    in_use: bool  # By most of the requests.
+    over_retention_limit: bool
+
+    @property
+    def label(self) -> str:
+        return {OFF: "Caching off", KEEP_WARM: "Keep-warm pings"}.get(self.ttl, f"{self.ttl} TTL")
+
+
+@dataclass
+class TtlReplay:
+    """Costs are those of the prompts alone, since no option changes the output."""
+
+    currency: str
+    pending: bool
+    start: datetime
+    end: datetime
+    requests: int
+    unpriced_requests: int
+    observed_cost: Decimal | None
+    replayed_cost: Decimal | None
+    options: list[Option]
+    misses_inside_ttl: int
+    misses_inside_ttl_cost: Decimal | None
+
+    @property
+    def model_error(self) -> Decimal | None:
+        return self.replayed_cost / self.observed_cost - 1 if self.observed_cost and self.replayed_cost else None
+
+    @property
+    def best(self) -> Option | None:
+        allowed = [option for option in self.options if option.cost is not None and not option.over_retention_limit]
+        return min(allowed, key=lambda option: (option.cost, not option.in_use), default=None)
+
+
+def replay_ttls(selection: Selection, currency: str | None = None) -> TtlReplay:
+    reading = Reading(selection, currency)
+    pending, everything = reading.pending, reading.rows("replay", "provider", "model")
+    rows = [row for row in everything if is_priced(row)]
+    requests = sum(row.requests for row in rows)
+    sold = [ttl for ttl in TTLS if any(ttl in ttls_sold(row) for row in rows)]
+
+    def option(name: str) -> Option:
+        users = sum(row.requests for row in rows if setting_of(row) == name)
+        return Option(name, cost_under(name, rows), hit_rate_under(name, rows), 2 * users > requests, is_barred(name))
+
+    return TtlReplay(
+        reading.currency,
+        pending,
+        reading.start,
+        reading.end,
+        requests,
+        unpriced_requests=sum(row.requests for row in everything) - requests,
+        observed_cost=cost_under("observed", rows),
+        replayed_cost=cost_under("modelled", rows),
+        options=[option(name) for name in [OFF, *sold, *[KEEP_WARM] * bool(sold)] if rows],
+        misses_inside_ttl=sum(row.live_misses for row in rows),
+        misses_inside_ttl_cost=_add(
+            row.price.extra_cost(row.live_missed, row.live_rewritten, row.ttl) for row in rows if row.live_misses
+        ),
+    )
+
+
+def ttls_sold(row: Row) -> tuple[str, ...]:
+    return cache_rules(row.provider, row.model).ttls
+
+
+def setting_of(row: Row) -> str:
+    """The option that these requests used, or "" where the provider offers no choice."""
+    return OFF if row.is_off else TTLS[row.ttl - 1] if row.ttl else ""
+
+
+def is_barred(option: str) -> bool:
+    limit = settings.MAX_CACHE_TTL_SECONDS
+    return limit is not None and KEPT_SECONDS[option] > limit
+
+
+def is_priced(row: Row) -> bool:
+    return row.price.cost(tokens_under("observed", row)) is not None
+
+
+def tokens_under(scenario: str, row: Row) -> Tokens:
+    """Requests whose provider does not offer an option stay as they are modelled."""
+    if scenario == "observed":
+        return Tokens(*row.observed[: WRITES.stop])
+    ttl = row.ttl
+    if scenario in (*TTLS, KEEP_WARM):
+        sold = ttls_sold(row)
+        bought = sold[0] if sold and scenario == KEEP_WARM else scenario
+        if bought not in sold:
+            return tokens_under("modelled", row)
+        ttl = TTLS.index(bought) + 1
+    uncached, read, written = getattr(row, scenario)
+    return prompt_tokens(uncached, read, written, ttl)
+
+
+def cost_under(scenario: str, rows: list[Row]) -> Decimal | None:
+    return _add(row.price.cost(tokens_under(scenario, row)) for row in rows) if rows else None
+
+
+def hit_rate_under(scenario: str, rows: list[Row]) -> float | None:
+    tokens = [tokens_under(scenario, row) for row in rows]
+    prompt = sum(each.prompt for each in tokens)
+    return sum(each.cache_read for each in tokens) / prompt if prompt else None
+
+
+def _add(amounts: Iterable[Decimal | None]) -> Decimal | None:
+    """An option that needs a rate which is unknown has no cost."""
+    total = ZERO
+    for amount in amounts:
+        if amount is None:
+            return None
+        total += amount
+    return total

@@ -1,0 +1,126 @@
+"""The app's own caches of whole answers, and whether one would be worth building."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+
+from dashboard.diagnosis.reading import Reading
+from ingest.formats.tokens import Tokens
+from ingest.prices.rates import ZERO
+from ingest.rollups.selection import Selection
+from ingest.rollups.sums import read_sums
+from ingest.rollups.totals import Sums, total_of
+
+LABELS = ("app", "prompt", "tenant_group")
+RESULTS = ("hit", "miss", "shadow_hit")
+
+
+@dataclass
+class CacheUse:
+    """The lookups of one kind of cache. A hit in shadow mode went to the provider all the same."""
+
+    kind: str
+    labels: tuple[str, ...] = ()
+    results: dict[str, Sums] = field(default_factory=lambda: {result: Sums() for result in RESULTS})
+    # A hit need not say what the call would have used. It is then taken to be like the calls that missed beside it.
+    estimated_hits: int = 0
+    estimated_tokens: float = 0
+    estimated_cost: Decimal = ZERO
+
+    def add(self, results: dict[str, Sums]) -> None:
+        for result, sums in results.items():
+            self.results[result] += sums
+        blind, calls = results["hit"].missing_usage, total_of([results["miss"], results["shadow_hit"]])
+        if blind and (measured := calls.requests - calls.missing_usage):
+            self.estimated_hits += blind
+            self.estimated_tokens += blind * _size(calls) / measured
+            self.estimated_cost += blind * calls.cost / max(1, measured - calls.unpriced)
+
+    @property
+    def lookups(self) -> int:
+        return sum(sums.requests for sums in self.results.values())
+
+    @property
+    def hit_rate(self) -> float:
+        return self.results["hit"].requests / self.lookups
+
+    @property
+    def shadow_hit_rate(self) -> float | None:
+        return self.results["shadow_hit"].requests / self.lookups or None
+
+    @property
+    def token_saving_rate(self) -> float | None:
+        hits = self.results["hit"]
+        if hits.requests and hits.missing_usage - self.estimated_hits == hits.requests:
+            return None
+        return self._share_of_tokens(_size(hits) + self.estimated_tokens)
+
+    @property
+    def shadow_token_saving_rate(self) -> float | None:
+        return self._share_of_tokens(_size(self.results["shadow_hit"])) or None
+
+    @property
+    def saved(self) -> Decimal | None:
+        hits = self.results["hit"]
+        return hits.cost + self.estimated_cost or (None if hits.requests else ZERO)
+
+    @property
+    def would_save(self) -> Decimal | None:
+        return self.results["shadow_hit"].cost or None
+
+    def _share_of_tokens(self, tokens: float) -> float | None:
+        everything = sum(map(_size, self.results.values())) + self.estimated_tokens
+        return tokens / everything if everything else None
+
+
+def _size(sums: Sums) -> int:
+    return sums.tokens.prompt + sums.tokens.output
+
+
+def cache_use(selection: Selection, currency: str | None = None) -> tuple[list[CacheUse], list[CacheUse]]:
+    """For each kind of cache, and for each kind by app, prompt and tenant group."""
+    group_by = ("response_cache_result", "response_cache_kind", *LABELS)
+    found: dict[tuple[str, ...], dict[str, Sums]] = defaultdict(lambda: {result: Sums() for result in RESULTS})
+    for group, sums in read_sums(_with_results(selection, RESULTS), group_by, currency=currency).items():
+        found[group.labels[1:]][group.labels[0]] = sums
+    kinds: dict[str, CacheUse] = {}
+    details = []
+    for (kind, *labels), results in found.items():
+        details.append(CacheUse(kind, tuple(labels)))
+        details[-1].add(results)
+        kinds.setdefault(kind, CacheUse(kind)).add(results)
+    return sorted(kinds.values(), key=lambda use: use.kind), sorted(details, key=lambda use: -use.lookups)
+
+
+@dataclass
+class Repeats:
+    app: str
+    prompt: str
+    requests: int = 0  # That have a `request_hash`.
+    within_a_day: int = 0
+    within_an_hour: int = 0
+    cost: Decimal | None = None  # Of the repeats that went to the provider.
+
+    @property
+    def daily_rate(self) -> float:
+        return self.within_a_day / self.requests
+
+    @property
+    def hourly_rate(self) -> float:
+        return self.within_an_hour / self.requests
+
+
+def repeats(selection: Selection, currency: str | None = None) -> list[Repeats]:
+    found: dict[tuple[str, str], Repeats] = {}
+    for row in Reading(_with_results(selection, ("", *RESULTS)), currency).rows("repeats", "app", "prompt"):
+        tally = found.setdefault((row.app, row.prompt), Repeats(row.app, row.prompt))
+        tally.requests += row.requests
+        tally.within_a_day += row.repeats
+        tally.within_an_hour += row.repeats_in_an_hour
+        if (cost := row.price.cost(Tokens(*row.repeated_tokens))) is not None:
+            tally.cost = (tally.cost or ZERO) + cost
+    return sorted(found.values(), key=lambda tally: (tally.cost or ZERO, tally.within_a_day), reverse=True)
+
+
+def _with_results(selection: Selection, results: tuple[str, ...]) -> Selection:
+    return replace(selection, filters={**selection.filters, "response_cache_result": results})

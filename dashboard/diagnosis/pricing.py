@@ -1,0 +1,70 @@
+"""Prices token sums by their rate card. The arithmetic itself is `cost_of`."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from datetime import date
+from decimal import Decimal
+from typing import NamedTuple
+
+import numpy as np
+
+from dashboard.diagnosis.analysis.requests import TTLS, Requests
+from dashboard.diagnosis.analysis.tables import Column
+from ingest.formats.tokens import METERS, Tokens
+from ingest.prices.exchange import ExchangeTable
+from ingest.prices.rates import Cost, Rates, cost_of, used_meters
+from ingest.rollups.sums import rates_of
+
+
+class Price(NamedTuple):
+    """A rate card in the reader's currency. Without rates or an exchange rate, every amount is None."""
+
+    rates: Rates | None = None
+    exchange_rate: Decimal = Decimal(1)
+
+    def cost(self, tokens: Tokens) -> Decimal | None:
+        cost = self._apply(tokens)
+        return cost.total * self.exchange_rate if cost else None
+
+    def savings(self, tokens: Tokens) -> Decimal | None:
+        cost = self._apply(tokens)
+        return cost.savings * self.exchange_rate if cost else None
+
+    def extra_cost(self, missed: int, written: int, ttl: int) -> Decimal | None:
+        """What missed tokens cost, as writes or else as plain input, beyond the price of reading them."""
+        paid, if_read = (
+            self.cost(prompt_tokens(missed - written, 0, written, ttl)),
+            self.cost(Tokens(cache_read=missed)),
+        )
+        return None if paid is None or if_read is None else paid - if_read
+
+    def _apply(self, tokens: Tokens) -> Cost | None:
+        return cost_of(tokens, self.rates) if self.rates and not used_meters(tokens) & self.rates.missing else None
+
+
+def load_prices(cards: Iterable[int], currency: str, day: date) -> Mapping[int, Price]:
+    known = {card: rates for card in set(cards) if (rates := rates_of(card))}
+    is_foreign = any(rates.currency != currency for rates in known.values())
+    exchange = ExchangeTable.load() if is_foreign else ExchangeTable([])
+    prices: dict[int, Price] = defaultdict(Price)
+    for card, rates in known.items():
+        if rate := exchange.rate(rates.currency, currency, day):
+            prices[card] = Price(rates, rate)
+    return prices
+
+
+def prompt_tokens(uncached: int, read: int, written: int, ttl: int) -> Tokens:
+    """Where no TTL is sold, writing costs what plain input does."""
+    if not ttl:
+        return Tokens(uncached + written, read)
+    return Tokens(uncached, read, **{f"write_{TTLS[ttl - 1]}": written})
+
+
+def approximate_costs(requests: Requests) -> Column:
+    """Each request's cost as a float in its card's currency, or NaN. Good for a variance, never for a total."""
+    costs = np.full(len(requests.card), np.nan)
+    for card in np.unique(requests.card).tolist():
+        units = np.array([Price(rates_of(card)).cost(Tokens(**{meter: 1})) for meter in METERS], float)
+        tokens = requests.tokens[priced := requests.card == card]
+        costs[priced] = np.where(tokens > 0, tokens * units, 0).sum(axis=1)
+    return costs

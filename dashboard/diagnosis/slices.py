@@ -1,0 +1,105 @@
+"""Which slices there are, and which of them are stale."""
+
+from datetime import date, datetime, timedelta
+from functools import lru_cache
+
+import numpy as np
+from django.db.models import Min, QuerySet
+
+from dashboard.diagnosis.analysis.tables import Packed
+from dashboard.diagnosis.analysis.timeline import MEMORY_SECONDS, Memory, changed_keys
+from dashboard.diagnosis.models import Block, Slice, StaleSpan
+from ingest.rollups.calendar import day_of, midnight
+from ingest.rollups.signals import Change
+from ingest.usage.models import Event
+
+# A slice is analysed whole, so its size bounds both memory and the cost of one late event. It is cut well below
+# its limit, so that a few late events do not cut it again.
+MOST_EVENTS, EVENTS_AFTER_CUT = 60_000, 45_000
+MOST_REMEMBERED = 256  # Slices. Within the eight days of memory, this binds only beyond ten million requests.
+MEMORY = timedelta(seconds=MEMORY_SECONDS)
+
+
+def note_changes(changes: list[Change], **kwargs: object) -> None:
+    """Receives `rollups_changed`. Series are analysed together, so one span covers all the changes of an hour."""
+    spans: dict[float, StaleSpan] = {}
+    for _, earliest, latest in changes:
+        span = spans.get(hour := earliest.timestamp() // 3_600)
+        if span is None:
+            spans[hour] = StaleSpan(earliest=earliest, latest=latest)
+        else:
+            span.earliest, span.latest = min(span.earliest, earliest), max(span.latest, latest)
+    StaleSpan.objects.bulk_create(spans.values())
+
+
+def mark_changed_slices() -> None:
+    """Turn the notes into stale slices. A note goes before its events are read, so no later change is lost."""
+    notes = list(StaleSpan.objects.values_list("pk", "earliest", "latest"))
+    if not notes:
+        return
+    StaleSpan.objects.filter(pk__in=[pk for pk, _, _ in notes]).delete()
+    days = {day_of(moment) for _, *span in notes for moment in span}
+    days |= _start_over_if_zone_changed(min(days))
+    new_days = days - set(Slice.objects.filter(day__in=days).values_list("day", flat=True))
+    Slice.objects.bulk_create(
+        Slice(day=day, starts=midnight(day), ends=midnight(day + timedelta(1))) for day in new_days
+    )
+
+    earliest, latest = np.array([(first.timestamp(), last.timestamp()) for _, first, last in notes]).T
+    current = Slice.objects.filter(day__in=days, is_stale=False).values_list("pk", "starts", "ends")
+    touched = [
+        pk for pk, starts, ends in current if np.any((latest >= starts.timestamp()) & (earliest < ends.timestamp()))
+    ]
+    Slice.objects.filter(pk__in=touched).update(is_stale=True)
+
+
+def _start_over_if_zone_changed(since: date) -> set[date]:
+    """Returns the days that have to be cut again."""
+    starts = Slice.objects.filter(day__gte=since - timedelta(1)).values_list("day").annotate(Min("starts")).order_by()
+    if all(start == midnight(day) for day, start in starts):
+        return set()
+    days = {day_of(edge) for span in Slice.objects.values_list("starts", "ends") for edge in span}
+    Slice.objects.all().delete()
+    Block.objects.all().delete()
+    return days
+
+
+def cut_to_size(slice_: Slice) -> None:
+    events = Event.objects.filter(timestamp__gte=slice_.starts, timestamp__lt=slice_.ends)
+    times = events.order_by("timestamp").values_list("timestamp", flat=True)
+    if not times[MOST_EVENTS : MOST_EVENTS + 1]:
+        return
+    # Events of one instant stay together.
+    if cut := times.filter(timestamp__gt=times[EVENTS_AFTER_CUT]).first():
+        Slice.objects.create(day=slice_.day, starts=cut, ends=slice_.ends)
+        slice_.ends = cut
+
+
+def memories_before(slice_: Slice) -> list[Memory]:
+    earlier = Slice.objects.filter(ends__gt=slice_.starts - MEMORY, ends__lte=slice_.starts)
+    return [_memory(*version) for version in _versions(earlier.order_by("-starts"))]
+
+
+def mark_dependants(slice_: Slice, old: Memory, new: Memory) -> None:
+    """A changed answer matters to the next slice that asks about the same key. That one passes it on, if need be."""
+    later = Slice.objects.filter(starts__gte=slice_.ends, starts__lt=slice_.ends + MEMORY, is_stale=False)
+    versions = _versions(later)
+    changed = changed_keys(old, new) if versions else {}
+    for pk, analysed_at in versions:
+        memory = _memory(pk, analysed_at)
+        asked = {
+            name: np.isin(keys, memory[name].key) for name, keys in changed.items() if len(keys) and name in memory
+        }
+        if any(keys.any() for keys in asked.values()):
+            Slice.objects.filter(pk=pk).update(is_stale=True)
+            changed |= {name: changed[name][~keys] for name, keys in asked.items()}
+
+
+def _versions(slices: QuerySet[Slice]) -> list[tuple[int, datetime | None]]:
+    return list(slices.values_list("pk", "analysed_at")[:MOST_REMEMBERED])
+
+
+@lru_cache(maxsize=MOST_REMEMBERED + 1)
+def _memory(pk: int, analysed_at: datetime | None) -> Memory:
+    """`analysed_at` is there to keep a cached memory from outliving the analysis that made it."""
+    return Packed(Slice.objects.values_list("memory", flat=True).get(pk=pk))
