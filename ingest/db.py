@@ -1,3 +1,4 @@
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,6 +11,7 @@ from django.db import connection
 def binary_cursor() -> Iterator[psycopg.Cursor[Any]]:
     """A cursor on Django's connection that binds on the server and moves arrays and rows in binary form."""
     connection.ensure_connection()
+    connection.connection.prepare_threshold = sys.maxsize  # Prepare a statement only when asked to.
     with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
         cursor.format = psycopg.pq.Format.BINARY
         yield cursor

@@ -9,6 +9,8 @@ BODY_BYTES = 32 * MIB  # Before and after decompression.
 BATCH_EVENTS = 50_000  # One transaction; about a second of work.
 BODY_VALUES = 3_000_000  # Counted by commas. It bounds the memory that decoding a body of tiny values takes.
 
+USAGE_UPLOAD_BYTES = 64 * MIB  # Imported within the request, since storing the file would store the prompts in it.
+
 LABEL_VALUES = 1_000  # Of one label in one app. Each value multiplies the rollups.
 NEW_LABEL_VALUES_PER_DAY = 50  # Once past LABEL_VALUES.
 LABEL_LENGTH = 256  # Bedrock ARNs, the longest labels in use, stay under 200.

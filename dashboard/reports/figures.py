@@ -9,7 +9,7 @@ from ingest.rollups import histograms
 from ingest.rollups.totals import Sums
 
 Value = int | float | Decimal | None
-Kind = Literal["count", "tokens", "money", "percent", "ratio", "milliseconds", "score"]
+Kind = Literal["count", "tokens", "money", "percent", "ratio", "ms", "score"]
 
 QUOTIENT_PLACES = 12  # Money that comes from a division is the only money that is rounded.
 
@@ -265,7 +265,7 @@ FIGURES = {
         Figure(
             "ttft_p50_ms",
             "TTFT p50",
-            "milliseconds",
+            "ms",
             "Median time to first token.",
             NO_TIMING,
             "down",
@@ -274,7 +274,7 @@ FIGURES = {
         Figure(
             "ttft_p95_ms",
             "TTFT p95",
-            "milliseconds",
+            "ms",
             "95th percentile of time to first token.",
             NO_TIMING,
             "down",
@@ -283,7 +283,7 @@ FIGURES = {
         Figure(
             "latency_p95_ms",
             "Latency p95",
-            "milliseconds",
+            "ms",
             "95th percentile of the whole request's duration.",
             NO_TIMING,
             "down",

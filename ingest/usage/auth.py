@@ -1,17 +1,16 @@
 """API keys as Django REST framework's authentication and permission."""
 
-from django.db.models.functions import Now
 from rest_framework import authentication, exceptions, permissions
 from rest_framework.request import Request
 
-from ingest.usage.models.keys import ApiKey, Scope, key_digest
+from ingest.usage.models.keys import ApiKey, Scope
 
 
 class KeyAuthentication(authentication.TokenAuthentication):
     keyword = "Bearer"
 
     def authenticate_credentials(self, key: str) -> tuple[ApiKey, ApiKey]:
-        found = ApiKey.objects.exclude(expires_at__lte=Now()).filter(digest=key_digest(key)).first()
+        found = ApiKey.objects.with_secret(key)
         if found is None:
             raise exceptions.AuthenticationFailed("This key is unknown or revoked.")
         return found, found

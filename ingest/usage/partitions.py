@@ -16,12 +16,9 @@ def partition_name(month: date) -> str:
     return f"usage_event_{month:%Y_%m}"
 
 
-def month_of(moment: datetime) -> date:
-    return moment.astimezone(UTC).date().replace(day=1)
-
-
 def ensure_partitions(moments: Iterable[datetime]) -> None:
-    for month in sorted({month_of(moment) for moment in moments} - _existing):
+    days = {moment.astimezone(UTC).date() for moment in moments}
+    for month in sorted({day.replace(day=1) for day in days} - _existing):
         _create(month)
 
 

@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Min
 from xxhash import xxh3_64_intdigest, xxh3_128_digest
 
 from ingest import limits
@@ -78,10 +77,14 @@ class LabelBudget:
         return tuple(labels)
 
     def _known(self, app: str, label: str) -> tuple[set[str], Counter[date]]:
+        """A label's values in one app, or with no app the apps themselves, and how many were new on each day."""
         if (app, label) not in self._values:
-            series = Series.objects.filter(app=app) if app else Series.objects.all()
-            first_days = dict(series.values_list(label).annotate(Min("first_seen")))
-            self._values[app, label] = set(first_days), Counter(first_days.values())
+            labels = DIMENSIONS if app else ["app"]
+            series = Series.objects.filter(app=app) if app else Series.objects.distinct("app", "first_seen")
+            rows = list(series.order_by("app", "-first_seen").values_list("first_seen", *labels))
+            for position, name in enumerate(labels, start=1):
+                first_days = {row[position]: row[0] for row in rows}
+                self._values[app, name] = set(first_days), Counter(first_days.values())
         return self._values[app, label]
 
     @cached_property

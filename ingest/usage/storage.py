@@ -50,6 +50,19 @@ RETRACT = f"""
     INSERT INTO usage_retraction ({MEASURED_COLUMNS}) SELECT {MEASURED_COLUMNS} FROM replaced
 """
 NOTE_BATCH = "INSERT INTO usage_pendingbatch (earliest, latest, events) VALUES (%b, %b, %b) RETURNING id"
+# Claims, notes and writes a lone call in one round trip. It writes nothing if the id is known.
+STORE_ONE_NEW = f"""
+    WITH call AS (SELECT * FROM json_populate_record(NULL::usage_event, %t::json)),
+    claimed AS (
+        INSERT INTO usage_knownid (key, "timestamp") SELECT key, "timestamp" FROM call
+        ON CONFLICT DO NOTHING RETURNING "timestamp"
+    ),
+    batch AS (
+        INSERT INTO usage_pendingbatch (earliest, latest, events) SELECT "timestamp", "timestamp", 1 FROM claimed
+        RETURNING id
+    )
+    INSERT INTO usage_event ({COLUMN_LIST}) SELECT {COLUMN_LIST.replace('"batch"', "batch.id")} FROM call, batch
+"""
 
 
 @dataclass
@@ -65,8 +78,11 @@ def store(calls: Sequence[Call], sender: Sender) -> Outcome:
     # Partitions and series are committed first: other batches need them, whatever becomes of this one.
     ensure_partitions(call.timestamp for call in calls)
     outcome = Outcome(folded=assign_series(calls))
-    first_times = {call.key: call.timestamp for call in reversed(calls)}
+    if len(calls) == 1 and _store_if_new(calls[0]):
+        outcome.accepted = 1
+        return outcome
 
+    first_times = {call.key: call.timestamp for call in reversed(calls)}
     with transaction.atomic(), binary_cursor() as cursor:
         cursor.execute(CLAIM_IDS, {"keys": list(first_times), "times": list(first_times.values())})
         taken = {key for (key,) in cursor}
@@ -80,6 +96,11 @@ def store(calls: Sequence[Call], sender: Sender) -> Outcome:
         if rows:
             _write(cursor, rows)
     return outcome
+
+
+def _store_if_new(call: Call) -> bool:
+    with binary_cursor() as cursor:
+        return cursor.execute(STORE_ONE_NEW, [msgspec.json.encode(call).decode()], prepare=True).rowcount == 1
 
 
 def _settle(cursor: Cursor[Any], records: list[Call], taken: set[int], sender: Sender, outcome: Outcome) -> list[Call]:

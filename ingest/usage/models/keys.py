@@ -2,11 +2,17 @@ import hashlib
 import secrets
 
 from django.db import models, transaction
+from django.db.models.functions import Now
 
 from ingest import limits
 from ingest.audit.models import AuditEntry
+from ingest.db import binary_cursor
 
 KEY_PREFIX = "cl_"
+WORKING_KEY = """
+    SELECT id, name, scope, app, tenant_group, digest, hint, created_at, expires_at FROM usage_apikey
+    WHERE digest = %s AND coalesce(expires_at > statement_timestamp(), true)
+"""
 
 
 class Scope(models.TextChoices):
@@ -20,6 +26,17 @@ def key_digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
+class ApiKeyManager(models.Manager["ApiKey"]):
+    def working(self) -> models.QuerySet["ApiKey"]:
+        return self.exclude(expires_at__lte=Now())
+
+    def with_secret(self, secret: str) -> "ApiKey | None":
+        # Through the ORM, this lookup would be a third of the work of taking in one event.
+        with binary_cursor() as cursor:
+            row = cursor.execute(WORKING_KEY, [key_digest(secret)], prepare=True).fetchone()
+        return ApiKey(*row) if row else None
+
+
 class ApiKey(models.Model):
     name = models.CharField(max_length=limits.LABEL_LENGTH, help_text="Events that name no app take this name.")
     scope = models.TextField(choices=Scope.choices)
@@ -31,6 +48,8 @@ class ApiKey(models.Model):
     hint = models.TextField(editable=False, help_text="The first characters, to tell keys apart.")
     created_at = models.DateTimeField(auto_now_add=True)
     expires_at = models.DateTimeField(null=True, editable=False, help_text="Set by revoking or rotating the key.")
+
+    objects = ApiKeyManager()
 
     def __str__(self) -> str:
         return f"key {self.name} ({self.hint}…)"
