@@ -1,11 +1,11 @@
 """Picks the reader for a usage block by its shape, since one model's usage differs by the API that served it."""
 
-from ingest.formats import anthropic, bedrock, gemini, gemini_interactions, openai
+from ingest.formats import anthropic, bedrock, gemini, gemini_interactions, langchain, openai, vercel
 from ingest.formats.blocks import REPORTS_READS, Block
 from ingest.formats.tokens import FormatError, Usage
 
 # The first match wins. Each module has `matches(block)`, and `read(block)`, which is None where the counts are null.
-FORMATS = (openai, anthropic, gemini, bedrock, gemini_interactions)
+FORMATS = (langchain, openai, anthropic, gemini, vercel, bedrock, gemini_interactions)
 
 OMIT_ZERO_READS = {"google", "vertex", "groq"}
 

@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from ingest.sources.views import LiteLLMView, TracesView
+
+urlpatterns = [
+    path("v1/traces", TracesView.as_view(), name="otlp-traces"),
+    path("api/v1/litellm", LiteLLMView.as_view(), name="litellm-log"),
+]

@@ -1,0 +1,85 @@
+"""Fills in what a file's events lack."""
+
+import re
+from collections import Counter
+from datetime import datetime
+
+import msgspec
+
+from ingest.formats.responses import ProviderResponse
+from ingest.sources.files.options import Options
+from ingest.sources.files.row_ids import RowIds
+from ingest.sources.records import Record
+from ingest.tables import Ambiguous
+from ingest.tables.values import date_order_shown, parse_moment
+from ingest.usage.decoding import FIELDS
+
+RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)")
+NAMED_FIELDS = 20
+NO_RESPONSE = ProviderResponse()
+
+UNDATED = "no time, which are dated now"
+NO_OUTPUT = "no output count, whose cost covers the prompt only"
+
+
+class Completion:
+    """For one file. `complete` raises ValueError for a time that cannot be read."""
+
+    def __init__(self, options: Options, notes: Counter[str]) -> None:
+        self.options = options
+        self.notes = notes
+        # Not the other labels, so that importing again with one more fills it in.
+        self.ids = RowIds([options.labels.get("provider"), options.labels.get("model"), options.time])
+
+    def complete(self, event: Record) -> Record:
+        if isinstance(time := event.get("timestamp"), str) and not RFC_3339.fullmatch(time):
+            event["timestamp"] = self._moment(time) if time else None
+        response = _response(event)
+        if not (event.get("id") or response.call_id):
+            event["id"] = self.ids.next_for(event | {"timestamp": _instant(event.get("timestamp"))})
+        if not event.keys() <= FIELDS:
+            self._drop_unknown_fields(event)
+        for label, value in self.options.labels.items():
+            if not event.get(label) and not (label == "model" and response.model_name):
+                event[label] = value
+        if not event.get("timestamp"):
+            event["timestamp"] = self.options.time
+            self.notes[UNDATED] += not self.options.time
+        if isinstance(tokens := event.get("tokens"), dict) and tokens and "output" not in tokens:
+            self.notes[NO_OUTPUT] += 1
+        return event
+
+    def _moment(self, text: str) -> datetime:
+        def date_order() -> str:
+            if order := self.options.date_order or date_order_shown(text):
+                return order
+            raise Ambiguous("may have the day or the month first. State the date order")
+
+        try:
+            moment = parse_moment(text.strip(), date_order)
+        except ValueError as error:
+            raise ValueError(f"timestamp {error}") from None
+        if not (moment.tzinfo or self.options.zone):
+            raise ValueError("timestamp has no time zone. State the zone, such as UTC")
+        return moment if moment.tzinfo else moment.replace(tzinfo=self.options.zone)
+
+    def _drop_unknown_fields(self, event: Record) -> None:
+        for name in event.keys() - FIELDS:
+            del event[name]
+            note = f"the field {name[:60]}, which is ignored"
+            if note in self.notes or len(self.notes) < NAMED_FIELDS:
+                self.notes[note] += 1
+
+
+def _instant(time: object) -> object:
+    """The same for every spelling of a time, so that a copy saved by a spreadsheet gets the same ids."""
+    if isinstance(time, str):
+        time = datetime.fromisoformat(time)
+    return time.timestamp() if isinstance(time, datetime) else float(time) if isinstance(time, int) else time
+
+
+def _response(event: Record) -> ProviderResponse:
+    try:
+        return msgspec.convert(event["response"], ProviderResponse) if "response" in event else NO_RESPONSE
+    except msgspec.ValidationError:
+        return NO_RESPONSE  # The intake will say what is wrong with it.

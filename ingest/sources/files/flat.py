@@ -1,0 +1,68 @@
+"""Events in CacheLedger's own shape, or with their counts side by side as in a spreadsheet."""
+
+from ingest.sources.records import Record
+from ingest.usage.decoding import FIELDS
+
+ALIASES = {
+    "ts": "timestamp",
+    "time": "timestamp",
+    "created_at": "timestamp",
+    "date": "timestamp",
+    "request_id": "id",
+    "fingerprint": "prefix",
+    "session_id": "session",
+}
+# Here input excludes the cache.
+PLAIN_COUNTS = {
+    "input_tokens": "input",
+    "cache_read_tokens": "cache_read",
+    "cache_read_input_tokens": "cache_read",
+    "cache_write_tokens": "cache_write",
+    "cache_creation_input_tokens": "cache_write",
+    "output_tokens": "output",
+    "web_searches": "web_searches",
+} | {name: name for name in ("input", "cache_read", "cache_write", "output")}
+WRITE_SPLITS = {f"cache_write_{ttl}_tokens": ttl for ttl in ("5m", "30m", "1h", "12h")}
+# OpenAI's and Codex's names, under which input includes the cache. Any of the first three settles that.
+INCLUSIVE_COUNTS = ("prompt_tokens", "cached_tokens", "cached_input_tokens", "completion_tokens")
+COUNTS = frozenset({*PLAIN_COUNTS, *WRITE_SPLITS, *INCLUSIVE_COUNTS})
+SIGNS = frozenset({"usage", "response", "tokens", "provider", "model"}) | COUNTS - {"input", "output"}
+
+
+def matches(record: Record) -> bool:
+    return not SIGNS.isdisjoint(record)
+
+
+def to_event(record: Record, labels: Record) -> Record:
+    if record.keys() <= FIELDS:
+        return record
+    event = dict(record)
+    for alias, field in ALIASES.items():
+        if alias in event and field not in event:
+            event[field] = event.pop(alias)
+    if subagent := event.pop("subagent", None):
+        event["session"] = f"{event.get('session', '')}/{subagent}"  # It has a conversation of its own.
+    if not any(event.get(block) for block in ("usage", "response", "tokens")):
+        counts = {name: event.pop(name) for name in COUNTS.intersection(event)}
+        event |= _usage({name: count for name, count in counts.items() if count is not None})
+    return event
+
+
+def _usage(counts: Record) -> Record:
+    tokens = {PLAIN_COUNTS[name]: counts[name] for name in sorted(counts) if name in PLAIN_COUNTS}
+    split = {WRITE_SPLITS[name]: counts[name] for name in counts if name in WRITE_SPLITS}
+    if counts.keys().isdisjoint(INCLUSIVE_COUNTS[:3]):
+        if "completion_tokens" in counts:
+            tokens.setdefault("output", counts["completion_tokens"])
+        return {"tokens": tokens | {"cache_write_by_ttl": split} if split else tokens}
+    details = {
+        "cached_tokens": counts.get("cached_tokens", counts.get("cached_input_tokens", tokens.get("cache_read"))),
+        "cache_write_tokens": tokens.get("cache_write"),
+        "cache_write_tokens_details": {f"ttl_{ttl}_tokens": count for ttl, count in split.items()},
+    }
+    usage = {
+        "prompt_tokens": counts.get("prompt_tokens", tokens.get("input")),
+        "completion_tokens": counts.get("completion_tokens", tokens.get("output")),
+        "prompt_tokens_details": details,
+    }
+    return {"usage": usage}

@@ -1,0 +1,73 @@
+"""Streams files into the intake, a batch at a time."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import IO
+
+from ingest.sources.files import json_files, tables
+from ingest.sources.files.batches import Batches
+from ingest.sources.files.completion import Completion
+from ingest.sources.files.json_files import Records
+from ingest.sources.files.options import Options
+from ingest.sources.files.registry import Formats
+from ingest.sources.files.summary import Source, Summary
+from ingest.tables import Member, TableError, members
+
+NO_USAGE = (
+    "No usage was found. A file must be JSON, JSON Lines, or a table whose header names the counts, "
+    "such as input_tokens, cache_read_tokens, cache_write_tokens and output_tokens."
+)
+
+
+class Importer:
+    """Call `add` for each file, and then `finish`."""
+
+    def __init__(self, options: Options, helpers: int = 0) -> None:
+        self.options = options
+        self.summary = Summary()
+        self.formats = Formats(options.labels)
+        self.batches = Batches(self.summary, helpers)
+
+    def add(self, file: IO[bytes], name: str, *, in_folder: bool = False) -> None:
+        """A folder may hold other files too, so there a file without usage is no fault."""
+        try:
+            for member in members(file):
+                self._add_member(
+                    member, f"{name}/{member.name}" if member.name else name, in_folder or bool(member.name)
+                )
+        except TableError as error:
+            self.summary.failures.append((name, str(error)))
+
+    def finish(self) -> Summary:
+        self.batches.finish()
+        return self.summary
+
+    def _add_member(self, member: Member, name: str, among_others: bool) -> None:
+        summary, completion = self.summary, Completion(self.options, self.summary.notes)
+        rejected_before, has_usage = summary.rejected, False
+        for source, records in self._parts(member, name):
+            has_usage |= source.is_table
+            for line, event in self.formats.events(records, partial(summary.reject, source)):
+                has_usage = True
+                try:
+                    self.batches.add(source, line, completion.complete(event))
+                except ValueError as error:
+                    summary.reject(source, line, str(error))
+        if has_usage:
+            summary.files += 1
+        elif among_others:
+            summary.other_files += 1
+            summary.rejected = rejected_before
+            del summary.rejections[rejected_before:]
+        else:
+            raise TableError(NO_USAGE)
+
+    def _parts(self, member: Member, name: str) -> Iterator[tuple[Source, Records]]:
+        if unit := json_files.layout(member):
+            source = Source(name, unit)
+            read = json_files.read_lines if unit == "line" else json_files.read_items
+            yield source, read(member, partial(self.summary.reject, source))
+            return
+        for table in tables.usage_tables(member, self.options):
+            source = Source(f"{name} ({table.name})" if member.is_workbook else name, "line", is_table=True)
+            yield source, tables.read_rows(table, member, self.options, partial(self.summary.reject, source))

@@ -1,0 +1,73 @@
+"""Streams the objects of a JSON Lines or JSON file."""
+
+import io
+import json
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import islice
+
+import ijson
+
+from ingest import limits
+from ingest.sources.records import Record, decode_json
+from ingest.tables import Member, TableError, damage_reported
+
+Records = Iterator[tuple[int, Record]]  # Each with its line, or its position in an array.
+Reject = Callable[[int, str], None]
+
+PEEK = 64 * 1024
+
+
+def layout(member: Member) -> str | None:
+    """What the file's records are called: `line` in JSON Lines, `item` in other JSON, and None if it is not JSON."""
+    if member.is_workbook:
+        return None
+    with damage_reported():
+        head = _text(member).read(PEEK)
+    top = list(islice(filter(None, map(str.strip, head.split("\n"))), 3))
+    if top and top[0].startswith("[") and top[0][1:].lstrip()[:1] in ("", "{", "]"):
+        return "item"
+    if top and top[0].startswith("{") and top[0].endswith(("{", "[", ",")):
+        return "item"
+    return "line" if any(line.startswith("{") for line in top) else None
+
+
+def read_lines(member: Member, reject: Reject) -> Records:
+    with damage_reported():
+        read_line = partial(_text(member).readline, limits.BODY_BYTES)
+        for number, line in enumerate(iter(read_line, ""), start=1):
+            if len(line) == limits.BODY_BYTES:
+                while line and not line.endswith("\n"):
+                    line = read_line()
+                reject(number, f"The line is over {limits.BODY_BYTES // limits.MIB} MiB")
+            elif not line.isspace():
+                try:
+                    yield number, decode_json(_bytes(line))
+                except ValueError as error:
+                    reject(number, str(error) if line.endswith("\n") else "The last line is cut off")
+
+
+def read_items(member: Member, reject: Reject) -> Records:
+    """The elements of an array, or else objects that each spread over several lines."""
+    number = 0
+    with damage_reported():
+        path = "item" if _text(member).read(PEEK).lstrip().startswith("[") else ""
+        chunks = map(_bytes, iter(partial(_text(member).read, PEEK), ""))
+        try:
+            items = ijson.items(ijson.from_iter(chunks), path, multiple_values=True, use_float=True)
+            for number, item in enumerate(items, start=1):
+                if isinstance(item, dict):
+                    yield number, item
+                else:
+                    reject(number, "Expected an object")
+        except (ijson.JSONError, UnicodeError):  # The parser's own message quotes the text around the fault.
+            raise TableError(f"The JSON is broken or cut off in item {number + 1}, and was read up to there.") from None
+
+
+def _text(member: Member) -> io.TextIOWrapper:
+    # A bad byte is carried along, so that it spoils its own line and no other.
+    return io.TextIOWrapper(member.open(), json.detect_encoding(member.open().read(4)), errors="surrogateescape")
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")

@@ -1,0 +1,49 @@
+"""Provider responses that were saved whole, and the result files of batch jobs."""
+
+import re
+
+from ingest.sources.records import Record, dig, part, stated
+
+RESPONSE_SIGNS = frozenset({"object", "choices", "stop_reason", "stopReason", "usageMetadata", "candidates"})
+BATCH_SIGNS = frozenset({"custom_id", "recordId", "modelOutput"})
+PROVIDER_BY_ID = {"msg_bdrk_": "bedrock", "msg_vrtx_": "vertex", "msg_": "anthropic", "gen-": "openrouter"}
+PROVIDER_BY_FIELD = {"prompt_filter_results": "azure", "usageMetadata": "google", "stopReason": "bedrock"}
+OPENAI_MODEL = re.compile(r"gpt-(?!oss)|o\d|text-embedding-")
+
+
+def matches(record: Record) -> bool:
+    if "provider" in record and "choices" not in record:  # An event. OpenRouter's responses name their host.
+        return False
+    return not RESPONSE_SIGNS.isdisjoint(record) or record.get("type") == "message" or _is_batch_result(record)
+
+
+def to_event(record: Record, labels: Record) -> Record | None:
+    if not _is_batch_result(record):
+        return _event(record, labels)
+    holder = part(record, "result") or part(record, "response")
+    response = part(record, "modelOutput") or part(holder, "message") or part(holder, "body") or holder
+    if not (response.get("usage") or response.get("usageMetadata")):
+        return None  # Failed or expired, and not billed.
+    return _event(response, labels) | {"service_tier": "batch"}  # The responses themselves say `default`.
+
+
+def provider_of(response: Record) -> str | None:
+    """Where a response shows who served it. Many providers imitate OpenAI, so that takes one of its models."""
+    response_id, model = str(response.get("id")), str(response.get("model"))
+    by_id = (provider for prefix, provider in PROVIDER_BY_ID.items() if response_id.startswith(prefix))
+    by_field = (provider for field, provider in PROVIDER_BY_FIELD.items() if field in response)
+    return next(by_id, None) or next(by_field, None) or ("openai" if OPENAI_MODEL.match(model) else None)
+
+
+def _is_batch_result(record: Record) -> bool:
+    is_geminis = ("key" in record or "processed_time" in record) and "usageMetadata" in part(record, "response")
+    return is_geminis or not BATCH_SIGNS.isdisjoint(record)
+
+
+def _event(response: Record, labels: Record) -> Record:
+    created = response.get("created") or response.get("created_at") or response.get("createTime")
+    return stated(
+        response=response,
+        provider=labels.get("provider") or provider_of(response),
+        timestamp=created or dig(response, "ResponseMetadata", "HTTPHeaders", "date"),
+    )

@@ -1,0 +1,55 @@
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from django import forms
+from django.utils import timezone
+from django.utils.dateparse import parse_datetime
+
+from ingest import limits
+from ingest.sources.files.options import Options
+from ingest.usage.models import DIMENSIONS
+
+EXAMPLES = {"provider": "anthropic", "model": "claude-sonnet-4-6", "service_tier": "batch", "cache_ttl": "1h"}
+
+
+class OptionsForm(forms.Form):
+    """The options of an import, on the command line and in the browser. Each applies where a row does not say."""
+
+    time = forms.CharField(required=False, help_text="When the calls were made, such as 2026-12-01T09:30Z.")
+    zone = forms.CharField(required=False, help_text="For times that name none, such as UTC or Europe/Berlin.")
+    date_order = forms.ChoiceField(
+        required=False,
+        choices=[("", "As the file shows"), ("dmy", "Day first"), ("mdy", "Month first")],
+        help_text="For dates such as 01/02/2026: dmy or mdy.",
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for label in DIMENSIONS:
+            hint = f"Such as {EXAMPLES[label]}." if label in EXAMPLES else ""
+            self.fields[label] = forms.CharField(required=False, max_length=limits.LABEL_LENGTH, help_text=hint)
+        self.fields["cache_ttl"].label = "Cache TTL"
+
+    def clean_zone(self) -> ZoneInfo | None:
+        try:
+            return ZoneInfo(name) if (name := self.cleaned_data["zone"]) else None
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise forms.ValidationError("This is not a time zone. Write it like UTC or Europe/Berlin.") from None
+
+    def clean(self) -> None:
+        if not (text := self.cleaned_data.get("time")):
+            return
+        try:
+            time = parse_datetime(text)
+        except ValueError:
+            time = None
+        if time is None:
+            raise forms.ValidationError({"time": "This is not a time. Write it like 2026-12-01T09:30Z."})
+        zone = time.tzinfo or self.cleaned_data.get("zone") or timezone.get_default_timezone()
+        self.cleaned_data["time"] = time.replace(tzinfo=zone)
+
+    @property
+    def options(self) -> Options:
+        given = self.cleaned_data
+        labels = {label: given[label] for label in DIMENSIONS if given[label]}
+        return Options(labels, given["time"] or None, given["zone"], given["date_order"])

@@ -1,0 +1,35 @@
+"""Retiring API keys."""
+
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from ingest.audit.models import AuditEntry
+from ingest.usage.models import ApiKey
+
+ROTATION_OVERLAP = timedelta(hours=24)  # Time to deploy the new key without losing events.
+
+
+def working_keys() -> QuerySet[ApiKey]:
+    return ApiKey.objects.exclude(expires_at__lte=Now())
+
+
+@transaction.atomic
+def rotate(key: ApiKey, actor: object) -> str:
+    """Issue a key with the same rights and return its secret. The old one works for a while longer."""
+    _expire(key, ROTATION_OVERLAP, actor, "key.rotated")
+    return ApiKey(name=key.name, scope=key.scope, app=key.app, tenant_group=key.tenant_group).issue(actor)
+
+
+@transaction.atomic
+def revoke(key: ApiKey, actor: object) -> None:
+    _expire(key, timedelta(), actor, "key.revoked")
+
+
+def _expire(key: ApiKey, after: timedelta, actor: object, action: str) -> None:
+    key.expires_at = timezone.now() + after
+    key.save(update_fields=["expires_at"])
+    AuditEntry.record(actor, action, key, expires_at=key.expires_at)

@@ -1,0 +1,95 @@
+"""LiteLLM's standard logging payload, as an event. Its messages, answer and own cost estimate are dropped."""
+
+from collections.abc import Iterable
+
+from ingest.sources.records import Record, decode_json, dig, event_fields, part, stated
+from ingest.usage.bodies import JsonText
+from ingest.usage.intake import Given
+
+MODEL_CALLS = ("completion", "messages", "responses", "embedding", "generate_content")
+
+
+def events_in(payloads: Iterable[JsonText], response_cache: str) -> dict[int, Given]:
+    """The model calls, by position. What is not a JSON object is passed on, for the intake to say why."""
+    events: dict[int, Given] = {}
+    for position, text in enumerate(payloads):
+        try:
+            payload = decode_json(text)
+        except ValueError:
+            events[position] = text
+        else:
+            if event := to_event(payload, response_cache=response_cache):
+                events[position] = event
+    return events
+
+
+def matches(record: Record) -> bool:
+    return "call_type" in record and "startTime" in record
+
+
+def _is_model_call(payload: Record) -> bool:
+    """The proxy also logs tool calls, file uploads and requests that it refused before choosing a provider."""
+    if payload.get("status") == "failure":
+        return bool(payload.get("custom_llm_provider"))
+    call_type = str(payload.get("call_type") or "completion")
+    if call_type.startswith(("aget_", "get_", "aretrieve_", "retrieve_", "adelete_", "delete_")):
+        return False  # Fetching an earlier response or batch repeats its usage.
+    return any(kind in call_type for kind in MODEL_CALLS) or bool(payload.get("prompt_tokens"))
+
+
+def to_event(payload: Record, labels: Record | None = None, response_cache: str = "") -> Record | None:
+    """With `response_cache` set to its kind, every call that was not a hit counts as that cache's miss."""
+    if not _is_model_call(payload):
+        return None
+    metadata, provider = part(payload, "metadata"), payload.get("custom_llm_provider")
+    is_hit = payload.get("cache_hit") is True
+    event = stated(
+        id=dig(payload, "hidden_params", "provider_response_id") or payload.get("id"),
+        timestamp=payload.get("startTime"),
+        provider=provider,
+        model=_without_route(payload.get("model"), provider),
+        usage=_usage(payload),
+        status="error" if payload.get("status") == "failure" else None,
+        app=metadata.get("user_api_key_alias"),
+        tenant_group=metadata.get("user_api_key_team_alias"),
+        tenant=payload.get("end_user"),
+        session=payload.get("session_id"),
+        cache_key=dig(payload, "model_parameters", "prompt_cache_key"),
+        prompt=dig(metadata, "prompt_management_metadata", "prompt_id"),
+        region=dig(payload, "cost_breakdown", "data_residency") or dig(payload, "cost_breakdown", "vertex_location"),
+        service_tier=dig(payload, "response", "service_tier") or dig(payload, "cost_breakdown", "service_tier"),
+        latency_ms=_ms_until(payload, "endTime"),
+        ttft_ms=_ms_until(payload, "completionStartTime") if payload.get("stream") else None,
+    )
+    if is_hit or response_cache:
+        event["response_cache"] = {"kind": response_cache or "exact", "result": "hit" if is_hit else "miss"}
+    return event | event_fields(_tags(payload) | part(metadata, "spend_logs_metadata"))
+
+
+def _without_route(model: object, provider: object) -> object:
+    if not isinstance(model, str):
+        return model
+    return model.removeprefix(f"{provider}/").removeprefix("converse/").removeprefix("invoke/")
+
+
+def _usage(payload: Record) -> Record | None:
+    block = part(payload, "metadata", "usage_object") or part(payload, "hidden_params", "usage_object")
+    block = block or {name: payload.get(name) for name in ("prompt_tokens", "completion_tokens")}
+    if not block.get("prompt_tokens") and not block.get("completion_tokens"):
+        return None  # LiteLLM writes zeros where it has no counts.
+    # LiteLLM puts its own estimate where OpenRouter states a charge.
+    return {name: value for name, value in block.items() if name != "cost"}
+
+
+def _ms_until(payload: Record, moment: str) -> float | None:
+    start, end = payload.get("startTime"), payload.get(moment)
+    if isinstance(start, int | float) and isinstance(end, int | float) and start <= end:
+        return round((end - start) * 1000, 1)
+    return None
+
+
+def _tags(payload: Record) -> Record:
+    """Tags such as `prompt_version:v3`."""
+    tags = payload.get("request_tags")
+    pairs = (tag.partition(":") for tag in tags if isinstance(tag, str)) if isinstance(tags, list) else ()
+    return {name: value.strip() for name, _, value in pairs}

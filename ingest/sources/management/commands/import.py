@@ -1,0 +1,94 @@
+import io
+import os
+from argparse import ArgumentParser
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+from django.template.defaultfilters import pluralize
+from rich.console import Console
+from rich.progress import Progress
+
+from ingest.sources.files.folders import files_in
+from ingest.sources.files.importer import Importer
+from ingest.sources.files.summary import Summary
+from ingest.sources.forms import OptionsForm
+
+HELPERS = min(os.cpu_count() or 1, 2)  # More would pass 300 MB.
+
+
+class Command(BaseCommand):
+    help = "Import usage from files or folders: events, provider responses, Claude Code and Codex logs."
+    requires_system_checks = []  # They load every page.
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="A file, plain or gzip, or a folder.")
+        group = parser.add_argument_group("what the files lack", "Each applies to the rows that do not say.")
+        for name, field in OptionsForm().fields.items():
+            group.add_argument(f"--{name.replace('_', '-')}", default="", help=field.help_text)
+
+    def handle(self, paths: list[Path], **given: Any) -> None:
+        form = OptionsForm(given)
+        if not form.is_valid():
+            raise CommandError(" ".join(f"--{name.replace('_', '-')}: {why[0]}" for name, why in form.errors.items()))
+        summary = _import(list(_files(paths)), Importer(form.options, HELPERS))
+        self.stdout.write("\n".join(_describe(summary)))
+        if summary.failures:
+            raise CommandError("\n".join(f"{name}: {reason}" for name, reason in summary.failures))
+        if not summary.valid:
+            raise CommandError("Every row was rejected." if summary.rejected else "No usage was found.")
+
+
+def _files(paths: list[Path]) -> Iterator[tuple[Path, bool]]:
+    """Each file, and whether it was found in a folder."""
+    for path in map(Path.expanduser, paths):
+        if path.is_dir():
+            yield from ((file, True) for file in files_in(path))
+        elif path.is_file():
+            yield path, False
+        else:
+            raise CommandError(f"{path} is not a file or a folder.")
+
+
+def _import(files: list[tuple[Path, bool]], importer: Importer) -> Summary:
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
+        total, done = sum(path.stat().st_size for path, _ in files), 0
+        task = progress.add_task("Importing", total=total)
+        for path, in_folder in files:
+            try:
+                with _Watched(
+                    path, lambda position, done=done: progress.update(task, completed=done + position)
+                ) as file:
+                    importer.add(file, str(path), in_folder=in_folder)
+                done += path.stat().st_size
+            except OSError as error:
+                importer.summary.failures.append((str(path), f"{error.strerror}."))
+        return importer.finish()
+
+
+class _Watched(io.FileIO):
+    """Reports how far reading has come. Counting bytes would not do, since a table is read more than once."""
+
+    def __init__(self, path: Path, report: Callable[..., None]) -> None:
+        super().__init__(path)
+        self.report = report
+
+    def read(self, size: int | None = -1) -> bytes:
+        self.report(self.tell())
+        return super().read(size)
+
+
+def _describe(summary: Summary) -> Iterator[str]:
+    yield (
+        f"{summary.stored:,} stored, {summary.updated:,} updated, {summary.repeated:,} repeated, "
+        f"{summary.rejected:,} rejected, from {summary.files:,} file{pluralize(summary.files)}."
+    )
+    if summary.other_files:
+        yield f"Files without usage, passed over: {summary.other_files:,}"
+    yield from summary.remarks
+    for group in summary.rejections_by_reason:
+        yield f"Rejected in {group.source.name}, {group.places}: {group.reason}"
+    if unlisted := summary.rejected - len(summary.rejections):
+        yield f"Further rejected rows, not listed: {unlisted:,}"

@@ -1,0 +1,70 @@
+"""Helpers for reading other tools' JSON, in which any part may be missing or of another type."""
+
+from typing import Any
+
+import msgspec
+
+from ingest.usage.bodies import JsonText, without_lone_surrogates
+from ingest.usage.models import DIMENSIONS
+
+Record = dict[str, Any]
+
+# The event fields that a sender may set as free attributes, tags or metadata in another tool.
+TEXT_FIELDS = frozenset(
+    {*DIMENSIONS, "tenant", "session", "cache_key", "prefix", "prefix_scope", "request_hash", "status"}
+)
+NUMBER_FIELDS = frozenset({"prefix_tokens", "ttft_ms", "latency_ms", "quality"})
+
+
+_decode = msgspec.json.Decoder(dict).decode
+
+
+def decode_json(text: JsonText) -> Record:
+    """One JSON object, or a ValueError that quotes none of the text."""
+    try:
+        try:
+            return _decode(text)
+        except msgspec.DecodeError:
+            return _decode(without_lone_surrogates(text))  # JavaScript cuts long texts in the middle of a character.
+    except UnicodeError:
+        raise ValueError("The text is not valid UTF-8") from None
+    except RecursionError:
+        raise ValueError("JSON is nested too deeply") from None
+
+
+def dig(value: Any, *path: str) -> Any:
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def part(value: Any, *path: str) -> Record:
+    """The object at a path, or an empty one."""
+    found = dig(value, *path)
+    return found if isinstance(found, dict) else {}
+
+
+def stated(**fields: Any) -> Record:
+    return {name: value for name, value in fields.items() if value is not None and value != ""}
+
+
+def event_fields(metadata: Record) -> Record:
+    """The entries that are named after an event field. All others may be content, and are dropped."""
+    fields: Record = {}
+    for name, value in metadata.items():
+        if name in TEXT_FIELDS and isinstance(value, str | int | float) and value != "":
+            fields[name] = str(value)
+        elif name in NUMBER_FIELDS:
+            fields[name] = as_number(value)
+        elif name.startswith("segments."):
+            fields.setdefault("segments", {})[name.removeprefix("segments.")] = value
+    return fields
+
+
+def as_number(value: Any) -> Any:
+    """Tags and attributes often hold numbers as text. What is no number is left for the intake to reject."""
+    try:
+        number = float(value) if isinstance(value, str) else value
+    except ValueError:
+        return value
+    return int(number) if isinstance(number, float) and number.is_integer() else number

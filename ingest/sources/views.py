@@ -1,0 +1,122 @@
+from collections.abc import Iterable
+from typing import Any, cast
+
+from django.http import HttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from google.rpc.status_pb2 import Status
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from rest_framework import exceptions
+from rest_framework.negotiation import BaseContentNegotiation
+from rest_framework.renderers import BaseRenderer
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from ingest import limits
+from ingest.api import TooLarge
+from ingest.openapi import schema_of
+from ingest.sources import litellm
+from ingest.sources.otlp import wire
+from ingest.sources.otlp.conventions import is_wanted
+from ingest.sources.otlp.spans import events_in
+from ingest.sources.records import stated
+from ingest.usage.bodies import read_body, split_events
+from ingest.usage.calls import Sender
+from ingest.usage.intake import Given, Receipt, Rejection, note_rejections, take_in
+from ingest.usage.models import ApiKey, Scope
+
+RESPONSE_CACHES = ["exact", "semantic"]
+
+
+class ForeignIntake(APIView):
+    """An endpoint that another tool posts to in the background, where no one reads the answers."""
+
+    write_scope = Scope.INGEST
+
+    def take_in(self, events: Iterable[Given]) -> Receipt:
+        """The tool has its own names for apps and teams, and a bound key's names replace them."""
+        sender = Sender.of(cast(ApiKey, self.request.auth))
+        bound = stated(app=sender.only_app, tenant_group=sender.only_tenant_group)
+        return take_in((event | bound if isinstance(event, dict) else event for event in events), sender)
+
+    def handle_exception(self, error: Exception) -> Response:
+        if isinstance(error, exceptions.ParseError | exceptions.UnsupportedMediaType | TooLarge):
+            note_rejections(Sender.of(cast(ApiKey, self.request.auth)).app, [Rejection(0, None, "body", str(error))])
+        return super().handle_exception(error)
+
+
+class OtlpRenderer(BaseRenderer):
+    """Renders a failure."""
+
+    media_type = wire.PROTOBUF
+    charset = None
+
+    def render(self, data: Any, accepted_media_type: str | None = None, renderer_context: Any = None) -> bytes:
+        return wire.encode(Status(message=str(data["detail"])), self.media_type)
+
+
+class OtlpJsonRenderer(OtlpRenderer):
+    media_type = wire.JSON
+
+
+class AnswerInKind(BaseContentNegotiation):
+    """OTLP answers in the encoding of the request, whatever it accepts."""
+
+    def select_renderer(self, request: Request, renderers: Iterable[BaseRenderer], format_suffix: Any = None) -> Any:
+        renderer = OtlpJsonRenderer() if request._request.content_type == wire.JSON else OtlpRenderer()
+        return renderer, renderer.media_type
+
+
+class TracesView(ForeignIntake):
+    http_method_names = ["post"]
+    renderer_classes = [OtlpRenderer, OtlpJsonRenderer]
+    content_negotiation_class = AnswerInKind  # type: ignore[assignment]
+
+    @extend_schema(
+        summary="Send OpenTelemetry traces",
+        description="OTLP/HTTP, plain or gzip. Inference spans become events; other spans and all content are dropped.",
+        request={wire.PROTOBUF: OpenApiTypes.BINARY, wire.JSON: OpenApiTypes.OBJECT},
+        responses={(200, wire.PROTOBUF): OpenApiTypes.BINARY, (200, wire.JSON): OpenApiTypes.OBJECT},
+    )
+    def post(self, request: Request) -> HttpResponse:
+        media_type = request._request.content_type or ""
+        if media_type not in (wire.PROTOBUF, wire.JSON):
+            raise exceptions.UnsupportedMediaType(media_type, f"Content-Type must be {wire.PROTOBUF} or {wire.JSON}.")
+        events = events_in(wire.read_spans(read_body(request), media_type, is_wanted))
+        if len(events) > limits.BATCH_EVENTS:
+            raise TooLarge(f"The request has over {limits.BATCH_EVENTS:,} inference spans. Send smaller batches.")
+        answer = ExportTraceServiceResponse()
+        if rejected := self.take_in(events).rejected:
+            answer.partial_success.rejected_spans = len(rejected)
+            reasons = sorted({f"{rejection.field}: {rejection.reason}" for rejection in rejected})
+            answer.partial_success.error_message = "; ".join(reasons[:5])
+        # Full success is an empty message, from which the framework's own response would drop the Content-Type.
+        return HttpResponse(wire.encode(answer, media_type), media_type)
+
+
+class LiteLLMView(ForeignIntake):
+    @extend_schema(
+        summary="Send LiteLLM's log",
+        description="The endpoint for LiteLLM's `generic_api` logger, in any `log_format`. All content is dropped.",
+        parameters=[
+            OpenApiParameter(
+                "response_cache",
+                enum=RESPONSE_CACHES,
+                description="The kind of LiteLLM's own cache, if it is on. Other calls then count as its misses.",
+            )
+        ],
+        request={"application/json": OpenApiTypes.OBJECT},
+        responses={200: schema_of(Receipt), 400: OpenApiTypes.OBJECT},
+    )
+    def post(self, request: Request) -> Response:
+        response_cache = request.query_params.get("response_cache", "")
+        if response_cache not in ("", *RESPONSE_CACHES):
+            raise exceptions.ValidationError({"response_cache": [f"Must be {' or '.join(RESPONSE_CACHES)}."]})
+        payloads = split_events(read_body(request))
+        events = litellm.events_in(payloads, response_cache)
+        receipt = self.take_in(events.values())
+        positions = list(events)
+        for rejection in receipt.rejected:
+            rejection.index = positions[rejection.index]
+        return Response(receipt, status=200 if len(receipt.rejected) < len(payloads) else 400)

@@ -1,0 +1,157 @@
+import gzip
+import json
+from datetime import UTC, datetime
+
+import pytest
+from django.core.management import CommandError
+
+from ingest.usage.models import Event
+from tests.support.ledger import event, trace_events
+from tests.support.sources import counts
+
+CLAUDE = ("--provider", "anthropic", "--model", "claude-sonnet-4-5")
+HEADER = "timestamp,provider,model,input_tokens,cache_read_tokens,cache_write_tokens,output_tokens\n"
+ROW = "2026-12-13T09:30:00Z,anthropic,claude-sonnet-4-5,50,2100,0,300\n"
+TWO_EVENTS = [event(id="a"), event(id="b")]
+TWO_LINES = "".join(f"{json.dumps(one)}\n" for one in TWO_EVENTS)
+BARE = {"fingerprint": "f1", "input_tokens": 50, "cache_read_tokens": 2100, "cache_write_tokens": 0}
+RESAVED = (
+    "Usage in December\n\nTIMESTAMP;Provider;Model;Input Tokens;Cache Read Tokens;Cache Write Tokens;Output Tokens\n"
+    + "13.12.2026 10:30;anthropic;claude-sonnet-4-5;50;2100;0;300\n;;;;;;\n" * 2
+)
+LAYOUTS = {
+    "JSON Lines": TWO_LINES,
+    "gzip": gzip.compress(TWO_LINES.encode()),
+    "UTF-16 with empty lines": TWO_LINES.replace("\n", "\r\n\r\n").encode("utf-16"),
+    "array": json.dumps(TWO_EVENTS),
+    "indented array with a BOM": json.dumps(TWO_EVENTS, indent=2).encode("utf-8-sig"),
+    "indented objects": "\n".join(json.dumps(one, indent=2) for one in TWO_EVENTS),
+    "CSV": HEADER + ROW * 2,
+    "CSV saved by a spreadsheet": RESAVED.encode("utf-16"),
+    "CSV with OpenAI's names": "provider,model,prompt_tokens,cached_tokens,completion_tokens\n"
+    + "openai,gpt-5.4,2150,2100,300\n" * 2,
+    "CSV of a flattened block": "provider,model,usage.input_tokens,usage.cache_read_input_tokens,usage.output_tokens\n"
+    + "anthropic,claude-sonnet-4-5,50,2100,300\n" * 2,
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_each_layout_gives_the_same_totals_once(ledger, write, run_import, layout):
+    path = write("usage", LAYOUTS[layout])
+    assert run_import(path, "--zone", "Europe/Berlin").startswith("2 stored, 0 updated, 0 repeated, 0 rejected")
+    assert run_import(path, "--zone", "Europe/Berlin").startswith("0 stored, 0 updated, 2 repeated")
+    assert counts(ledger.totals()) == (2, 100, 4200, 0, 600)
+
+
+def test_a_resaved_copy_adds_nothing(write, run_import):
+    run_import(write("usage.csv", HEADER + ROW * 2))
+    assert run_import(write("copy.csv", RESAVED), "--zone", "Europe/Berlin").startswith("0 stored")
+
+
+def test_the_bare_layout_takes_what_it_lacks_from_options(write, run_import):
+    printed = run_import(write("bare.jsonl", [BARE]), *CLAUDE, "--time", "2026-12-01T09:30Z", "--prompt", "support")
+    stored = Event.objects.get()
+    assert (stored.input, stored.cache_read, stored.prefix) == (50, 2100, "f1")
+    assert (stored.timestamp, stored.series.prompt) == (datetime(2026, 12, 1, 9, 30, tzinfo=UTC), "support")
+    assert "Rows with no output count" in printed
+
+
+def test_options_do_not_override_the_file(write, run_import):
+    run_import(write("a.jsonl", [event(app="helpdesk")]), "--app", "other", "--model", "other", "--region", "eu")
+    assert str(Event.objects.get().series) == "helpdesk anthropic claude-sonnet-4-5 eu"
+
+
+def test_a_grown_file_adds_only_its_new_rows(write, run_import):
+    assert run_import(write("a.jsonl", [BARE] * 2), *CLAUDE).startswith("2 stored")
+    assert run_import(write("a.jsonl", [BARE] * 3), *CLAUDE).startswith("1 stored, 0 updated, 2 repeated")
+
+
+def test_equal_undated_rows_of_different_files_are_different_calls(write, run_import):
+    run_import(write("monday.jsonl", [BARE | {"input_tokens": 1}, BARE]), *CLAUDE)
+    assert run_import(write("tuesday.jsonl", [BARE | {"input_tokens": 2}, BARE]), *CLAUDE).startswith("2 stored")
+
+
+def test_broken_lines_are_named_and_the_rest_is_stored(write, run_import):
+    good = [json.dumps(event()).encode() for _ in range(2)]
+    lines = [
+        b'"cut": 1}',
+        good[0],
+        b"",
+        json.dumps(event(quality=7)).encode(),
+        b'{"app": "\xff"}',
+        good[1],
+        b'{"id": "x',
+    ]
+    printed = run_import(write("a.jsonl", b"\n".join(lines)))
+    assert printed.startswith("2 stored, 0 updated, 0 repeated, 4 rejected")
+    for expected in (
+        "line 1:",
+        "line 4: quality",
+        "line 5: Invalid UTF-8",
+        "line 7: The last line is cut",
+    ):
+        assert expected in printed
+
+
+def test_broken_rows_are_named_and_can_be_fixed_without_doubling_the_rest(write, run_import):
+    rows = [ROW, ROW.replace(",50,", ",many,"), ROW.replace("\n", ",1,2\n"), ROW, ROW[:-9]]
+    printed = run_import(write("a.csv", HEADER + "".join(rows)))
+    assert printed.startswith("2 stored, 0 updated, 0 repeated, 3 rejected")
+    for expected in ('line 3: input_tokens "many" is not a number', "line 4: it has 9 cells", "line 6: the row is cut"):
+        assert expected in printed
+    assert run_import(write("a.csv", HEADER + ROW * 5)).startswith("3 stored")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [json.dumps(TWO_EVENTS)[:-30], gzip.compress(TWO_LINES.encode() * 9_000, compresslevel=0)[:99_000]],
+    ids=["array", "gzip"],
+)
+def test_a_cut_off_file_keeps_what_came_before(write, run_import, content):
+    with pytest.raises(CommandError, match=r"cut off in item 2|damaged or incomplete"):
+        run_import(write("usage", content))
+    assert Event.objects.filter(request_id="a").exists()
+
+
+@pytest.mark.parametrize(
+    ("time", "message"), [("2026-12-01 09:30", "has no time zone"), ("01/02/2026 09:30Z", "day or the month first")]
+)
+def test_an_ambiguous_time_is_named_and_not_guessed(write, run_import, time, message):
+    with pytest.raises(CommandError, match=f"Line 2.*{message}"):
+        run_import(write("a.csv", HEADER + ROW.replace("2026-12-13T09:30:00Z", time)))
+    assert message in run_import(write("a.jsonl", [event(timestamp=time), event(id="dated")]))
+    assert Event.objects.get().request_id == "dated"
+
+
+def test_a_folders_other_files_are_passed_over(write, run_import, tmp_path):
+    write("deep/usage.jsonl.gz", LAYOUTS["gzip"])
+    other = write("settings.json", '{"theme": "dark"}')
+    write("notes.txt", "hello")
+    assert run_import(tmp_path).splitlines() == [
+        "2 stored, 0 updated, 0 repeated, 0 rejected, from 1 file.",
+        "Files without usage, passed over: 1",
+    ]
+    with pytest.raises(CommandError, match="No usage was found"):
+        run_import(other)
+
+
+@pytest.mark.parametrize(("option", "value"), [("--zone", "Mars"), ("--time", "soon"), ("--date-order", "x")])
+def test_a_bad_option_is_named(write, run_import, option, value):
+    with pytest.raises(CommandError, match=option):
+        run_import(write("a.jsonl", TWO_EVENTS), option, value)
+
+
+@pytest.mark.parametrize(
+    ("trace", "expected"),
+    [
+        ("anthropic-pi", (910, 4_738, 97_923_144, 5_981_552, 271_051)),
+        ("anthropic-entire-cli", (20_979, 692_079, 1_854_678_429, 48_956_706 + 38_935_260, 1_878_772)),
+        ("anthropic-entire-git-sync", (5_619, 461_511, 1_198_640_200, 8_303 + 19_925_086, 3_962_399)),
+        ("openai-entire-git-sync", (2_914, 23_964_478, 288_883_712, 0, 1_052_738)),
+    ],
+)
+def test_the_real_traces_give_their_published_totals(ledger, samples, run_import, trace, expected):
+    run_import(samples / "traces" / f"{trace}.jsonl.gz")
+    assert counts(ledger.totals()) == expected
+    conversations = {one["session"] for one in trace_events(samples, trace)}
+    assert Event.objects.values("session").distinct().count() == len(conversations)

@@ -1,0 +1,155 @@
+"""Logs written for these tests after each format's documentation and public parsers."""
+
+import json
+
+import pytest
+
+from ingest.usage.models import Event
+from tests.support.ledger import usage
+from tests.support.sources import MARKER, counts, database_text
+
+WHEN = "2026-12-01T09:30:00Z"
+CHAT = {
+    "id": "chatcmpl-1",
+    "object": "chat.completion",
+    "created": 1_796_117_400,
+    "model": "gpt-5.4",
+    "service_tier": "default",
+    "choices": [{"message": {"content": MARKER}}],
+    "usage": {"prompt_tokens": 700, "completion_tokens": 50, "prompt_tokens_details": {"cached_tokens": 600}},
+}
+GEMINI = {
+    "responseId": "g1",
+    "modelVersion": "gemini-2.5-pro",
+    "candidates": [{"content": MARKER}],
+    "usageMetadata": {"promptTokenCount": 700, "cachedContentTokenCount": 600, "candidatesTokenCount": 50},
+}
+
+
+def message(message_id="msg_1", output=50, **fields):
+    said = {"type": "message", "model": "claude-sonnet-4-5", "content": [{"type": "text", "text": MARKER}]}
+    return {"id": message_id, "usage": usage(100, 600, 0, output)} | said | fields
+
+
+def invocation(body, **fields):
+    return {
+        "schemaType": "ModelInvocationLog",
+        "timestamp": WHEN,
+        "requestId": "r1",
+        "region": "eu-west-1",
+        "modelId": "arn:aws:bedrock:eu-west-1:1:inference-profile/eu.anthropic.claude-sonnet-4-5-20250929-v1:0",
+        "input": {"inputBodyJson": {"messages": MARKER}, "inputTokenCount": 100},
+        "output": {"outputBodyJson": body, "outputTokenCount": 50},
+    } | fields
+
+
+STREAM = [
+    {"type": "message_start", "message": message(output=1)},
+    {"type": "content_block_delta", "delta": {"text": MARKER}},
+    {"type": "message_delta", "usage": {"output_tokens": 50, "input_tokens": None}},
+]
+LITELLM = {"id": "l1", "call_type": "completion", "startTime": 1_796_117_400.0, "custom_llm_provider": "openai"}
+RECORDS = [
+    (CHAT, "openai standard"),
+    (CHAT | {"id": "gen-1", "provider": "Azure"}, "openrouter standard"),
+    (message(), "anthropic "),
+    (GEMINI, "google "),
+    ({"id": "batch_req_1", "custom_id": "1", "response": {"status_code": 200, "body": CHAT}}, "openai batch"),
+    ({"custom_id": "1", "result": {"type": "succeeded", "message": message()}}, "anthropic batch"),
+    ({"key": "1", "response": GEMINI}, "google batch"),
+    ({"recordId": "1", "modelInput": MARKER, "modelOutput": message("msg_bdrk_1")}, "bedrock batch"),
+    (invocation(message()), "bedrock "),
+    (invocation(STREAM), "bedrock "),
+    (invocation(None, input={"inputTokenCount": 100, "cacheReadInputTokenCount": 600}), "bedrock "),
+    (LITELLM | {"model": "gpt-5.4", "metadata": {"usage_object": CHAT["usage"]}, "messages": MARKER}, "openai "),
+]
+
+
+@pytest.mark.parametrize(("record", "provider_and_tier"), RECORDS)
+def test_a_saved_record_is_one_priced_call_without_its_text(ledger, write, run_import, record, provider_and_tier):
+    run_import(write("saved.json", json.dumps(record, indent=2)))
+    series, totals = Event.objects.get().series, ledger.totals()
+    assert f"{series.provider} {series.service_tier}" == provider_and_tier
+    assert (counts(totals), totals["unpriced_requests"]) == ((1, 100, 600, 0, 50), 0)
+    assert MARKER not in database_text()
+
+
+def test_a_response_that_only_imitates_openais_needs_its_provider(write, run_import):
+    path = write("saved.jsonl", [CHAT | {"model": "deepseek-v4-pro", "id": "2"}, message()])
+    assert "line 1: provider" in run_import(path)
+    run_import(path, "--provider", "deepseek", "--model", "unused")
+    assert Event.objects.get(request_id="2").series.product[:2] == ("deepseek", "deepseek-v4-pro")
+
+
+def test_a_batchs_failed_requests_are_not_calls(write, run_import):
+    results = [{"custom_id": "1", "result": {"type": "expired"}}, {"custom_id": "2", "result": {"message": message()}}]
+    assert run_import(write("results.jsonl", results)).startswith("1 stored, 0 updated, 0 repeated, 0 rejected")
+
+
+def said(sent, at=WHEN, **fields):
+    return {"type": "assistant", "sessionId": "s1", "version": "2.1.0", "timestamp": at, "message": sent} | fields
+
+
+def test_claude_code_logs_count_each_message_once(ledger, write, run_import, tmp_path):
+    progress = {"type": "agent_progress", "agentId": "a1", "message": said(message("msg_sub", output=2))}
+    transcript = [
+        {"type": "file-history-snapshot", "snapshot": MARKER},
+        {"type": "user", "sessionId": "s1", "message": {"content": MARKER}, "toolUseResult": {"usage": usage(9)}},
+        said(message(output=1)),
+        said(message(output=50), at="2026-12-01T09:30:09Z"),
+        said(message("msg_fake", model="<synthetic>")),
+        {"type": "progress", "sessionId": "s1", "data": progress},
+        said(message("msg_2", content="half an emoji: \ud83d")),
+    ]
+    write("project/s1.jsonl", transcript)
+    sidechain = {"isSidechain": True, "agentId": "a1"}
+    write("project/s1/subagents/agent-a1.jsonl", [said(message(), **sidechain), said(message("msg_sub"), **sidechain)])
+    write("project/s1/tool-results/fetched.json", json.dumps(CHAT))
+
+    assert "3 stored, 2 updated, 1 repeated, 0 rejected" in run_import(tmp_path)
+    assert counts(ledger.totals()) == (3, 300, 1800, 0, 150)
+    first, second, sub = (Event.objects.get(request_id=name) for name in ("msg_1", "msg_2", "msg_sub"))
+    assert first.session == second.session != sub.session
+    assert (first.timestamp.second, str(first.series)) == (
+        0,
+        "claude-code anthropic claude-sonnet-4-5 claude-code 2.1.0",
+    )
+    assert MARKER not in database_text()
+
+
+def codex(kind, /, **payload):
+    return {"timestamp": WHEN, "type": kind, "payload": payload}
+
+
+def codex_usage(calls):
+    return {"input_tokens": 700 * calls, "cached_input_tokens": 600 * calls, "output_tokens": 50 * calls}
+
+
+def opening(session, **meta):
+    return [codex("session_meta", id=session, instructions=MARKER, **meta), codex("turn_context", model="gpt-5.4")]
+
+
+def token_count(calls):
+    info = {"last_token_usage": codex_usage(1), "total_token_usage": codex_usage(calls)}
+    return codex("event_msg", type="token_count", info=info)
+
+
+def test_codex_logs_count_repeats_and_replays_once(ledger, write, run_import, tmp_path):
+    parent = [*opening("p"), codex("event_msg", type="token_count", info=None), *map(token_count, (1, 1, 2))]
+    fork = [*opening("f", forked_from_id="p"), *parent, token_count(3)]
+    write("2026/rollout-1.jsonl", parent)
+    write("2026/rollout-2.jsonl", fork)
+    write("2026/rollout-3.jsonl", [*opening("g", forked_from_id="f"), *fork, token_count(4)])
+    write("2026/rollout-4.jsonl", [*opening("unrelated"), token_count(1)])
+    run_import(tmp_path)
+    assert run_import(tmp_path / "2026/rollout-3.jsonl").startswith("0 stored")
+    assert counts(ledger.totals()) == (5, 500, 3000, 0, 250)
+    assert Event.objects.values("session").distinct().count() == 4
+    assert MARKER not in database_text()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_codex_call_logged_both_ways_counts_once(write, run_import, order):
+    both = [codex("token_usage_record", response_id="resp_1", usage=codex_usage(1)), token_count(1)]
+    run_import(write("rollout.jsonl", opening("p") + both[::order]))
+    assert Event.objects.get().request_id == "resp_1"

@@ -1,0 +1,209 @@
+import base64
+import gzip
+import itertools
+import json
+import random
+
+import pytest
+from django.test import Client
+from google.protobuf import json_format
+from google.rpc.status_pb2 import Status
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from ingest.usage.models import Event, Problem
+from tests.support.ledger import api_client, event, usage
+from tests.support.sources import MARKER, counts, database_text
+
+PROTOBUF = "application/x-protobuf"
+START = 1_796_117_400 * 10**9  # 2026-12-01T09:30:00Z
+CLAUDE = {"gen_ai.provider.name": "anthropic", "gen_ai.request.model": "claude-sonnet-4-5"}
+GEN_AI = CLAUDE | {
+    "gen_ai.operation.name": "chat",
+    "gen_ai.usage.input_tokens": 1000,
+    "gen_ai.usage.cache_read.input_tokens": 600,
+    "gen_ai.usage.cache_write.input_tokens": 300,
+    "gen_ai.usage.output_tokens": 50,
+    "gen_ai.input.messages": MARKER,
+}
+OPEN_INFERENCE = {
+    "openinference.span.kind": "LLM",
+    "llm.provider": "anthropic",
+    "llm.model_name": "claude-sonnet-4-5",
+    "llm.token_count.prompt": 1000,
+    "llm.token_count.prompt_details.cache_read": 600,
+    "llm.token_count.prompt_details.cache_write": 300,
+    "llm.token_count.completion": 50,
+    "output.value": json.dumps({"id": MARKER, "model": "an answer that happens to be JSON"}),
+}
+VERCEL = {
+    "ai.operationId": "ai.streamText.doStream",
+    "ai.model.provider": "anthropic.messages",
+    "ai.model.id": "claude-sonnet-4-5",
+    "ai.usage.outputTokens": 50,
+    "ai.response.text": MARKER,
+}
+CONVENTIONS = {
+    "gen_ai": GEN_AI,
+    "old gen_ai and OpenLLMetry": {
+        "gen_ai.system": "Anthropic",
+        "gen_ai.request.model": "claude-sonnet-4-5",
+        "llm.request.type": "chat",
+        "gen_ai.usage.prompt_tokens": 1000,
+        "gen_ai.usage.cache_read_input_tokens": 600,
+        "gen_ai.usage.cache_creation_input_tokens": 300,
+        "gen_ai.usage.completion_tokens": 50,
+        "gen_ai.prompt.0.content": MARKER,
+    },
+    "OpenInference": OPEN_INFERENCE,
+    "input without the cache": OPEN_INFERENCE | {"llm.token_count.prompt": 100},
+    "thinking only in the total": GEN_AI | {"gen_ai.usage.output_tokens": 20, "llm.usage.total_tokens": 1050},
+    "Vercel 6": VERCEL
+    | {
+        "ai.usage.inputTokens": 1000,
+        "ai.usage.inputTokenDetails.cacheReadTokens": 600,
+        "ai.usage.inputTokenDetails.cacheWriteTokens": 300,
+    },
+    "Vercel 5": VERCEL
+    | {
+        "ai.usage.inputTokens": 100,
+        "ai.usage.cachedInputTokens": 600,
+        "ai.response.providerMetadata": json.dumps({"anthropic": {"usage": usage(100, 600, 300, 1)}}),
+    },
+}
+_numbers = itertools.count(1)
+
+
+def key_values(attributes):
+    kinds = {str: "stringValue", int: "intValue", float: "doubleValue"}
+    return [
+        {"key": key, "value": {kinds[type(value)]: str(value) if isinstance(value, int) else value}}
+        for key, value in attributes.items()
+    ]
+
+
+def span(attributes, **fields):
+    times = {"startTimeUnixNano": str(START), "endTimeUnixNano": str(START + 2 * 10**9)}
+    ids = {"traceId": "ab" * 16, "spanId": f"{next(_numbers):016x}"}
+    return ids | times | {"name": MARKER, "attributes": key_values(attributes)} | fields
+
+
+def as_json(*spans, resource=None):
+    group = {"resource": {"attributes": key_values(resource or {})}, "scopeSpans": [{"spans": spans}]}
+    return json.dumps({"resourceSpans": [group]}).encode()
+
+
+def as_protobuf(*spans):
+    def with_binary_ids(one):
+        return one | {key: base64.b64encode(bytes.fromhex(one[key])).decode() for key in one if key.endswith("Id")}
+
+    return json_format.Parse(as_json(*map(with_binary_ids, spans)), ExportTraceServiceRequest()).SerializeToString()
+
+
+def export(client, body, content_type="application/json", **options):
+    return client.post("/v1/traces", body, content_type=content_type, **options)
+
+
+@pytest.mark.parametrize("convention", CONVENTIONS)
+def test_every_convention_gives_the_same_priced_call_in_either_encoding(ledger, convention):
+    one = span(CONVENTIONS[convention])
+    in_json = export(ledger.client, as_json(one))
+    assert (in_json.status_code, in_json["Content-Type"], in_json.json()) == (200, "application/json", {})
+    packed = export(ledger.client, gzip.compress(as_protobuf(one)), PROTOBUF, headers={"Content-Encoding": "gzip"})
+    assert (packed.status_code, packed.content) == (200, b"")
+    assert packed["Content-Type"] == PROTOBUF
+    totals = ledger.totals()
+    assert (counts(totals), totals["cost"]) == ((1, 100, 600, 300, 50), "0.002355")
+    assert MARKER not in database_text()
+
+
+def test_the_total_shows_that_a_small_cache_is_beside_the_input(ledger):
+    export(ledger.client, as_json(span(OPEN_INFERENCE | {"llm.token_count.total": 1950})))
+    assert counts(ledger.totals()) == (1, 1000, 600, 300, 50)
+
+
+def test_spans_that_repeat_their_childrens_totals_are_not_counted(ledger):
+    others = [
+        GEN_AI | {"gen_ai.operation.name": "invoke_agent"},
+        OPEN_INFERENCE | {"openinference.span.kind": "CHAIN"},
+        CONVENTIONS["Vercel 6"] | {"ai.operationId": "ai.streamText"},
+        {"http.request.method": "GET"},
+    ]
+    assert export(ledger.client, as_json(*map(span, others))).json() == {}
+    assert ledger.totals()["requests"] == 0
+
+
+def test_a_frameworks_span_around_the_sdks_is_one_call_with_both_labels(ledger):
+    outer = span(OPEN_INFERENCE | {"prompt.id": "support"})
+    later_call = span(GEN_AI | {"gen_ai.usage.input_tokens": 2000}, parentSpanId=outer["spanId"])
+    export(ledger.client, as_json(span(GEN_AI, parentSpanId=outer["spanId"]), outer, later_call))
+    rows = ledger.metrics(group_by="prompt")["rows"]
+    assert [(row["prompt"], row["input_tokens"]) for row in rows] == [(None, 1100), ("support", 100)]
+
+
+def test_labels_come_from_standard_attributes_and_our_own(ledger):
+    resource = {"service.name": "helpdesk", "deployment.environment.name": "staging", "cacheledger.account": "main"}
+    own = {"cacheledger.prompt_version": 3, "cacheledger.cache_ttl": "1h", "cacheledger.prefix_tokens": "900"}
+    standard = {"gen_ai.prompt.name": "support", "gen_ai.response.time_to_first_chunk": 0.25}
+    export(
+        ledger.client, as_json(span(GEN_AI | own | standard | {"cacheledger.segments.tools": "a1"}), resource=resource)
+    )
+    stored = Event.objects.get()
+    assert str(stored.series) == "helpdesk staging anthropic claude-sonnet-4-5 support 3 1h main"
+    assert (stored.write_1h, stored.prefix_tokens, stored.segments) == (300, 900, {"tools": "a1"})
+    assert (stored.ttft_ms, stored.latency_ms, stored.timestamp.timestamp()) == (250, 2000, START / 1e9)
+
+
+def test_a_bound_key_fixes_the_app(ledger):
+    export(api_client("ingest", app="helpdesk"), as_json(span(GEN_AI), resource={"service.name": "helpdesk-worker"}))
+    assert Event.objects.get().series.app == "helpdesk"
+
+
+def test_a_failed_span_is_an_error_without_usage(ledger):
+    failed = span(CLAUDE | {"gen_ai.operation.name": "chat"}, status={"code": 2, "message": MARKER})
+    export(ledger.client, as_protobuf(failed), PROTOBUF)
+    totals = ledger.totals()
+    assert (totals["error_rate"], totals["missing_usage_requests"]) == (1, 1)
+
+
+def test_a_call_also_sent_natively_counts_once_at_its_true_lifetime(ledger):
+    export(ledger.client, as_json(span(GEN_AI | {"gen_ai.response.id": "msg_both"})))
+    block = usage(100, 600, 300, 50) | {"cache_creation": {"ephemeral_1h_input_tokens": 300}}
+    ledger.send([event(id="msg_both", usage=block)])
+    assert Event.objects.get().write_1h == 300
+
+
+def test_a_bad_span_is_a_partial_success(ledger):
+    answer = export(ledger.client, as_json(span(GEN_AI), span(GEN_AI | {"gen_ai.usage.output_tokens": -1})))
+    partial = answer.json()["partialSuccess"]
+    assert (answer.status_code, partial["rejectedSpans"]) == (200, "1")
+    assert "completion_tokens" in partial["errorMessage"]
+    assert ledger.totals()["requests"] == 1
+
+
+def test_a_failure_is_a_status_message_in_the_requests_encoding(ledger):
+    broken = export(ledger.client, b"\xff\xff", PROTOBUF)
+    assert (broken.status_code, broken["Content-Type"]) == (400, PROTOBUF)
+    assert "not an OTLP trace request" in Status.FromString(broken.content).message
+    assert Problem.objects.get().field == "body"
+    assert "not an OTLP trace request" in export(ledger.client, b'{"resourceSpans": 1}').json()["message"]
+    assert export(ledger.client, b"{}", "text/plain").status_code == 415
+    assert export(Client(), b"{}").status_code == 401
+    assert export(api_client("read"), b"{}").status_code == 403
+
+
+def test_an_empty_request_succeeds(ledger):
+    assert export(ledger.client, b"{}").status_code == 200
+    assert ledger.client.generic("POST", "/v1/traces", CONTENT_TYPE=PROTOBUF).status_code == 200
+
+
+def test_no_mangled_request_is_a_server_error(ledger):
+    dice = random.Random(6)
+    spans = [span(attributes | {"cacheledger.quality": 0.5}) for attributes in CONVENTIONS.values()]
+    for content_type, body in ((PROTOBUF, as_protobuf(*spans)), ("application/json", as_json(*spans))):
+        for _ in range(40):
+            mangled = bytearray(body)
+            mangled[dice.randrange(len(body))] = dice.randrange(256)
+            assert export(ledger.client, bytes(mangled), content_type).status_code in (200, 400)
+    for odd in ("", "NaN", "-1", "[]", "\0", 1e300, -5, 2**63 - 1):
+        spans = [span(attributes | {key: odd}) for attributes in CONVENTIONS.values() for key in attributes]
+        assert export(ledger.client, as_json(*spans)).status_code == 200
