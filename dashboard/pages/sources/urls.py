@@ -1,3 +1,12 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from dashboard.pages.sources import views
+
+urlpatterns = [
+    path("sources/", views.apps, name="sources"),
+    path("sources/set-up/", views.set_up, name="source-set-up"),
+    path("sources/import/", views.upload, name="usage-upload"),
+    path("sources/keys/", views.key_list, name="keys"),
+    path("sources/keys/<int:key_id>/rotate/", views.rotate_key, name="rotate-key"),
+    path("sources/keys/<int:key_id>/revoke/", views.revoke_key, name="revoke-key"),
+]

@@ -2,12 +2,33 @@
 
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import Any
+
+from ingest.prices.changes import add_terms
+from ingest.prices.forms import ContractPriceForm
 
 from dashboard.site.demo.simulator import BEDROCK, CLAUDE, DEEPSEEK, GEMINI, GPT, GPT_WITH_WRITES, Segment, Workload
 
 OPUS = replace(CLAUDE, model="claude-opus-4-8")
 PLANS = {"enterprise": 5, "business": 3, "starter": 2}
+LIVELY: dict[str, Any] = {"per_hour": 240, "rhythm": 0}  # So that a visitor sees the figures move.
 PRODUCTION = Workload(labels={"environment": "production"}, tenant_groups=PLANS, rhythm=0.7, errors=0.004)
+
+
+def prepare(now: datetime) -> None:
+    rates = {"input": "2.55", "cache_read": "0.255", "cache_write": "3.1875", "write_1h": "5.10", "output": "12.75"}
+    form = ContractPriceForm(
+        rates
+        | {
+            "provider": CLAUDE.provider,
+            "model": CLAUDE.model,
+            "currency": "USD",
+            "effective_from": f"{now - timedelta(days=20):%Y-%m-%d}T00:00:00Z",
+            "reason": "Annual commitment: 15% off the list price",
+        }
+    )
+    form.full_clean()
+    add_terms([form.term()], "demo")
 
 
 def workloads(now: datetime) -> list[Workload]:
@@ -102,7 +123,7 @@ def workloads(now: datetime) -> list[Workload]:
     return [
         support.then(days_ago(41), version="v12").then(days_ago(26), per_hour=4).then(days_ago(12), version="v13"),
         coding.then(days_ago(33), version="2.4", per_hour=1.1).then(days_ago(16), per_hour=1.4),
-        search.then(days_ago(19), version="v5", endpoint=GPT_WITH_WRITES, per_hour=8),
+        search.then(days_ago(19), version="v5", endpoint=GPT_WITH_WRITES, per_hour=8).then(now, **LIVELY),
         contracts.then(days_ago(23), version="v3", ttl="1h"),
         translation,
         analyst,

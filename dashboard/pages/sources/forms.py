@@ -1,0 +1,40 @@
+from typing import Any
+
+from django import forms
+from django.core.files.uploadedfile import UploadedFile
+
+from ingest import limits
+from ingest.sources.forms import OptionsForm
+from ingest.usage.models import ApiKey, Scope
+
+USAGE_UPLOAD_BYTES = 64 * limits.MIB
+
+
+class KeyForm(forms.ModelForm):
+    scope = forms.ChoiceField(choices=Scope.choices, initial=Scope.INGEST, label="May")
+
+    class Meta:
+        model = ApiKey
+        fields = ["name", "scope", "app", "tenant_group"]
+
+
+class SeveralFilesInput(forms.FileInput):
+    allow_multiple_selected = True
+
+
+class SeveralFilesField(forms.FileField):
+    widget = SeveralFilesInput
+
+    def clean(self, data: Any, initial: Any = None) -> list[UploadedFile]:
+        files = [super(SeveralFilesField, self).clean(file, initial) for file in data or [None]]
+        if sum(file.size for file in files) > USAGE_UPLOAD_BYTES:
+            limit = USAGE_UPLOAD_BYTES // limits.MIB
+            raise forms.ValidationError(f"The files are over {limit} MiB together. Use `cacheledger import` for those.")
+        return files
+
+
+class UploadForm(OptionsForm):
+    uploads = SeveralFilesField(
+        label="Files",
+        help_text=f"JSON, CSV or XLSX; plain, gzip or ZIP; up to {USAGE_UPLOAD_BYTES // limits.MIB} MiB.",
+    )

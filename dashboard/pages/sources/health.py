@@ -1,0 +1,164 @@
+"""What is wrong with the usage that each app sends, and how to fix it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from django.utils import timezone
+
+from dashboard.pages.numbers import number
+from ingest.rollups.selection import Selection
+from ingest.rollups.sums import read_sums
+from ingest.rollups.totals import Sums, total_of
+from ingest.sources.activity import Latest, latest_by_app
+from ingest.usage.models import Problem
+
+WINDOW = timedelta(days=7)
+NAMED_MODELS = 5
+
+Level = Literal["bad", "warn", "info"]  # The figures are incomplete, may mislead, or could say more.
+LEVELS: tuple[Level, ...] = ("bad", "warn", "info")
+
+
+class Finding(NamedTuple):
+    level: Level
+    title: str
+    evidence: str
+    fix: str
+    page: str = ""  # The name of the page on which it is fixed.
+    last_at: datetime | None = None
+
+
+PROBLEMS: dict[str, Finding] = {
+    Problem.Kind.REJECTED: Finding(
+        "bad",
+        "Rejected events",
+        "",
+        "Correct the field and send the events again; repeats count once. ?dry_run=true checks without storing.",
+    ),
+    Problem.Kind.CLOCK_SKEW: Finding(
+        "warn", "Clock skew", "", "Synchronise the app's clock, and check that it does not send local time as UTC."
+    ),
+    Problem.Kind.REUSED_ID: Finding(
+        "warn", "Id collisions", "", "Send the provider's response id, which is different for each call."
+    ),
+    Problem.Kind.FOLDED_LABEL: Finding(
+        "warn",
+        "A label's values explode",
+        "",
+        "Tokens and money are still counted. Give the label few values; ids belong in id, session or tenant.",
+    ),
+    Problem.Kind.CONTRADICTORY: Finding(
+        "info",
+        "Contradictory counts",
+        "",
+        "Send the provider's usage block untouched. Some providers do this themselves.",
+    ),
+}
+
+
+@dataclass
+class AppHealth:
+    name: str
+    latest: Latest = field(default_factory=Latest)
+    by_model: dict[str, Sums] = field(default_factory=dict)
+    last_day: int = 0
+    unversioned: int = 0
+    problems: list[Problem] = field(default_factory=list)
+
+    @cached_property
+    def sums(self) -> Sums:
+        return total_of(self.by_model.values())
+
+    @property
+    def per_hour(self) -> float:
+        return self.last_day / 24
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return sorted([*self._at_intake(), *self._in_usage()], key=lambda finding: LEVELS.index(finding.level))
+
+    def _at_intake(self) -> Iterator[Finding]:
+        for problem in self.problems:
+            where = f"{problem.field}: " if problem.field else ""
+            evidence = f"{where}{problem.reason.rstrip('.')}. {number(problem.count)} so far."
+            yield PROBLEMS[problem.kind]._replace(evidence=evidence, last_at=problem.last_at)
+
+    def _in_usage(self) -> Iterator[Finding]:
+        sums, latest = self.sums, self.latest
+        # A call that failed has no usage to send.
+        if (missing := sums.missing_usage - sums.errors) > 0:
+            yield Finding(
+                "bad",
+                "Missing usage",
+                f"{self._share(missing)} came without token counts, not counting failed ones.",
+                "For OpenAI-style streams, set stream_options.include_usage and read the stream to its end.",
+            )
+        if unpriced := [model for model, part in self.by_model.items() if part.unpriced]:
+            yield Finding(
+                "bad",
+                "Unpriced models",
+                f"{self._share(sums.unpriced)} have no price: {_some_of(unpriced)}.",
+                "Add a price, or an alias for a deployment name. Past requests are repriced.",
+                "prices",
+            )
+        if mute := [
+            m for m, part in self.by_model.items() if part.requests > part.missing_usage and not part.reporting_reads
+        ]:
+            yield Finding(
+                "warn",
+                "Cache fields never reported",
+                f"No request reports cache reads on {_some_of(mute)}, so hit rate and savings are unknown.",
+                "Send the whole usage block. vLLM needs --enable-prompt-tokens-details, SGLang --enable-cache-report.",
+            )
+        if self.unversioned:
+            yield Finding(
+                "info",
+                "No prompt version",
+                f"{self._share(self.unversioned)} name no version, so releases cannot be judged.",
+                "Send prompt and prompt_version.",
+            )
+        if sums.requests and latest.without_fingerprint:
+            yield Finding(
+                "info",
+                "No fingerprint",
+                f"{number(latest.without_fingerprint)} of the latest {number(latest.sampled)} requests have none, "
+                "so drift in the prefix cannot be seen.",
+                "Send prefix, prefix_tokens and segments. The client library works them out.",
+            )
+
+    def _share(self, requests: int) -> str:
+        return f"{number(requests)} of {number(self.sums.requests)} requests"
+
+
+def _some_of(models: list[str]) -> str:
+    others = len(models) - NAMED_MODELS
+    return ", ".join(sorted(models)[:NAMED_MODELS]) + (f" and {number(others)} more" if others > 0 else "")
+
+
+def apps_health() -> list[AppHealth]:
+    """Every app that has sent anything, the worst first."""
+    now = timezone.now()
+    apps = _Apps()
+    for app, latest in latest_by_app().items():
+        apps[app].latest = latest
+    for group, sums in read_sums(Selection(now - WINDOW, now), ("app", "model")).items():
+        apps[group.labels[0]].by_model[group.labels[1]] = sums
+    for group, sums in read_sums(Selection(now - WINDOW, now, {"prompt_version": [""]}), ("app",)).items():
+        apps[group.labels[0]].unversioned = sums.requests
+    for group, sums in read_sums(Selection(now - timedelta(days=1), now), ("app",)).items():
+        apps[group.labels[0]].last_day = sums.requests
+    for problem in Problem.objects.filter(last_at__gte=now - WINDOW).order_by("-last_at"):
+        apps[problem.app].problems.append(problem)
+    return sorted(apps.values(), key=_worst_first)
+
+
+class _Apps(dict[str, AppHealth]):
+    def __missing__(self, name: str) -> AppHealth:
+        return self.setdefault(name, AppHealth(name))
+
+
+def _worst_first(app: AppHealth) -> tuple[int, str]:
+    return LEVELS.index(app.findings[0].level) if app.findings else len(LEVELS), app.name

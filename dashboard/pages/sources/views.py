@@ -1,0 +1,63 @@
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from dashboard.pages.components import paginate
+from dashboard.pages.sources.forms import KeyForm, UploadForm
+from dashboard.pages.sources.health import apps_health
+from dashboard.site.access import Role, requires
+from ingest.sources import keys
+from ingest.sources.files.importer import Importer
+
+
+def apps(request: HttpRequest) -> HttpResponse:
+    return render(request, "sources/apps.html", {"page": paginate(request, apps_health())})
+
+
+def set_up(request: HttpRequest) -> HttpResponse:
+    return render(request, "sources/set_up.html", {"base_url": settings.BASE_URL})
+
+
+@requires(Role.ADMIN)
+def key_list(request: HttpRequest) -> HttpResponse:
+    form = KeyForm(request.POST or None)
+    if form.is_valid():
+        return _show_once(request, form.instance.issue(request.user))
+    return render(request, "sources/keys.html", {"form": form, "keys": keys.working_keys().order_by("name", "-pk")})
+
+
+@requires(Role.ADMIN)
+@require_POST
+def rotate_key(request: HttpRequest, key_id: int) -> HttpResponse:
+    key = get_object_or_404(keys.working_keys(), pk=key_id, expires_at=None)
+    return _show_once(request, keys.rotate(key, request.user), replaced=key)
+
+
+@requires(Role.ADMIN)
+@require_POST
+def revoke_key(request: HttpRequest, key_id: int) -> HttpResponse:
+    key = get_object_or_404(keys.working_keys(), pk=key_id)
+    keys.revoke(key, request.user)
+    messages.success(request, f"The {key} is revoked.")
+    return redirect("keys")
+
+
+@never_cache
+def _show_once(request: HttpRequest, secret: str, **context: object) -> HttpResponse:
+    """Not a redirect, which would have to keep the secret somewhere."""
+    return render(request, "sources/set_up.html", {"base_url": settings.BASE_URL, "secret": secret, **context})
+
+
+@requires(Role.ADMIN)
+def upload(request: HttpRequest) -> HttpResponse:
+    """Imports within the request: handing the files to a worker would mean storing the prompts in them."""
+    form, summary = UploadForm(), None
+    if request.method == "POST" and (form := UploadForm(request.POST, request.FILES)).is_valid():
+        importer = Importer(form.options)
+        for file in form.cleaned_data["uploads"]:
+            importer.add(file, file.name)
+        summary = importer.finish()
+    return render(request, "sources/upload.html", {"form": form, "summary": summary})
