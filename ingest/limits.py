@@ -23,6 +23,7 @@ DURATION_MS = 7 * 24 * 3_600_000  # Batch jobs take up to a few days.
 
 EARLIEST_EVENT = datetime(2000, 1, 1, tzinfo=UTC)  # Anything older is an unset clock.
 CLOCK_SKEW = timedelta(hours=24)  # How far ahead of the server an event may be.
+SHORTEST_RETENTION = timedelta(days=1)
 
 HOURLY_RANGE = timedelta(days=14)
 RESULT_ROWS = 100_000

@@ -11,7 +11,9 @@ from datetime import datetime
 from typing import Any
 
 from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
 from django.db import transaction
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 from psycopg import Cursor
 
@@ -24,7 +26,7 @@ from ingest.rollups.adding import GRAINS, SUMS, Adder, recorded, upsert_sums
 from ingest.rollups.models import RollupState, StaleDay, Tariff
 from ingest.rollups.signals import Change, rollups_changed
 from ingest.rollups.tariffs import TariffWriter
-from ingest.usage.models import PendingBatch, Retraction, Series
+from ingest.usage.models import FrozenMonth, PendingBatch, Retraction, Series
 from ingest.usage.models.events import MEASURED_COLUMNS
 
 EVENTS_PER_STEP = 200_000  # A second or two of work, so that progress is committed often.
@@ -90,7 +92,7 @@ def add_new_events(wait: bool = False) -> bool:
     with rollup_lock() as cursor:
         state, _ = RollupState.objects.get_or_create(pk=1, defaults={"time_zone": settings.TIME_ZONE})
         if state.time_zone != settings.TIME_ZONE:
-            start_over()
+            _start_over()
         RollupState.objects.update(time_zone=settings.TIME_ZONE, ran_at=timezone.now())
 
         batches, is_full = _oldest_batches()
@@ -144,7 +146,9 @@ def reprice_one_day(wait: bool = False) -> bool:
 
 
 def _days_touched_by(change: PriceChange) -> list[datetime]:
-    tariffs = Tariff.objects.all()
+    tariffs = Tariff.objects.exclude(
+        Exists(FrozenMonth.objects.filter(start__lte=OuterRef("day"), end__gt=OuterRef("day")))
+    )
     if change.effective_from:
         tariffs = tariffs.filter(day__gte=calendar.floor(max(change.effective_from, limits.EARLIEST_EVENT), "day"))
     if change.provider:
@@ -163,9 +167,19 @@ def _rebuild(cursor: Cursor[Any], day: datetime, products: list[int]) -> None:
     rollups_changed.send(sender=None, changes=changes, repriced=True)
 
 
-def start_over() -> None:
+def check_time_zone() -> None:
+    """Days can be cut anew only from raw events."""
+    stored = RollupState.objects.exclude(time_zone=settings.TIME_ZONE).first()
+    if stored and FrozenMonth.objects.exists():
+        raise ImproperlyConfigured(
+            f"CACHELEDGER_TIME_ZONE must stay {stored.time_zone}: retention has frozen months in that zone."
+        )
+
+
+def _start_over() -> None:
     """Empty the rollups and queue every stored event again."""
     with rollup_lock() as cursor:
+        check_time_zone()
         for table in ("tariff", *(f"{grain}{kind}" for grain in GRAINS for kind in ("sum", "timing"))):
             cursor.execute(f"DELETE FROM rollups_{table}")
         cursor.execute(REQUEUE)

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import cached_property
 from typing import Any, cast
 
 import msgspec
@@ -18,7 +19,7 @@ from ingest.usage.bodies import JsonText, without_lone_surrogates
 from ingest.usage.calls import MODEL, Call, Sender
 from ingest.usage.hashing import identity_hasher
 from ingest.usage.identity import key_of
-from ingest.usage.models import LABELS, Labels
+from ingest.usage.models import LABELS, FrozenMonth, Labels
 from ingest.usage.models.events import Status
 from ingest.usage.schema import UsageEvent
 
@@ -37,6 +38,7 @@ class EventDecoder:
         self.sender = sender
         self.now = timezone.now()
         self.latest = self.now + limits.CLOCK_SKEW
+        self.never_frozen_after = self.now - limits.SHORTEST_RETENTION
         self.hash = identity_hasher()
         self.unknown_fields: set[str] = set()
 
@@ -159,7 +161,15 @@ class EventDecoder:
             raise FormatError("timestamp", f"The time is over {limits.CLOCK_SKEW.days * 24} hours in the future")
         if given < limits.EARLIEST_EVENT:
             raise FormatError("timestamp", f"The time is before {limits.EARLIEST_EVENT.year}")
+        if given < self.never_frozen_after:  # Live traffic is spared the query.
+            for month in self.frozen_months:
+                if month.start <= given < month.end:
+                    raise FormatError("timestamp", f"{month} is closed and past retention, so its figures are final")
         return given
+
+    @cached_property
+    def frozen_months(self) -> list[FrozenMonth]:
+        return list(FrozenMonth.objects.all())
 
 
 def _usage(event: UsageEvent, provider: str) -> Usage:

@@ -1,13 +1,16 @@
 """The monthly partitions of the events table, made when their first event arrives."""
 
 from collections.abc import Iterable
-from datetime import UTC, date, datetime
-from functools import partial
+from datetime import UTC, date, datetime, time
+from functools import partial, reduce
+from operator import or_
 
 from dateutil.relativedelta import relativedelta
 from django.db import connection, transaction
+from django.db.models import Q
 
 from ingest.locks import lock
+from ingest.usage.models import Event, KnownId
 
 _existing: set[date] = set()
 
@@ -36,6 +39,29 @@ def _create(month: date) -> None:
                 [f"{month} 00:00Z", f"{month + relativedelta(months=1)} 00:00Z"],
             )
     transaction.on_commit(partial(_existing.add, month))
+
+
+def empty_partitions(spans: list[tuple[datetime, datetime]]) -> None:
+    """Empty each partition whose events all lie in these spans of time, and forget their ids.
+
+    Partitions are UTC months, so in another reporting zone one waits for both months that it overlaps.
+    """
+    inside = reduce(or_, (Q(timestamp__gte=start, timestamp__lt=end) for start, end in spans))
+    months = {edge.astimezone(UTC).date().replace(day=1) for span in spans for edge in span}
+    for month in sorted(months):
+        start = datetime.combine(month, time.min, UTC)
+        within = Q(timestamp__gte=start, timestamp__lt=start + relativedelta(months=1))
+        events = Event.objects.filter(within)
+        if not events.exists() or events.exclude(inside).exists():
+            continue
+        with transaction.atomic(), connection.cursor() as cursor:
+            KnownId.objects.filter(within & inside).delete()
+            # Truncated rather than dropped, because other processes remember that the partition exists.
+            cursor.execute(f"LOCK TABLE {partition_name(month)}")
+            if events.exclude(inside).exists():
+                transaction.set_rollback(True)
+            else:
+                cursor.execute(f"TRUNCATE {partition_name(month)}")
 
 
 def forget_partitions() -> None:

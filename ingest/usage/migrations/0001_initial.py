@@ -78,6 +78,19 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="FrozenMonth",
+            fields=[
+                ("month", models.DateField(primary_key=True, serialize=False)),
+                ("start", models.DateTimeField()),
+                ("end", models.DateTimeField()),
+                ("frozen_at", models.DateTimeField(auto_now_add=True)),
+                ("dropped_at", models.DateTimeField(null=True)),
+            ],
+            options={
+                "ordering": ["month"],
+            },
+        ),
+        migrations.CreateModel(
             name="HashingKey",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),

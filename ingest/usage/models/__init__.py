@@ -1,4 +1,5 @@
 from ingest.usage.models.events import Event, KnownId, PendingBatch, Retraction
+from ingest.usage.models.frozen import FrozenMonth
 from ingest.usage.models.keys import ApiKey, HashingKey, Scope
 from ingest.usage.models.problems import Problem
 from ingest.usage.models.series import DIMENSIONS, FOLDED, LABELS, Labels, Series
@@ -9,6 +10,7 @@ __all__ = [
     "LABELS",
     "ApiKey",
     "Event",
+    "FrozenMonth",
     "HashingKey",
     "KnownId",
     "Labels",

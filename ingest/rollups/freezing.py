@@ -1,0 +1,37 @@
+"""Drops the raw events of old months and keeps their sums.
+
+A month is first frozen, which stops intake and repricing for it. Its events go in a later run, once any request
+that was already under way has ended and been rolled up.
+"""
+
+from datetime import date, timedelta
+
+from django.utils import timezone
+
+from ingest.audit.models import AuditEntry
+from ingest.rollups import calendar
+from ingest.rollups.freshness import is_pending
+from ingest.rollups.jobs import rollup_lock
+from ingest.usage.models import FrozenMonth
+from ingest.usage.partitions import empty_partitions
+
+GRACE = timedelta(minutes=30)
+
+
+def freeze(month: date) -> None:
+    start = calendar.midnight(month)
+    end = calendar.following(start, "month")
+    with rollup_lock():
+        if not FrozenMonth.objects.filter(month=month).exists() and not is_pending(start, end):
+            AuditEntry.record(
+                "retention", "month.frozen", FrozenMonth.objects.create(month=month, start=start, end=end)
+            )
+
+
+def drop_frozen_events() -> None:
+    settled = list(FrozenMonth.objects.filter(frozen_at__lt=timezone.now() - GRACE))
+    due = [month for month in settled if not month.dropped_at]
+    if not due or any(is_pending(month.start, month.end) for month in settled):
+        return
+    empty_partitions([(month.start, month.end) for month in settled])
+    FrozenMonth.objects.filter(pk__in=[month.pk for month in due]).update(dropped_at=timezone.now())
