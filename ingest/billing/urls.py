@@ -1,3 +1,10 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from ingest.billing import views
+
+urlpatterns = [
+    path("bills", views.BillsView.as_view(), name="bills"),
+    path("bills/<int:pk>", views.BillView.as_view(), name="bill"),
+    path("bills/<int:pk>/confirm", views.ConfirmView.as_view(), name="bill-confirm"),
+    path("reconciliation", views.ReconciliationView.as_view(), name="reconciliation"),
+]

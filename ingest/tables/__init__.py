@@ -1,6 +1,6 @@
 """Reads tables as people save them: CSV or XLSX, plain, gzipped or zipped, one row at a time."""
 
-from ingest.tables.errors import Ambiguous, TableError
+from ingest.tables.errors import Ambiguous, TableError, TooLarge
 from ingest.tables.files import Member, damage_reported, members
 from ingest.tables.sheets import find_tables, read_table
 from ingest.tables.table import Row, Table, column_key
@@ -11,6 +11,7 @@ __all__ = [
     "Row",
     "Table",
     "TableError",
+    "TooLarge",
     "column_key",
     "damage_reported",
     "find_tables",

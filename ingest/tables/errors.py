@@ -4,3 +4,7 @@ class TableError(ValueError):
 
 class Ambiguous(TableError):
     """A value with two readings, where nothing else in the file decides between them."""
+
+
+class TooLarge(TableError):
+    """A file past a limit."""

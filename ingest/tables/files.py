@@ -14,7 +14,7 @@ from typing import IO, Any
 import charset_normalizer
 
 from ingest.limits import MIB
-from ingest.tables.errors import TableError
+from ingest.tables.errors import TableError, TooLarge
 
 UNPACKED_BYTES = 4096 * MIB
 WORKBOOK_BYTES = 512 * MIB
@@ -64,7 +64,7 @@ class _LimitedGzip(gzip.GzipFile):
 
 def _check_size(size: int, limit: int) -> None:
     if size > limit:
-        raise TableError(f"The file unpacks to more than {limit // MIB:,} MiB. Split it into shorter periods.")
+        raise TooLarge(f"The file unpacks to more than {limit // MIB:,} MiB. Split it into shorter periods.")
 
 
 @contextmanager

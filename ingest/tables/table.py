@@ -9,7 +9,7 @@ from functools import cache, lru_cache, partial
 from typing import TypeVar
 
 from ingest.tables import values
-from ingest.tables.errors import Ambiguous, TableError
+from ingest.tables.errors import Ambiguous, TableError, TooLarge
 
 TABLE_ROWS = 20_000_000
 
@@ -78,7 +78,7 @@ class Table:
         for count, (line, cells) in enumerate(self._read()):
             row = Row(self, line, cells)
             if count >= TABLE_ROWS:
-                raise TableError(f"The file has more than {TABLE_ROWS:,} rows. Split it into shorter periods.")
+                raise TooLarge(f"The file has more than {TABLE_ROWS:,} rows. Split it into shorter periods.")
             if len(cells) != width:
                 if "".join(cells[width:]).strip():
                     error = row.error(f"it has {len(cells)} cells, and the header has {width}. Quote text with commas")

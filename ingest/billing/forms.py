@@ -1,0 +1,110 @@
+"""What a person may say about a bill or ask of it. The browser, the API and the command check it alike."""
+
+import re
+from datetime import date, timedelta
+from typing import Any
+from zoneinfo import ZoneInfoNotFoundError
+
+from django import forms
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db.models import Max, Min
+from django.utils import timezone
+
+from ingest import limits
+from ingest.billing import limits as bill_limits
+from ingest.billing.in_force import billed_providers, imported_coverage
+from ingest.billing.periods import DAY, month_of, zone_named
+from ingest.formats.names import provider_name
+from ingest.prices.forms import CurrencyField
+
+DATE_ORDERS = [("", "As the file shows"), ("dmy", "Day first: 31/12/2026"), ("mdy", "Month first: 12/31/2026")]
+
+
+class SwitchField(forms.CharField):
+    """A checkbox would take "no" for true."""
+
+    def clean(self, value: Any) -> bool:
+        word = super().clean(value).lower()
+        if word not in ("", "true", "false", "1", "0"):
+            raise forms.ValidationError("Give true or false.")
+        return word in ("true", "1")
+
+
+class DayField(forms.DateField):
+    """A date, which may be written as an instant at midnight."""
+
+    input_formats = ["%Y-%m-%d"]
+    default_error_messages = {"invalid": "Give a date such as 2026-12-01. Bills are compared by whole days."}
+    default_validators = [MinValueValidator(limits.EARLIEST_EVENT.date()), MaxValueValidator(date(2199, 1, 1))]
+
+    def to_python(self, value: Any) -> date | None:
+        return super().to_python(value and re.sub(r"T00:00(:00)?(Z|[-+ ][\d:]+)?$", "", value))
+
+
+class BillOptions(forms.Form):
+    account = forms.CharField(
+        max_length=limits.LABEL_LENGTH,
+        required=False,
+        help_text="Only if you have several organisations at one provider: a name of your choice for this one.",
+    )
+    provider = forms.CharField(max_length=limits.LABEL_LENGTH, required=False, help_text="For the plain layout.")
+    currency = CurrencyField(required=False, help_text="If the file names none, such as USD or CNY.")
+    date_order = forms.ChoiceField(choices=DATE_ORDERS, required=False, help_text="If no date in the file shows it.")
+    time_zone = forms.CharField(
+        max_length=64, required=False, help_text="Where the plain layout's days begin, if not in UTC: Asia/Shanghai."
+    )
+
+    def clean_provider(self) -> str:
+        return provider_name(self.cleaned_data["provider"])
+
+    def clean_time_zone(self) -> str:
+        name = self.cleaned_data["time_zone"]
+        try:
+            return name and str(zone_named(name))
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise forms.ValidationError("Give a zone such as Asia/Shanghai, or an offset such as UTC+08:00.") from None
+
+
+class BillUpload(BillOptions):
+    file = forms.FileField(help_text="The provider's export as you downloaded it: CSV, JSON, XLSX, ZIP or gzip.")
+
+    field_order = ["file"]
+
+
+class ApiUpload(BillUpload):
+    replace = SwitchField(required=False)
+    preview = SwitchField(required=False)
+
+
+class ReconciliationQuery(forms.Form):
+    """`from` and `to` are the provider's own days, and `to` is exclusive. What is left out follows from the bills."""
+
+    provider = forms.CharField(max_length=limits.LABEL_LENGTH, required=False)
+    currency = CurrencyField(required=False)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields |= {name: DayField(required=False) for name in ("from", "to")}
+
+    def clean(self) -> dict[str, Any]:
+        given = self.cleaned_data
+        if self.errors:
+            return given
+        start, end = given["from"], given["to"]
+        coverage = imported_coverage(start or date.min, end or date.max)
+        provider = provider_name(given["provider"])
+        if not provider:
+            providers = billed_providers(start or date.min, end or date.max)
+            if len(providers) != 1:
+                raise forms.ValidationError(
+                    {"provider": f"Name a provider. With bills: {', '.join(providers) or 'none'}."}
+                )
+            (provider,) = providers
+        billed = coverage.filter(provider=provider).aggregate(start=Min("start"), end=Max("end"))
+        end = end or billed["end"] or month_of(start or timezone.localdate())[1]
+        start = start or max(billed["start"] or month_of(end - DAY)[0], end - bill_limits.RECONCILED_RANGE)
+        if not timedelta(0) < end - start <= bill_limits.RECONCILED_RANGE:
+            raise forms.ValidationError(
+                {"to": f"It must be 1 to {bill_limits.RECONCILED_RANGE.days} days after `from`."}
+            )
+        return {"provider": provider, "start": start, "end": end, "currency": given["currency"]}

@@ -1,0 +1,107 @@
+"""Which bill speaks for each day. Nothing is overwritten, so undoing an import brings back what it replaced."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date, datetime
+
+from django.db.models import Q, QuerySet
+
+from ingest.billing.models import Bill, BillLine, Coverage, Grain, State
+from ingest.billing.periods import DAY, days_between, month_of
+
+
+@dataclass
+class Claim:
+    """What is left of a bill's coverage once later imports have taken their days."""
+
+    coverage: Coverage
+    days: set[date]
+    replaced_times: list[tuple[datetime, datetime]] = field(default_factory=list)
+
+    def yield_to(self, later: Coverage) -> None:
+        start, end = later.start, later.end
+        if Grain.MONTH in (self.coverage.grain, later.grain):  # A month's sum cannot be split.
+            start, end = month_of(start)[0], month_of(end - DAY)[1]
+        elif self.coverage.grain == later.grain == Grain.REQUEST and later.has_times:
+            # Lists of requests begin and end in the middle of a day, and share that day.
+            start, end = start + DAY, end - DAY
+            if self.days & {later.start, end}:
+                self.replaced_times.append((later.first_at, later.last_at))
+        self.days = {day for day in self.days if not start <= day < end}
+
+    def is_settled(self, day: date) -> bool:
+        return self.coverage.settled_start <= day < self.coverage.settled_end
+
+    @property
+    def condition(self) -> Q:
+        coverage = self.coverage
+        lines = Q(item__bill=coverage.bill_id, item__provider=coverage.provider, item__basis=coverage.basis)
+        for first, last in self.replaced_times:
+            lines &= ~Q(at__range=(first, last))
+        return lines & Q(day__in=sorted(self.days))
+
+
+def imported_coverage(start: date, end: date) -> QuerySet[Coverage]:
+    return Coverage.objects.filter(bill__state=State.IMPORTED, start__lt=end, end__gt=start)
+
+
+def billed_providers(start: date, end: date) -> list[str]:
+    return sorted(set(imported_coverage(start, end).values_list("provider", flat=True)))
+
+
+def claims_in(provider: str, start: date, end: date) -> list[Claim]:
+    """The latest import comes first."""
+    months = imported_coverage(month_of(start)[0], month_of(end - DAY)[1]).filter(provider=provider)
+    claims: list[Claim] = []
+    later: dict[tuple[str, str], list[Coverage]] = defaultdict(list)
+    for coverage in months.select_related("bill").order_by("-bill__imported_at", "-bill_id", "pk"):
+        claim = Claim(coverage, set(days_between(max(start, coverage.start), min(end, coverage.end))))
+        rivals = later[coverage.bill.account, coverage.basis]
+        for rival in rivals:
+            if claim.days and rival.bill_id != coverage.bill_id:
+                claim.yield_to(rival)
+        rivals.append(coverage)
+        claims.append(claim)
+    return [claim for claim in claims if claim.days]
+
+
+def lines_of(claims: Iterable[Claim]) -> QuerySet[BillLine]:
+    return BillLine.objects.filter(Q(*(claim.condition for claim in claims), Q(pk__in=[]), _connector=Q.OR))
+
+
+@dataclass
+class Replacement:
+    """What importing a bill would take the place of."""
+
+    bills: list[Bill]
+    dropped: list[str]  # Workspaces and keys that those bills have in the period, and this one lacks.
+    twin: Bill | None  # The same file, imported for another account.
+
+    @property
+    def warning(self) -> str:
+        if self.twin:
+            return f"The same file is already imported for another account as {self.twin}, and would count twice."
+        if not self.dropped:
+            return ""
+        names = ", ".join(self.dropped[:5]) + (f" and {len(self.dropped) - 5} more" if self.dropped[5:] else "")
+        return (
+            f"This file would replace {', '.join(map(str, self.bills))} but lacks its {names}. "
+            "If it is another organisation's export, import it under an account name of its own."
+        )
+
+
+def replacement_by(bill: Bill) -> Replacement:
+    replaced: list[Claim] = []
+    for coverage in bill.coverage.all():
+        for claim in claims_in(coverage.provider, coverage.start, coverage.end):
+            earlier = claim.coverage
+            if (earlier.bill.account, earlier.basis) == (bill.account, coverage.basis) and earlier.bill != bill:
+                replaced.append(claim)
+    dropped = []
+    for label in ("workspace", "key"):
+        before = set(lines_of(replaced).exclude(amount=0).values_list(f"item__{label}", flat=True).distinct())
+        dropped += [f"{label} {name}" for name in sorted(before - {"", *bill.items.values_list(label, flat=True)})]
+    twin = Bill.objects.filter(state=State.IMPORTED, digest=bill.digest, provider=bill.provider)
+    bills = list(dict.fromkeys(claim.coverage.bill for claim in replaced))
+    return Replacement(bills, dropped, twin.exclude(account=bill.account).first())

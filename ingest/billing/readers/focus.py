@@ -1,0 +1,54 @@
+"""FOCUS 1.0 to 1.4. It has no column for the model, so each cloud's own meter names are read."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from ingest.billing.readers import aws, azure, cloud, google, openai
+from ingest.billing.readers.lines import Charge, Export, Line, Stated, has
+from ingest.billing.readers.meters import count_tokens, meter_in, unit_size
+from ingest.formats.names import PROVIDERS, provider_name
+from ingest.tables import Row, Table
+
+CLOUDS = {"bedrock", "azure", "google", "vertex", "alibaba"}
+
+
+@lru_cache(maxsize=4096)
+def _charge(seller: str, service: str, meter: str, description: str, resource: str, stated: str) -> Charge | None:
+    # Azure describes a charge as "product - meter - region".
+    azure_meter = meter or next((part for part in description.split(" - ") if meter_in(part)), description)
+    charge = (
+        aws.charge_of("", service, meter or description, resource)
+        or google.charge_of(service, description or meter)
+        or (azure.charge_of(f"{service} {description}", azure_meter) if "microsoft" in seller.lower() else None)
+    )
+    provider = provider_name(seller)
+    if charge is None and provider not in CLOUDS and (provider in PROVIDERS or provider == stated):
+        return openai.charge_of(provider, description or meter)
+    return charge
+
+
+def _count(line: Line, row: Row) -> None:
+    unit = aws.unit_of(row.text("PricingUnit"), row.text("ChargeDescription"))
+    if unit_size(unit) and row.text("PricingQuantity"):
+        count_tokens(line, row.decimal("PricingQuantity"), unit)
+    else:
+        unit = aws.unit_of(row.text("ConsumedUnit"), row.text("ChargeDescription"))
+        count_tokens(line, row.decimal("ConsumedQuantity"), unit)
+
+
+def read(table: Table, stated: Stated) -> Iterator[Line]:
+    seller = table.first_of("ProviderName", "ServiceProviderName", "InvoiceIssuerName")
+    meter = table.first_of("SkuMeter", "x_SkuMeterName", "x_UsageType")
+    labels = (seller, "ServiceName", meter, "ChargeDescription", "ResourceId")
+    for row in table:
+        line = Line(row, row.need(row.moment, "ChargePeriodStart"), row.moment("ChargePeriodEnd"))
+        line.amount, line.currency = row.need(row.decimal, "BilledCost"), row.text("BillingCurrency")
+        line.charge = cloud.of_category(_charge(*map(row.text, labels), stated.provider), row.text("ChargeCategory"))
+        cloud.book_in_period(line, row.moment("BillingPeriodStart"))
+        if line.charge:
+            line.workspace = row.text("SubAccountId").rpartition("/")[2]
+            _count(line, row)
+        yield line
+
+
+FOCUS = Export("focus-csv", "FOCUS", has("billedcost", "chargeperiodstart"), read, delay=cloud.DELAY, is_cloud=True)

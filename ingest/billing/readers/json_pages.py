@@ -1,0 +1,78 @@
+"""Lays the JSON of a billing API out as a table, so that one reader serves an export's CSV and its JSON."""
+
+import io
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from ingest import limits
+from ingest.billing import limits as bill_limits
+from ingest.tables import Member, Table, TableError, TooLarge
+
+# Numbers stay as they were written, so that no amount passes through a float.
+DECODER = msgspec.json.Decoder(float_hook=str)
+COLUMNS = 500
+
+
+def json_table(member: Member) -> tuple[Table, str]:
+    """One page, or several as an array or one to a line. Also gives a note if pages are missing."""
+    try:
+        pages = _pages(member)
+        records = [dict(_flatten(record)) for page in pages for record in _records(page)]
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise TableError(f"The file is not valid JSON ({error}). Download it again.") from error
+    except (AttributeError, TypeError, KeyError) as error:
+        raise TableError("The JSON is not shaped like the answer of a billing API.") from error
+    header = list({name: None for record in records for name in record})
+    if len(header) > COLUMNS:
+        raise TableError(f"The JSON has more than {COLUMNS} different fields, so it is no billing export.")
+
+    def rows() -> Iterator[tuple[int, list[str]]]:
+        return enumerate(([record.get(name, "") for name in header] for record in records), start=1)
+
+    table = Table(header, rows, member.name, decimal_mark=".", unit="record")
+    return table, _missing_pages(pages, records) if pages else ""
+
+
+def _pages(member: Member) -> list[dict[str, Any]]:
+    text = io.StringIO()
+    for line in member.lines():
+        if text.write(line) and text.tell() > bill_limits.BILL_JSON_BYTES:
+            raise TooLarge(f"A JSON bill may hold {bill_limits.BILL_JSON_BYTES // limits.MIB} MiB. Export it as CSV.")
+    document = text.getvalue()
+    try:
+        pages = DECODER.decode(document)
+    except msgspec.DecodeError as error:
+        if "trailing characters" not in str(error):
+            raise
+        pages = DECODER.decode_lines(document)
+    return pages if isinstance(pages, list) else [pages]
+
+
+def _records(page: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    if alibaba := page.get("Data"):
+        items = alibaba["Items"]
+        for item in items["Item"] if isinstance(items, dict) else items:
+            yield {"BillingCycle": alibaba.get("BillingCycle"), **item}
+        return
+    for bucket in page.get("data", [page]):
+        for result in bucket.get("results") or [{}]:
+            yield {**bucket, **result}
+
+
+def _flatten(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for name, value in record.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{name}.")
+        elif value is not None and not isinstance(value, list):
+            yield prefix + name, str(value)
+
+
+def _missing_pages(pages: list[dict[str, Any]], records: list[dict[str, str]]) -> str:
+    """Pages cut by time only shorten the period. Pages cut by rows would understate every day."""
+    has_more = all(page.get("has_more") for page in pages)
+    expected = (pages[0].get("Data") or {}).get("TotalCount")
+    if (has_more and "data_refreshed_at" in pages[0]) or (isinstance(expected, int) and expected > len(records)):
+        raise TableError("The file holds only some pages of the answer. Put all of them in one JSON array.")
+    return "The provider has more pages than this file holds. Later days stay unknown." if has_more else ""

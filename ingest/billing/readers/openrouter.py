@@ -1,0 +1,61 @@
+"""OpenRouter's activity: the CSV with a row for each request, and the API's daily sums."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from functools import lru_cache
+
+from ingest.billing.readers.lines import Charge, Export, Kind, Line, Stated, has
+from ingest.formats.tokens import Tokens
+from ingest.tables import Row, Table
+
+
+@lru_cache(maxsize=4096)
+def _charge(model: str) -> Charge:
+    return Charge("openrouter", Kind.TOKENS, model, model)
+
+
+def _tokens(row: Row, prompt_column: str, cached_column: str, output_column: str) -> Tokens:
+    """The prompt includes cache reads, and cache writes, which have no column. An empty cell means none."""
+    prompt, read = row.integer(prompt_column) or 0, row.integer(cached_column) or 0
+    return Tokens(prompt - read, read, output=row.integer(output_column) or 0)
+
+
+def read_requests(table: Table, stated: Stated) -> Iterator[Line]:
+    for row in table:
+        yield Line(
+            row,
+            row.need(row.moment, "created_at"),
+            charge=_charge(row.text("model_permaslug")),
+            amount=row.decimal("cost_total") or Decimal(0),  # It already contains cost_cache.
+            currency="USD",
+            tokens=_tokens(row, "tokens_prompt", "tokens_cached", "tokens_completion"),
+            requests=1,
+            request_id=row.need(row.text, "generation_id"),
+            key=row.text("api_key_name"),
+        )
+
+
+def read_days(table: Table, stated: Stated) -> Iterator[Line]:
+    for row in table:
+        yield Line(
+            row,
+            row.need(row.moment, "date"),
+            charge=_charge(row.text("model_permaslug")),
+            amount=row.need(row.decimal, "usage"),
+            currency="USD",
+            tokens=_tokens(row, "prompt_tokens", "cached_tokens", "completion_tokens"),
+            requests=row.integer("requests"),
+        )
+
+
+REQUESTS = Export(
+    "openrouter-activity-csv",
+    "OpenRouter activity",
+    has("generationid", "costtotal"),
+    read_requests,
+    "openrouter",
+    rounding=Decimal("1e-6"),  # Amounts are cut, not rounded.
+)
+DAYS = Export(
+    "openrouter-activity-json", "OpenRouter daily activity", has("modelpermaslug", "usage"), read_days, "openrouter"
+)

@@ -1,0 +1,213 @@
+"""Builds the bridge from metered to billed for one provider."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from decimal import Decimal
+from functools import partial
+
+from django.conf import settings
+from django.utils import timezone
+
+from ingest.billing.in_force import billed_providers
+from ingest.billing.models import Grain
+from ingest.billing.periods import DAY, month_of
+from ingest.billing.readers.lines import Basis, Kind
+from ingest.billing.reconciliation.causes import explain_sheet
+from ingest.billing.reconciliation.days import SHIFT_DAYS, BilledDays, Slot
+from ingest.billing.reconciliation.grouping import Group, by, groups_in, mark_shifts
+from ingest.billing.reconciliation.notes import notes_on
+from ingest.billing.reconciliation.posting import MissingRate, Poster
+from ingest.billing.reconciliation.queries import Billed, billed_sums, identity_of, logged_sums, remembered
+from ingest.billing.reconciliation.requests import Match, match_requests
+from ingest.billing.reconciliation.results import Cause, Entry, Reconciliation, Row, exact
+from ingest.billing.reconciliation.sheets import Sheet
+from ingest.prices.rates import ZERO
+from ingest.rollups.freshness import is_pending
+
+RECENT_MONTHS = 3
+
+
+def reconcile(provider: str, start: date, end: date, currency: str = "") -> Reconciliation:
+    """Compare the provider's own days from `start` until `end`, by default in the currency of its latest bill."""
+    days = BilledDays(provider, start, end)
+    currencies = [bill.currency for bill in days.bills_used if bill.currency]
+    return Bridge(days, currency or next(iter(currencies), settings.REPORTING_CURRENCY)).build()
+
+
+def reconcile_recent_months() -> Iterator[Reconciliation]:
+    """This month and the ones before it, for each provider that has a bill in them."""
+    start, end = month_of(timezone.localdate())
+    for _ in range(RECENT_MONTHS):
+        yield from (reconcile(provider, start, end) for provider in billed_providers(start, end))
+        start, end = month_of(start - DAY)
+
+
+class Bridge:
+    def __init__(self, days: BilledDays, currency: str) -> None:
+        self.days = days
+        self.poster = Poster(days, currency)
+        self.sheets: dict[Slot, Sheet] = defaultdict(Sheet)
+        self.unbilled = Sheet()  # Everything logged where nothing can be compared.
+        self.entries: list[Entry] = []
+        self.logged_as: dict[tuple[Slot, str], set[tuple[str, str]]] = defaultdict(set)
+        self.missing_rates: dict[date, str] = {}
+        self.matched_requests = 0
+
+    def build(self) -> Reconciliation:
+        days = self.days
+        starts, ends = days.edges[SHIFT_DAYS], days.edges[-1 - SHIFT_DAYS]
+        pending = is_pending(starts, ends)
+        lines = self._compare()
+        compared = {slot for slot in days.compared if slot.day not in self.missing_rates and days.is_asked(slot.day)}
+        entries = [each for each in self.entries if Slot(each.day, each.account) in compared]
+        by_row = by(lambda each: (Slot(each.day, each.account), each.model), entries)
+        rows = [self._row(slot, model, by_row[slot, model]) for slot, model in sorted(by_row)]
+        periods, asked = {slot.day for slot in compared}, list(filter(days.is_asked, days.days))
+        charges = [charge for slot in compared for charge in self.sheets[slot].charges]
+        unbilled = self.unbilled.cells.values()
+        unconverted = sum((each.metered for each in self.entries if each.day in self.missing_rates), ZERO)
+        result = Reconciliation(
+            provider=days.provider,
+            start=days.start,
+            end=days.end,
+            zone=days.zone,
+            starts=starts,
+            ends=ends,
+            currency=self.poster.currency,
+            pending=pending,
+            bills=days.bills_used,
+            rows=rows,
+            compared_days=[day for day in asked if days.period_of(day) in periods],
+            unknown_days=[day for day in asked if days.period_of(day) not in periods],
+            unknown_metered=exact(sum((cell.metered for cell in unbilled), unconverted)),
+            stated=exact(sum((cell.metered for cell in unbilled if cell.stated), ZERO)),
+            cache_storage=exact(sum((charge.amount for charge in charges if charge.kind == Kind.STORAGE), ZERO)),
+            matched_requests=self.matched_requests,
+            notes=[],
+        )
+        missing_rates = {day: currency for day, currency in self.missing_rates.items() if days.is_asked(day)}
+        result.notes = list(notes_on(result, days, [line for line in lines if days.is_asked(line.day)], missing_rates))
+        return result
+
+    def _row(self, slot: Slot, model: str, entries: list[Entry]) -> Row:
+        models, accounts = ({labels[position] for labels in self.logged_as[slot, model]} for position in (0, 1))
+        return Row(*slot, model, tuple(sorted(models)), tuple(sorted(accounts)), entries)
+
+    def _compare(self) -> list[Billed]:
+        days, poster = self.days, self.poster
+        logged, lines = logged_sums(days), [poster.understood(line) for line in billed_sums(days.claims)]
+        listing = [
+            each for each in days.claims if (each.coverage.grain, each.coverage.basis) == (Grain.REQUEST, Basis.COST)
+        ]
+        inputs = ("matches", identity_of(listing), days.edges, logged)
+        matches = remembered(inputs, partial(match_requests, days, listing)) if listing else []
+        for match in matches:
+            if self._slot_of(match.billed) in days.compared and match.logged in logged:
+                logged[match.logged] = logged[match.logged].without(match.usage)
+                with self._converting(match.billed.day):
+                    self._explain_match(match)
+        if matches:
+            self._explain_unmatched(lines, matches)
+
+        for key, usage in logged.items():
+            slot = days.logged_slot(key.day, key.account)
+            if usage.requests and (slot in days.compared or days.is_asked(key.day)):
+                with self._converting(key.day):
+                    poster.post_logged(self.sheets[slot] if slot in days.compared else self.unbilled, key, usage)
+        by_day = [line for line in lines if not (matches and line.has_id and line.basis == Basis.COST)]
+        for (account, day), of_day in by(lambda line: (days.bills[line.bill_id].account, line.day), by_day).items():
+            with self._converting(day):
+                self._post_billed(account, day, of_day)
+
+        groups = {slot: list(groups_in(slot, sheet)) for slot, sheet in self.sheets.items() if slot in days.compared}
+        mark_shifts([group for of_slot in groups.values() for group in of_slot])
+        for slot, of_slot in groups.items():
+            with self._converting(slot.day):
+                self.entries += self._explain(slot, self.sheets[slot], of_slot) if days.is_asked(slot.day) else []
+        return lines
+
+    @contextmanager
+    def _converting(self, day: date) -> Iterator[None]:
+        """A day that needs an exchange rate which is missing becomes unknown."""
+        try:
+            yield
+        except MissingRate as missing:
+            self.missing_rates[self.days.period_of(day)] = missing.args[0]
+
+    def _slot_of(self, line: Billed) -> Slot:
+        return self.days.billed_slot(line.day, self.days.bills[line.bill_id], line.workspace)
+
+    def _explain(self, slot: Slot, sheet: Sheet, groups: list[Group]) -> list[Entry]:
+        for model, calls in sheet.calls.items():
+            self.logged_as[slot, model] |= calls.logged_as
+        if any(not group.key.model for group in groups):
+            self.logged_as[slot, ""].update(*(calls.logged_as for calls in sheet.calls.values()))
+        return explain_sheet(slot, sheet, groups, lambda cell: self.poster.rate_of(cell, sheet, slot.day))
+
+    def _post_billed(self, account: str, day: date, lines: list[Billed]) -> None:
+        """A cost export gives the money. A token export gives the counts that it lacks, and is never added to it."""
+        paying = self.days.paying[account, day].coverage
+        money = [line for line in lines if line.basis == paying.basis]
+        counts = [line for line in lines if line.basis != paying.basis]
+        if counts and _total(counts) == _total(money) is not None:
+            money, counts = counts, []  # The same money in more detail, as in DeepSeek's two files.
+        usage = [line for line in money if line.kind == Kind.TOKENS and line.amount]
+        is_usable = counts and paying.grain != Grain.REQUEST
+        is_usable = is_usable and all(
+            self.days.by_source[line.bill_id, line.basis, day].is_settled(day) for line in counts
+        )
+        if is_usable and all(line.model for line in usage) and not all(line.model for line in counts):
+            is_usable = False  # Money by model says more than tokens for no model.
+        if not is_usable or all(line.tokens for line in usage):
+            counts = []
+        for line in money:
+            sheet = self.sheets[self._slot_of(line)]
+            if line.amount is not None:
+                self.poster.post_money(
+                    sheet, line, has_counts=bool(counts or line.tokens or (not line.amount and not line.meter))
+                )
+            if not counts:
+                self.poster.post_counts(sheet, line, is_unvalued=line.amount is None)
+        for line in counts:
+            self.poster.post_counts(self.sheets[self._slot_of(line)], line)
+
+    def _explain_match(self, match: Match) -> None:
+        days, (line, logged, usage, tokens_agree) = self.days, match
+        slot, sheet = self._slot_of(line), Sheet()
+        line = line._replace(model=logged.model, tier=logged.tier, meter="")
+        if line.tokens and tokens_agree:
+            line = line._replace(tokens=usage.tokens)  # Bills count cache writes as input, or leave searches out.
+        self.poster.post_logged(sheet, logged, usage._replace(errors=0))
+        self.poster.post_money(sheet, line, has_counts=line.tokens is not None)
+        self.poster.post_counts(sheet, line)
+        self.matched_requests += usage.requests * days.is_asked(line.day)
+        logged_slot = days.logged_slot(logged.day, logged.account)
+        for entry in self._explain(slot, sheet, list(groups_in(slot, sheet))):
+            entry.label = "Matched by request id"
+            self.entries.append(entry)
+            if logged_slot.day != slot.day and (moved := entry.metered):
+                entry.metered, entry.causes[Cause.DAY_BOUNDARY] = ZERO, moved
+                self.entries.append(
+                    Entry(*logged_slot, entry.model, "Billed on another day", ZERO, moved, {Cause.DAY_BOUNDARY: -moved})
+                )
+                self.logged_as[logged_slot, entry.model].add((logged.model, logged.account))
+
+    def _explain_unmatched(self, lines: list[Billed], matches: list[Match]) -> None:
+        left: dict[tuple[date, int, str, str], Decimal] = defaultdict(Decimal)
+        listed = [(line, 1) for line in lines if line.has_id and line.basis == Basis.COST]
+        for line, sign in [*listed, *((self.poster.understood(match.billed), -1) for match in matches)]:
+            left[line.day, line.bill_id, line.workspace, line.model] += sign * (line.amount or ZERO)
+        for (day, bill_id, workspace, model), amount in left.items():
+            bill = self.days.bills[bill_id]
+            with self._converting(day):
+                if amount := exact(amount * self.poster.convert(bill.currency, day)):
+                    slot, causes = self.days.billed_slot(day, bill, workspace), {Cause.BILLED_NOT_LOGGED: amount}
+                    name = model and self.poster.model_of(model, day)
+                    self.entries.append(Entry(*slot, name, "Request id not in the log", amount, ZERO, causes))
+
+
+def _total(lines: list[Billed]) -> Decimal | None:
+    amounts = [line.amount for line in lines if line.amount is not None]
+    return sum(amounts, ZERO) if amounts else None

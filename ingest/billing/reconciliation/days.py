@@ -1,0 +1,88 @@
+"""Which days and accounts the bills in force let us compare."""
+
+from collections import defaultdict
+from datetime import UTC, date, tzinfo
+from typing import NamedTuple
+
+from ingest.billing.in_force import Claim, claims_in
+from ingest.billing.models import AccountMapping, Bill, BillItem, Grain
+from ingest.billing.periods import DAY, days_between, midnight, month_of, zone_named
+from ingest.billing.readers.lines import Basis
+
+POOL = ""  # Stands for every account that is not mapped.
+SHIFT_DAYS = 2  # How far outside the range to look for the other half of a shift.
+
+
+class Slot(NamedTuple):
+    day: date
+    account: str
+
+
+class BilledDays:
+    def __init__(self, provider: str, start: date, end: date) -> None:
+        self.provider, self.start, self.end = provider, start, end
+        self.days = list(days_between(start - SHIFT_DAYS * DAY, end + SHIFT_DAYS * DAY))
+        self.claims = claims_in(provider, self.days[0], self.days[-1] + DAY)
+        self.mapping = dict(AccountMapping.objects.filter(provider=provider).values_list("billed_as", "account"))
+        self.mapped_accounts = set(self.mapping.values())
+        self.bills = {claim.coverage.bill_id: claim.coverage.bill for claim in self.claims}
+        self.months = {
+            day.replace(day=1) for claim in self.claims if claim.coverage.grain == Grain.MONTH for day in claim.days
+        }
+        # For each of a provider's organisations and days, the claim whose money counts: costs, or else tokens.
+        self.paying: dict[tuple[str, date], Claim] = {}
+        self.by_source: dict[tuple[int, str, date], Claim] = {}
+        self.zones: dict[date, tzinfo] = {}
+        for claim in sorted(self.claims, key=lambda claim: claim.coverage.basis != Basis.COST):
+            coverage, zone = claim.coverage, zone_named(claim.coverage.zone)
+            for day in claim.days:
+                self.paying.setdefault((coverage.bill.account, day), claim)
+                self.by_source[coverage.bill_id, coverage.basis, day] = claim
+                self.zones.setdefault(day, zone)
+        self.zone = next((self.zones[day] for day in sorted(self.zones, key=lambda day: day < start)), UTC)
+        self.edges = [midnight(day, self.zones.get(day, self.zone)) for day in (*self.days, self.days[-1] + DAY)]
+        self.compared = self._compared_slots()
+
+    def period_of(self, day: date) -> date:
+        return first if self.months and (first := day.replace(day=1)) in self.months else day
+
+    def billed_slot(self, day: date, bill: Bill, workspace: str) -> Slot:
+        return Slot(self.period_of(day), self._account(bill, workspace))
+
+    def logged_slot(self, day: date, account: str) -> Slot:
+        return Slot(self.period_of(day), account if account in self.mapped_accounts else POOL)
+
+    def is_asked(self, day: date) -> bool:
+        return self.start <= day < self.end
+
+    @property
+    def bills_used(self) -> list[Bill]:
+        used = (claim.coverage.bill for claim in self.claims if any(map(self.is_asked, claim.days)))
+        return list(dict.fromkeys(used))
+
+    def _account(self, bill: Bill, workspace: str) -> str:
+        return self.mapping.get(workspace) or self.mapping.get(bill.account, POOL)
+
+    def _compared_slots(self) -> set[Slot]:
+        accounts: dict[int, set[str]] = defaultdict(set)
+        if self.mapping:
+            items = BillItem.objects.filter(bill__in=self.bills, provider=self.provider)
+            for bill, workspace in items.values_list("bill", "workspace").distinct():
+                accounts[bill].add(self._account(self.bills[bill], workspace))
+        settled: set[Slot] = set()
+        still_open: set[Slot] = set()
+        for (_, day), claim in self.paying.items():
+            bill = claim.coverage.bill
+            for account in accounts.get(bill.pk) or {self._account(bill, "")}:
+                (settled if claim.is_settled(day) else still_open).add(Slot(day, account))
+        settled -= still_open
+
+        def is_whole(slot: Slot) -> bool:
+            month = days_between(*month_of(slot.day))
+            return all(self.is_asked(day) and Slot(day, slot.account) in settled for day in month)
+
+        return {
+            slot
+            for slot in settled
+            if slot.day.replace(day=1) not in self.months or (slot.day.day == 1 and is_whole(slot))
+        }

@@ -1,0 +1,72 @@
+"""Pairs the lines of a bill that lists requests with the events of the same ids."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from django.db import connection, transaction
+
+from ingest.billing.in_force import Claim, lines_of
+from ingest.billing.reconciliation.days import BilledDays
+from ingest.billing.reconciliation.queries import ITEM_LABELS, LABELS, LINE_SUMS, Billed, Logged, Usage, fetch
+from ingest.formats.tokens import METERS
+from ingest.rollups import calendar
+from ingest.rollups.adding import PRICED
+from ingest.usage.models.events import Status
+
+TOKEN_METERS = [meter for meter in METERS if meter != "web_searches"]
+BILLED_SIZE, LOGGED_SIZE = (" + ".join(f"{side}.{meter}" for meter in TOKEN_METERS) for side in ("line", "event"))
+PAIRS = f"""
+    SELECT event."timestamp", series_id, flags, status, charge, {", ".join(f"event.{meter}" for meter in METERS)},
+        item_id, line.day AS billed_day, counted, sign({BILLED_SIZE} - ({LOGGED_SIZE}))::int AS gap,
+        {", ".join(f"line.{column} AS billed_{column}" for column in LINE_SUMS)}
+    FROM ({{lines}}) line
+    JOIN usage_knownid known ON known.key = request_key
+    JOIN usage_event event ON (event."timestamp", event.key) = (known."timestamp", known.key)
+    WHERE event."timestamp" >= %(starts)s AND event."timestamp" < %(ends)s
+"""
+SUMMED = [*(f"billed_{column}" for column in LINE_SUMS), "requests", "errors", "charge", *METERS]
+MATCHES = f"""
+    SELECT billed_day, {ITEM_LABELS}, true, counted, {", ".join(f"sum({column})" for column in SUMMED)},
+        gap, logged_day, {", ".join(f"series.{label}" for label in LABELS)}, card, pair.kind
+    FROM (
+        SELECT item_id, billed_day, counted, gap, width_bucket(hour, %(edges)s::timestamptz[]) AS logged_day,
+            series_id, card, kind, count(*) AS requests, count(*) FILTER (WHERE status = {Status.ERROR}) AS errors,
+            {", ".join(f"sum({column}) AS {column}" for column in SUMMED if column not in ("requests", "errors"))}
+        FROM ({PRICED.replace("{source}", PAIRS).replace(")b", ")s")}) pair GROUP BY 1, 2, 3, 4, 5, 6, 7, 8
+    ) pair
+    JOIN billing_billitem item ON item.id = item_id
+    JOIN usage_series series ON series.id = series_id
+    WHERE response_cache_result <> 'hit' AND logged_day > 0
+    GROUP BY billed_day, {ITEM_LABELS}, counted, gap, logged_day,
+        {", ".join(f"series.{label}" for label in LABELS)}, card, pair.kind
+"""
+
+
+class Match(NamedTuple):
+    """Requests found on both sides. Those billed for more tokens than were logged are apart from those with fewer."""
+
+    billed: Billed
+    logged: Logged
+    usage: Usage
+    tokens_agree: bool
+
+
+def match_requests(days: BilledDays, claims: Sequence[Claim]) -> list[Match]:
+    sql, parameters = lines_of(claims).query.sql_with_params()
+    lines = connection.ops.compose_sql(sql, parameters).replace("%", "%%")  # type: ignore[attr-defined]
+    starts, ends = days.edges[0], days.edges[-1]
+    own_days = list(calendar.periods(starts, ends, "day"))
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SET LOCAL work_mem = '128MB'")  # A million pairs then join without going to disk.
+        parameters_by_name = {"starts": starts, "ends": ends, "days": own_days, "edges": days.edges[:-1]}
+        rows = fetch(MATCHES.replace("{lines}", lines), parameters_by_name)
+    usage_at = 12 + len(LINE_SUMS)
+    return [
+        Match(
+            Billed.of(row[:usage_at]),
+            Logged(days.days[row[-6] - 1], *row[-5:]),
+            Usage.of(row[usage_at:-7]),
+            not row[-7],
+        )
+        for row in rows
+    ]

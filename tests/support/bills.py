@@ -1,0 +1,52 @@
+"""Bills as a test writes, uploads and reads them."""
+
+import csv
+import io
+from decimal import Decimal
+
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from ingest.billing.readers.lines import Stated
+from ingest.billing.readers.registry import parts_of
+
+
+def as_csv(*rows):
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list({name: None for row in rows for name in row}))
+    writer.writeheader()
+    writer.writerows(rows)
+    return text.getvalue()
+
+
+def as_bytes(content):
+    return content.encode() if isinstance(content, str) else content
+
+
+def read_lines(content, **stated):
+    parts = parts_of(io.BytesIO(as_bytes(content)))
+    return [line for part in parts for line in part.export.read(part.table, Stated(**stated))]
+
+
+def post_bill(ledger, content, name="bill.csv", **options):
+    return ledger.client.post("/api/v1/bills", {"file": SimpleUploadedFile(name, as_bytes(content)), **options})
+
+
+def upload(ledger, content, **options):
+    response = post_bill(ledger, content, **options)
+    assert response.status_code == 201, response.content
+    return response.json()
+
+
+def reconciliation(ledger, provider="anthropic", start="2026-12-01", end="2027-01-01", **params):
+    """The API's answer, once it has been checked to add up, with its causes as a dict of Decimals."""
+    ledger.roll_up()
+    response = ledger.get("reconciliation", provider=provider, **{"from": start, "to": end}, **params)
+    assert response.status_code == 200, response.content
+    answer = response.json()
+    for level in [*answer["rows"], answer]:
+        level["causes"] = {each["cause"]: Decimal(each["amount"]) for each in level["causes"]}
+        if level["billed"] is not None:
+            level |= {name: Decimal(level[name]) for name in ("billed", "metered", "difference")}
+            assert level["billed"] - level["metered"] == level["difference"] == sum(level["causes"].values())
+    assert sum(row["billed"] for row in answer["rows"]) == (answer["billed"] or 0)
+    return answer
