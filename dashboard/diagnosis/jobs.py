@@ -83,6 +83,7 @@ def _analyse(slice_: Slice) -> None:
             "replay": topics.sum_replay(Replay(past, verdicts)),
             "prefixes": topics.sum_prefixes(past, verdicts),
             "isolation": topics.sum_isolation(past),
+            "identities": topics.sum_identities(judged),
             "cohorts": topics.sum_cohorts(compared, approximate_costs(compared)),
             "repeats": repeats,
         }

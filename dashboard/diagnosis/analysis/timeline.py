@@ -18,7 +18,7 @@ Memory = Mapping[str, Table]  # For each question, one row per key, in order of 
 
 class Timeline:
     def __init__(self, time: Column, memories: Sequence[Memory] = ()) -> None:
-        """`time` is each request's start in seconds, ascending. `memories` are those of earlier slices, newest first."""
+        """`time` is each request's start, ascending. `memories` are those of earlier slices, newest first."""
         self.time = time
         self.memories = memories
         self.memory: dict[str, Table] = {}

@@ -19,6 +19,7 @@ KEYS = {
     "replay": ("series", "card", "ttl", "is_off"),
     "prefixes": ("series", "card", "fingerprint", "text", "lifetime"),
     "isolation": ("series", "sign", "other_series", "hour"),
+    "identities": ("series",),
     "cohorts": ("series", "card"),
     "repeats": ("series", "card"),
 }
@@ -137,6 +138,18 @@ def sum_isolation(past: Precedents) -> Table:
             )
             for sign, (shown, other_series) in signs(past).items()
         ]
+    )
+
+
+def sum_identities(requests: Requests) -> Table:
+    has_group = requests.profile.group != 0
+    return _sum(
+        "identities",
+        series=requests.series,
+        requests=np.ones(len(has_group), bool),
+        with_private_prefix=has_group & requests.is_private & (requests.fingerprint != 0),
+        with_cache_key=has_group & ~requests.is_public & (requests.cache_key != 0),
+        with_tenant=requests.tenant != 0,
     )
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from dashboard.diagnosis.causes import HISTORY
 from dashboard.diagnosis.findings.misses import read_misses
 from dashboard.diagnosis.findings.replay import (
+    LEAST_SAVING,
     OFF,
     cost_under,
     hit_rate_under,
@@ -24,7 +25,6 @@ from ingest.prices.rates import ZERO
 from ingest.rollups.selection import Selection
 
 MONTH = timedelta(days=30)
-LEAST_SHARE = Decimal("0.03")  # Of the prompt's cost. A smaller saving is within the replay's own error.
 HIGH_HIT_RATE, DOMINANT_SHARE = 0.7, Decimal("0.5")
 
 
@@ -116,7 +116,7 @@ def _fixes(target: Target, setting: str, rows: list[Row], seen_for: timedelta) -
     cost, fixes = cost_under("modelled", rows), []
     for kind, scenario, action in _candidates(target, setting, rows):
         after = cost_under(scenario, rows)
-        if cost and after is not None and cost - after >= cost * LEAST_SHARE:
+        if cost and after is not None and cost - after >= cost * LEAST_SAVING:
             fixes.append(Fix(target, kind, scenario, action, rows, cost, after, seen_for))
     return sorted(fixes, key=lambda fix: fix.cost_after)
 

@@ -22,7 +22,10 @@ TITLES = {
     "collapsed_tenants": "Tenants have collapsed into one value",
 }
 ACTIONS = {
-    "cross_read": "Check whether the prefix holds tenant data. If not, declare it public; if so, give each group its own account or cache key, or put a tenant id at the start of the prefix.",
+    "cross_read": (
+        "If the prefix holds no tenant data, declare it public. Otherwise give each group its own account, "
+        "or start the prefix with a tenant id."
+    ),
     "shared_cache_key": "Put the tenant or its group into the cache key, or declare the prefix public.",
     "collapsed_tenants": "Check that the app still passes the real tenant on, to the provider’s cache key too.",
 }
@@ -95,3 +98,8 @@ def findings(selection: Selection) -> list[Finding]:
                 )
             )
     return sorted(found, key=lambda finding: finding.last_seen, reverse=True)
+
+
+def coverage(selection: Selection) -> Row | None:
+    """How many requests there were, and how many of them had the fields that each check needs."""
+    return next(iter(Reading(selection).rows("identities")), None)

@@ -103,6 +103,10 @@ class Misses:
         return min(self.causes, key=lambda tally: tally.kind.is_normal, default=None)
 
     @property
+    def unexplained_share(self) -> float | None:
+        return sum(tally.tokens for tally in self.unexplained) / self.total.tokens if self.total.tokens else None
+
+    @property
     def summary(self) -> str:
         if not self.main:
             return ""

@@ -6,6 +6,7 @@ from decimal import Decimal
 from functools import cached_property
 
 import numpy as np
+from xxhash import xxh64_hexdigest
 
 from dashboard.diagnosis.analysis.tables import mix
 from dashboard.diagnosis.analysis.topics import INTERVALS, OTHER_PREFIXES
@@ -31,6 +32,10 @@ class Prefix:
     def name(self) -> str:
         unnamed = "Rarely used prefixes" if self.fingerprint == OTHER_PREFIXES else "No fingerprint sent"
         return text_of(self.rows[0].text) or unnamed
+
+    @property
+    def slug(self) -> str:
+        return xxh64_hexdigest(f"{self.prompt} {self.model} {self.fingerprint}".encode())
 
     @property
     def requests(self) -> int:
@@ -66,6 +71,10 @@ class Prefix:
     @property
     def lifetime(self) -> int:
         return self._usual.lifetime
+
+    @property
+    def lifetime_ms(self) -> int:
+        return self.lifetime * 1_000
 
     @property
     def break_even_reads(self) -> Decimal | None:

@@ -1,5 +1,6 @@
 """What the same requests would have cost with caching off, with each TTL on sale, and with keep-warm pings."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -18,12 +19,14 @@ from ingest.rollups.selection import Selection
 
 OFF, KEEP_WARM = "off", "keep_warm"
 KEPT_SECONDS = {OFF: 0, **TTL_SECONDS, KEEP_WARM: KEEP_WARM_SECONDS}
+LEAST_SAVING = Decimal("0.03")  # Of the cost. Less than this is within the replay's own error.
 
 
 @dataclass
 class Option:
     ttl: str
     cost: Decimal | None
+    change: Decimal | None  # From the replayed cost, so that the model's own error cancels.
     hit_rate: float | None
     in_use: bool  # By most of the requests.
     over_retention_limit: bool
@@ -55,20 +58,40 @@ class TtlReplay:
 
     @property
     def best(self) -> Option | None:
-        allowed = [option for option in self.options if option.cost is not None and not option.over_retention_limit]
-        return min(allowed, key=lambda option: (option.cost, not option.in_use), default=None)
+        """The cheapest option that is allowed, if it saves more than the model might be wrong by."""
+        least = (self.replayed_cost or ZERO) * LEAST_SAVING
+        better = [each for each in self.options if each.change and -each.change >= least]
+        allowed = (each for each in better if not each.over_retention_limit and not each.in_use)
+        return min(allowed, key=lambda option: option.change or ZERO, default=None)
 
 
 def replay_ttls(selection: Selection, currency: str | None = None) -> TtlReplay:
     reading = Reading(selection, currency)
-    pending, everything = reading.pending, reading.rows("replay", "provider", "model")
+    return _replay(reading, reading.pending, reading.rows("replay", "provider", "model"))
+
+
+def replay_by_prompt(selection: Selection, currency: str, limit: int) -> tuple[TtlReplay, dict[str, TtlReplay]]:
+    """The whole selection, and its largest prompts one by one."""
+    reading = Reading(selection, currency)
+    pending, rows = reading.pending, reading.rows("replay", "provider", "model", "prompt")
+    by_prompt = defaultdict(list)
+    for row in filter(is_priced, rows):
+        by_prompt[row.prompt].append(row)
+    largest = sorted(by_prompt, key=lambda prompt: cost_under("observed", by_prompt[prompt]) or ZERO, reverse=True)
+    each = {prompt: _replay(reading, pending, by_prompt[prompt]) for prompt in largest[:limit]}
+    return _replay(reading, pending, rows), each
+
+
+def _replay(reading: Reading, pending: bool, everything: list[Row]) -> TtlReplay:
     rows = [row for row in everything if is_priced(row)]
-    requests = sum(row.requests for row in rows)
+    requests, replayed = sum(row.requests for row in rows), cost_under("modelled", rows)
     sold = [ttl for ttl in TTLS if any(ttl in ttls_sold(row) for row in rows)]
 
     def option(name: str) -> Option:
         users = sum(row.requests for row in rows if setting_of(row) == name)
-        return Option(name, cost_under(name, rows), hit_rate_under(name, rows), 2 * users > requests, is_barred(name))
+        cost = cost_under(name, rows)
+        change = None if cost is None or replayed is None else cost - replayed
+        return Option(name, cost, change, hit_rate_under(name, rows), 2 * users > requests, is_barred(name))
 
     return TtlReplay(
         reading.currency,
@@ -78,7 +101,7 @@ def replay_ttls(selection: Selection, currency: str | None = None) -> TtlReplay:
         requests,
         unpriced_requests=sum(row.requests for row in everything) - requests,
         observed_cost=cost_under("observed", rows),
-        replayed_cost=cost_under("modelled", rows),
+        replayed_cost=replayed,
         options=[option(name) for name in [OFF, *sold, *[KEEP_WARM] * bool(sold)] if rows],
         misses_inside_ttl=sum(row.live_misses for row in rows),
         misses_inside_ttl_cost=_add(

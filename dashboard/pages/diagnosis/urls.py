@@ -1,3 +1,12 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from dashboard.pages.diagnosis import views
+
+urlpatterns = [
+    path("misses/", views.misses, name="misses"),
+    path("prefixes/", views.prefixes, name="prefixes"),
+    path("ttl-replay/", views.ttl_replay, name="ttl-replay"),
+    path("isolation/", views.isolation, name="isolation"),
+    path("control-group/", views.control_group, name="control-group"),
+    path("response-caches/", views.response_caches, name="response-caches"),
+]
