@@ -3,18 +3,12 @@
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import QuerySet
-from django.db.models.functions import Now
 from django.utils import timezone
 
 from ingest.audit.models import AuditEntry
 from ingest.usage.models import ApiKey
 
 ROTATION_OVERLAP = timedelta(hours=24)  # Time to deploy the new key without losing events.
-
-
-def working_keys() -> QuerySet[ApiKey]:
-    return ApiKey.objects.exclude(expires_at__lte=Now())
 
 
 @transaction.atomic

@@ -7,8 +7,6 @@ from ingest import limits
 from ingest.sources.forms import OptionsForm
 from ingest.usage.models import ApiKey, Scope
 
-USAGE_UPLOAD_BYTES = 64 * limits.MIB
-
 
 class KeyForm(forms.ModelForm):
     scope = forms.ChoiceField(choices=Scope.choices, initial=Scope.INGEST, label="May")
@@ -27,8 +25,8 @@ class SeveralFilesField(forms.FileField):
 
     def clean(self, data: Any, initial: Any = None) -> list[UploadedFile]:
         files = [super(SeveralFilesField, self).clean(file, initial) for file in data or [None]]
-        if sum(file.size for file in files) > USAGE_UPLOAD_BYTES:
-            limit = USAGE_UPLOAD_BYTES // limits.MIB
+        if sum(file.size for file in files) > limits.USAGE_UPLOAD_BYTES:
+            limit = limits.USAGE_UPLOAD_BYTES // limits.MIB
             raise forms.ValidationError(f"The files are over {limit} MiB together. Use `cacheledger import` for those.")
         return files
 
@@ -36,5 +34,5 @@ class SeveralFilesField(forms.FileField):
 class UploadForm(OptionsForm):
     uploads = SeveralFilesField(
         label="Files",
-        help_text=f"JSON, CSV or XLSX; plain, gzip or ZIP; up to {USAGE_UPLOAD_BYTES // limits.MIB} MiB.",
+        help_text=f"JSON, CSV or XLSX; plain, gzip or ZIP; up to {limits.USAGE_UPLOAD_BYTES // limits.MIB} MiB.",
     )

@@ -11,6 +11,7 @@ from dashboard.pages.sources.health import apps_health
 from dashboard.site.access import Role, requires
 from ingest.sources import keys
 from ingest.sources.files.importer import Importer
+from ingest.usage.models import ApiKey
 
 
 def apps(request: HttpRequest) -> HttpResponse:
@@ -26,20 +27,22 @@ def key_list(request: HttpRequest) -> HttpResponse:
     form = KeyForm(request.POST or None)
     if form.is_valid():
         return _show_once(request, form.instance.issue(request.user))
-    return render(request, "sources/keys.html", {"form": form, "keys": keys.working_keys().order_by("name", "-pk")})
+    return render(
+        request, "sources/keys.html", {"form": form, "keys": ApiKey.objects.working().order_by("name", "-pk")}
+    )
 
 
 @requires(Role.ADMIN)
 @require_POST
 def rotate_key(request: HttpRequest, key_id: int) -> HttpResponse:
-    key = get_object_or_404(keys.working_keys(), pk=key_id, expires_at=None)
+    key = get_object_or_404(ApiKey.objects.working(), pk=key_id, expires_at=None)
     return _show_once(request, keys.rotate(key, request.user), replaced=key)
 
 
 @requires(Role.ADMIN)
 @require_POST
 def revoke_key(request: HttpRequest, key_id: int) -> HttpResponse:
-    key = get_object_or_404(keys.working_keys(), pk=key_id)
+    key = get_object_or_404(ApiKey.objects.working(), pk=key_id)
     keys.revoke(key, request.user)
     messages.success(request, f"The {key} is revoked.")
     return redirect("keys")

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 from datetime import datetime, timedelta
+from decimal import Decimal
 from typing import Any
 
 from ingest.prices.changes import add_terms
-from ingest.prices.forms import ContractPriceForm
+from ingest.prices.models import ContractPrice
+from ingest.rollups import calendar
 
 from dashboard.site.demo.simulator import BEDROCK, CLAUDE, DEEPSEEK, GEMINI, GPT, GPT_WITH_WRITES, Segment, Workload
 
@@ -16,19 +18,15 @@ PRODUCTION = Workload(labels={"environment": "production"}, tenant_groups=PLANS,
 
 
 def prepare(now: datetime) -> None:
-    rates = {"input": "2.55", "cache_read": "0.255", "cache_write": "3.1875", "write_1h": "5.10", "output": "12.75"}
-    form = ContractPriceForm(
-        rates
-        | {
-            "provider": CLAUDE.provider,
-            "model": CLAUDE.model,
-            "currency": "USD",
-            "effective_from": f"{now - timedelta(days=20):%Y-%m-%d}T00:00:00Z",
-            "reason": "Annual commitment: 15% off the list price",
-        }
+    rates = {"input": "2.55", "cache_read": "0.255", "write_5m": "3.1875", "write_1h": "5.10", "output": "12.75"}
+    contract = ContractPrice(
+        provider=CLAUDE.provider,
+        model=CLAUDE.model,
+        currency="USD",
+        effective_from=calendar.floor(now - timedelta(days=20), "day"),
+        **{meter: Decimal(rate) for meter, rate in rates.items()},
     )
-    form.full_clean()
-    add_terms([form.term()], "demo")
+    add_terms([contract], "demo", "Annual commitment: 15% off the list price")
 
 
 def workloads(now: datetime) -> list[Workload]:
