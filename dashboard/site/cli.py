@@ -23,9 +23,11 @@ def main() -> None:
 
         print(version("cacheledger"))
         return
+    from django.core.exceptions import ImproperlyConfigured
+
     try:
         run(arguments)
-    except (SetupError, PermissionError) as error:
+    except (SetupError, ImproperlyConfigured, PermissionError) as error:
         sys.exit(f"cacheledger: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
@@ -35,7 +37,6 @@ def run(arguments: list[str]) -> None:
     # Imported late, so that --help does not wait for them.
     import django
     from django.conf import settings
-    from django.core.exceptions import ImproperlyConfigured
     from django.core.management import execute_from_command_line, get_commands
     from django.db import OperationalError
 
@@ -45,10 +46,7 @@ def run(arguments: list[str]) -> None:
     if command == "demo":
         keep_apart_from_real_data()
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.site.settings")
-    try:
-        django.setup()
-    except ImproperlyConfigured as error:
-        raise SetupError(error) from error
+    django.setup()
     uses_database = command in get_commands().keys() - WITHOUT_DATABASE and not {"-h", "--help"} & set(arguments)
     embedded = uses_database and settings.EMBEDDED_DATABASE
     with Postgres(Home.current()).in_use() if embedded else nullcontext():

@@ -21,6 +21,8 @@ TIME_ZONE = env.time_zone("CACHELEDGER_TIME_ZONE")
 REPORTING_CURRENCY = env.currency("CACHELEDGER_CURRENCY")
 # The longest that a provider may keep a prompt. No longer TTL is recommended.
 MAX_CACHE_TTL_SECONDS = env.positive_number("CACHELEDGER_MAX_CACHE_TTL_SECONDS")
+# Raw events of closed months older than this are deleted. Their sums stay.
+RETENTION_DAYS = env.positive_number("CACHELEDGER_RETENTION_DAYS")
 USE_I18N = False
 
 # Address and security

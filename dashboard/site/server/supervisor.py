@@ -81,7 +81,7 @@ class Supervisor:
 
 
 def run_part(part: Callable[[], None], supervisor: int) -> None:
-    os.setsid()  # Ctrl-C reaches the supervisor alone, and a part can be killed with its own children.
+    os.setpgid(0, 0)  # Ctrl-C reaches the supervisor alone, and a part can be killed with its own children.
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_DFL)
     threading.Thread(target=die_with, args=(supervisor,), daemon=True).start()

@@ -9,6 +9,7 @@ from dashboard.site.accounts.links import first_admin_link
 from dashboard.site.server import parts
 from dashboard.site.server.address import Address
 from dashboard.site.server.supervisor import Supervisor
+from ingest.rollups.jobs import check_time_zone
 
 
 class Command(BaseCommand):
@@ -30,6 +31,7 @@ class Command(BaseCommand):
         if address:
             address.claim()
         self.prepare()
+        check_time_zone()
         with parts.embedded_services(broker=wanted != ["web"]) as services:
             processes = self.processes(wanted, address, web_processes)
             with Supervisor(processes, services) as supervisor:
