@@ -29,3 +29,9 @@ HOURLY_RANGE = timedelta(days=14)
 RESULT_ROWS = 100_000
 SUMMED_ROWS = 3 * RESULT_ROWS  # Before the rate cards of each result row are merged.
 QUERY_YEARS = (1970, 2100)
+
+# Prices
+PRICE_PER_MILLION = 10**9  # In any currency; the rupiah needs nine digits.
+PRICE_FILE_ROWS = 5_000  # Twice the models in the catalogue.
+EXCHANGE_FILE_ROWS = 20_000  # Ten years of daily rates for several pairs.
+REASON_LENGTH = 1_000

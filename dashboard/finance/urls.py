@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from dashboard.finance.views import StatementView
+
+urlpatterns = [path("statements/<month:month>", StatementView.as_view(), name="statement")]

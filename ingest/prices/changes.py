@@ -8,6 +8,7 @@ from django.utils import timezone
 from ingest.audit.models import AuditEntry
 from ingest.prices.models import ExchangeRate, PriceChange, Term
 from ingest.prices.overlay import catalogue_version
+from ingest.prices.signals import warnings_wanted
 
 
 def _record(term: Term, verb: str, actor: object, reason: str) -> PriceChange:
@@ -42,6 +43,10 @@ def withdraw_term(term: Term, actor: object, reason: str = "") -> None:
     standing = type(term).objects.select_for_update().filter(pk=term.pk, withdrawal=None)
     if standing.exists():
         standing.update(withdrawal=_record(term, "withdrawn", actor, reason))
+
+
+def warnings_about(terms: Sequence[Term]) -> list[str]:
+    return [warning for _, warnings in warnings_wanted.send(None, terms=terms) for warning in warnings]
 
 
 def record_catalogue() -> None:

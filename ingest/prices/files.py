@@ -6,24 +6,22 @@ from typing import IO, Any, TypeVar
 from django import forms
 from django.utils import timezone
 
+from ingest import limits
 from ingest.prices.forms import ContractPriceForm, ExchangeRateForm
 from ingest.prices.models import ExchangeRate
 from ingest.tables import Row, TableError, column_key, read_table
-
-PRICE_FILE_ROWS = 5_000
-EXCHANGE_FILE_ROWS = 20_000  # Ten years of daily rates for several pairs.
 
 Form = TypeVar("Form", bound=forms.Form)
 
 
 def read_prices(file: IO[bytes]) -> list[ContractPriceForm]:
     required = ["provider", "model", "effective_from"]
-    return list(_valid_rows(file, ContractPriceForm, required, PRICE_FILE_ROWS))
+    return list(_valid_rows(file, ContractPriceForm, required, limits.PRICE_FILE_ROWS))
 
 
 def read_exchange_rates(file: IO[bytes]) -> list[ExchangeRate]:
     required = list(ExchangeRateForm.base_fields)
-    return [form.exchange_rate() for form in _valid_rows(file, ExchangeRateForm, required, EXCHANGE_FILE_ROWS)]
+    return [form.exchange_rate() for form in _valid_rows(file, ExchangeRateForm, required, limits.EXCHANGE_FILE_ROWS)]
 
 
 def _valid_rows(file: IO[bytes], form_class: type[Form], required: list[str], limit: int) -> Iterator[Form]:

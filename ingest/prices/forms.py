@@ -16,7 +16,6 @@ from ingest.prices.models import Alias, ContractPrice, Discount, ExchangeRate, T
 from ingest.prices.quotes import RATE_PLACES, default_write
 
 LAST_YEAR = 2200
-PRICE_PER_MILLION = 10**9  # In any currency; the rupiah needs nine digits.
 
 
 class CurrencyField(forms.CharField):
@@ -42,12 +41,12 @@ class MomentField(forms.DateTimeField):
 class RateField(forms.DecimalField):
     def __init__(self, label: str, **options: Any) -> None:
         options = {"required": False, "min_value": 0} | options
-        super().__init__(label=label, max_value=PRICE_PER_MILLION, decimal_places=RATE_PLACES, **options)
+        super().__init__(label=label, max_value=limits.PRICE_PER_MILLION, decimal_places=RATE_PLACES, **options)
 
     def to_python(self, value: Any) -> Decimal | None:
         number = super().to_python(value)
         # A rate that went through a float, such as 0.30000000000000004, loses only that noise.
-        if number and number.is_finite() and Decimal("1e-6") <= number <= PRICE_PER_MILLION:
+        if number and number.is_finite() and Decimal("1e-6") <= number <= limits.PRICE_PER_MILLION:
             return round(number, RATE_PLACES)
         return number
 
@@ -62,7 +61,9 @@ class TermForm(forms.Form):
     provider = label_field(help_text="As in your events, such as anthropic.")
     effective_from = MomentField(label="From", help_text="A date in the reporting time zone, or an instant.")
     effective_until = MomentField(label="Until", required=False, help_text="The first day it no longer applies.")
-    reason = forms.CharField(max_length=1_000, required=False, help_text="For the auditor: the contract or ticket.")
+    reason = forms.CharField(
+        max_length=limits.REASON_LENGTH, required=False, help_text="For the auditor: the contract or ticket."
+    )
 
     def clean_provider(self) -> str:
         return provider_name(self.cleaned_data["provider"])

@@ -9,9 +9,9 @@ from rest_framework.parsers import JSONParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from ingest import limits
 from ingest.prices import serializers
-from ingest.prices.changes import add_terms, set_exchange_rates, withdraw_term
-from ingest.prices.files import EXCHANGE_FILE_ROWS
+from ingest.prices.changes import add_terms, set_exchange_rates, warnings_about, withdraw_term
 from ingest.prices.forms import AliasForm, ContractPriceForm, DiscountForm, ExchangeRateForm, TermForm
 from ingest.prices.models import Alias, ContractPrice, Discount, ExchangeRate, Term
 
@@ -53,7 +53,7 @@ class TermViewSet(mixins.DestroyModelMixin, ListViewSet):
     def create(self, request: Request) -> Response:
         term = validated(self.form_class, request.data).term()
         add_terms([term], request.auth)
-        return Response(self.get_serializer(term).data, status=201)
+        return Response({**self.get_serializer(term).data, "warnings": warnings_about([term])}, status=201)
 
     def perform_destroy(self, instance: Term) -> None:
         withdraw_term(instance, self.request.auth)
@@ -96,8 +96,8 @@ class ExchangeRates(ListViewSet):
     def create(self, request: Request) -> Response:
         many = isinstance(request.data, list)
         bodies: Any = request.data if many else [request.data]
-        if not 0 < len(bodies) <= EXCHANGE_FILE_ROWS:
-            raise ValidationError({"detail": f"Send between 1 and {EXCHANGE_FILE_ROWS:,} rates."})
+        if not 0 < len(bodies) <= limits.EXCHANGE_FILE_ROWS:
+            raise ValidationError({"detail": f"Send between 1 and {limits.EXCHANGE_FILE_ROWS:,} rates."})
         rates = []
         for index, body in enumerate(bodies):
             try:

@@ -1,0 +1,119 @@
+"""An adjustment is a closed month as it stands today, less everything that has been booked for it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import date
+from decimal import Decimal
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from dashboard.finance.statement import Entry, Figures, Share, Statement, total
+from ingest.prices.rates import ZERO
+
+AMOUNTS = ("requests", "tokens", "cost", "savings", "billed")
+
+
+def entries(figures: Figures) -> Iterator[Entry]:
+    month = figures.month
+    for line in figures.lines:
+        yield Entry(
+            month=month,
+            account="usage",
+            name=line.provider,
+            model=line.model,
+            card=line.card,
+            requests=line.requests,
+            tokens=line.tokens.prompt + line.tokens.output,
+            cost=line.cost,
+            savings=line.savings,
+        )
+    for each in figures.providers:
+        yield Entry(
+            month=month, account="bill", name=each.provider, billed=each.billed or ZERO, savings=-each.cache_storage
+        )
+    for dimension, chargeback in figures.chargebacks.items():
+        yield Entry(month=month, account="unallocated", name=dimension, billed=chargeback.unallocated)
+        for share in chargeback.shares:
+            yield Entry(month=month, account=dimension, name=share.name, billed=share.billed)  # type: ignore[arg-type]
+
+
+def unbooked(live: Iterable[Entry], booked: Iterable[Entry]) -> list[Entry]:
+    balances: dict[tuple[date, str, str, str, int], Entry] = {}
+    for sign, side in ((1, live), (-1, booked)):
+        for entry in side:
+            key = (entry.month, entry.account, entry.name, entry.model, entry.card)
+            balance = balances.get(key) or replace(entry, requests=0, tokens=0, cost=ZERO, savings=ZERO, billed=ZERO)
+            moved = {name: getattr(balance, name) + sign * getattr(entry, name) for name in AMOUNTS}
+            balances[key] = replace(balance, **moved)
+    return [entry for _, entry in sorted(balances.items()) if any(getattr(entry, name) for name in AMOUNTS)]
+
+
+class Adjustment(NamedTuple):
+    """The entries of one month and model, or of one bill, as a reader wants them."""
+
+    month: date
+    provider: str
+    model: str
+    cause: str
+    requests: int
+    cost: Decimal
+    savings: Decimal
+    billed: Decimal
+
+
+def summarise(adjustments: Iterable[Entry]) -> list[Adjustment]:
+    groups: dict[tuple[date, str, str], list[Entry]] = defaultdict(list)
+    for entry in adjustments:
+        if entry.account in ("usage", "bill"):
+            groups[entry.month, entry.name, entry.model].append(entry)
+    summaries = [
+        Adjustment(
+            *key,
+            _cause(group),
+            sum(entry.requests for entry in group),
+            *(total(getattr(entry, name) for entry in group) for name in ("cost", "savings", "billed")),
+        )
+        for key, group in sorted(groups.items())
+    ]
+    return [each for each in summaries if each.requests or each.cost or each.savings or each.billed]
+
+
+def _cause(group: list[Entry]) -> str:
+    if group[0].account == "bill":
+        return "Late or restated bill"
+    more_usage = any(sum(getattr(entry, name) for entry in group) > 0 for name in ("requests", "tokens"))
+    left_a_price = any(entry.requests < 0 for entry in group)
+    if more_usage:
+        return "Late events and price correction" if left_a_price else "Late events"
+    return "Price correction" if left_a_price else "Exchange rate or stated charge"
+
+
+class Charge(NamedTuple):
+    """What a tenant group or app is charged: its share of this month's bills, and adjustments to earlier ones."""
+
+    label: str
+    share: Share | None  # None for the unallocated row.
+    billed: Decimal
+    adjustment: Decimal
+
+    @property
+    def total(self) -> Decimal:
+        return self.billed + self.adjustment
+
+
+def charges(statement: Statement, dimension: str) -> list[Charge]:
+    """The largest first, and last what is unallocated."""
+    chargeback = statement.figures.chargebacks[dimension]
+    adjusted: dict[tuple[str, str], Decimal] = defaultdict(Decimal)
+    for entry in statement.adjustments:
+        adjusted[entry.account, entry.name] += entry.billed
+    shares = {name: Share(name=name) for account, name in adjusted if account == dimension}
+    shares |= {share.name: share for share in chargeback.shares}
+    return [
+        *(
+            Charge(share.name or "(not set)", share, share.billed, adjusted[dimension, share.name])
+            for share in sorted(shares.values(), key=lambda share: (-share.billed, -share.cost, share.name))
+        ),
+        Charge("Unallocated", None, chargeback.unallocated, adjusted["unallocated", dimension]),
+    ]

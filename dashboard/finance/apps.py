@@ -1,0 +1,11 @@
+from django.apps import AppConfig
+from django.urls import register_converter
+
+
+class FinanceConfig(AppConfig):
+    name = "dashboard.finance"
+
+    def ready(self) -> None:
+        from dashboard.finance import drafts, months, retention  # noqa: F401 - importing connects their receivers.
+
+        register_converter(months.MonthConverter, "month")

@@ -1,0 +1,62 @@
+"""Statements of open months, with the adjustments that closed months have gathered."""
+
+from datetime import date
+
+from django.conf import settings
+
+from dashboard.finance import drafts
+from dashboard.finance.adjustments import entries, unbooked
+from dashboard.finance.figures import build_figures
+from dashboard.finance.models import Close
+from dashboard.finance.months import MONTH
+from dashboard.finance.movements import movements
+from dashboard.finance.statement import Entry, Figures, Statement
+
+
+class Books:
+    """`fresh` computes every month anew, as signing needs."""
+
+    def __init__(self, *, fresh: bool = False) -> None:
+        self.closes = {close.month: close for close in Close.objects.standing()}
+        self.latest = max(self.closes, default=None)
+        # Adjustments can only be added to statements in their own currency, whatever the setting has become.
+        self.currency = (
+            self.closes[self.latest].statement.figures.currency if self.latest else settings.REPORTING_CURRENCY
+        )
+        self.pending = False  # Whether any month read so far was waiting for the rollups.
+        self._fresh = fresh
+
+    def live(self, month: date) -> Figures:
+        figures = drafts.figures(month, self.currency, fresh=self._fresh)
+        self.pending |= figures.pending
+        return figures
+
+    def figures(self, month: date) -> Figures:
+        return self.closes[month].statement.figures if month in self.closes else self.live(month)
+
+    def statement(self, month: date, currency: str = "") -> Statement:
+        """An open month can also be read in another currency, without its adjustments."""
+        if month in self.closes:
+            return self.closes[month].statement
+        if currency not in ("", self.currency):
+            return compared(build_figures(month, currency), build_figures(month - MONTH, currency))
+        statement = compared(self.live(month), self.figures(month - MONTH))
+        if self.latest and month == self.latest + MONTH:
+            statement.adjustments = self.adjustments()
+        return statement
+
+    def adjustments(self) -> list[Entry]:
+        signed = [close.statement for close in self.closes.values()]
+        booked = [entry for each in signed for entry in (*entries(each.figures), *each.adjustments)]
+        return unbooked((entry for month in self.closes for entry in entries(self.live(month))), booked)
+
+
+def compared(figures: Figures, previous: Figures) -> Statement:
+    if not previous.lines:
+        return Statement(figures=figures, movements=[])
+    return Statement(
+        figures=figures,
+        movements=movements(previous, figures),
+        previous_cost=previous.cost,
+        previous_savings=previous.net_savings,
+    )

@@ -1,0 +1,22 @@
+"""Splitting money so that the parts add up."""
+
+from collections.abc import Mapping
+from decimal import ROUND_FLOOR, ROUND_HALF_UP, Decimal
+from typing import TypeVar
+
+from babel.numbers import get_currency_precision
+
+Key = TypeVar("Key")
+
+
+def to_cents(shares: Mapping[Key, Decimal], total: Decimal, currency: str) -> dict[Key, Decimal]:
+    """Round shares to the currency's smallest unit so that they add up to their rounded total.
+
+    Each is rounded down, and the cents left over go to those that lost most.
+    """
+    cent = Decimal(1).scaleb(-get_currency_precision(currency))
+    rounded = {key: share.quantize(cent, ROUND_FLOOR) for key, share in shares.items()}
+    left_over = int((total.quantize(cent, ROUND_HALF_UP) - sum(rounded.values())) / cent)
+    for key in sorted(shares, key=lambda key: rounded[key] - shares[key])[:left_over]:
+        rounded[key] += cent
+    return rounded

@@ -1,0 +1,77 @@
+"""Charges the bills back: matched lines are shared out by the metered cost of their day, model and account."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import date
+from decimal import Decimal
+from itertools import product
+
+from dashboard.finance.cents import to_cents
+from dashboard.finance.statement import CHARGEBACK_DIMENSIONS, Chargeback, Share, total
+from ingest.billing.periods import DAY, midnight
+from ingest.billing.reconciliation import Reconciliation
+from ingest.billing.reconciliation.results import Row
+from ingest.rollups.selection import Selection
+from ingest.rollups.sums import read_sums
+from ingest.rollups.totals import Sums
+
+Payer = tuple[str, ...]  # A label for each chargeback dimension.
+Metered = dict[str, list[tuple[str, Payer, Decimal]]]  # By model: account, payer and cost.
+
+
+def chargebacks(month: Selection, bills: list[Reconciliation], currency: str) -> dict[str, Chargeback]:
+    metered = read_sums(month, CHARGEBACK_DIMENSIONS, currency=currency)
+    owed = sorted(debt for bill in bills for debt in _debts(bill))  # Sums of quotients depend on their order.
+    billed = total(bill.billed for bill in bills if bill.is_known)
+    found = {}
+    for position, dimension in enumerate(CHARGEBACK_DIMENSIONS):
+        sums: dict[str, Sums] = defaultdict(Sums)
+        for group, each in metered.items():
+            sums[group.labels[position]] += each
+        exact: dict[str, Decimal] = defaultdict(Decimal)
+        for payer, amount in owed:
+            exact[payer[position]] += amount
+        names = sorted(sums.keys() | exact.keys())
+        shares: dict[str | None, Decimal] = {name: exact[name] for name in names}
+        cents = to_cents(shares | {None: billed - total(shares.values())}, billed, currency)
+        found[dimension] = Chargeback([_share(name, sums[name], cents[name]) for name in names], cents[None])
+    return found
+
+
+def _share(name: str, sums: Sums, billed: Decimal) -> Share:
+    return Share(
+        name=name,
+        requests=sums.requests,
+        cost=sums.cost,
+        write_premium=sums.write_premium,
+        savings=sums.savings,
+        billed=billed,
+    )
+
+
+def _debts(bill: Reconciliation) -> Iterator[tuple[Payer, Decimal]]:
+    metered = {day: _metered_on(day, bill) for day in bill.compared_days}
+    for row in bill.rows:
+        weights = _weights(row, [metered.get(row.day, {})])
+        if not weights or round(total(weights.values()) - row.metered, 6):
+            # The row is a monthly bill's, or its requests were matched by id across days.
+            weights = _weights(row, metered.values())
+        if whole := total(weights.values()):
+            yield from ((payer, row.matched * weight / whole) for payer, weight in weights.items())
+
+
+def _metered_on(day: date, bill: Reconciliation) -> Metered:
+    selection = Selection(midnight(day, bill.zone), midnight(day + DAY, bill.zone), {"provider": [bill.provider]})
+    metered: Metered = defaultdict(list)
+    for group, sums in read_sums(selection, ("model", "account", *CHARGEBACK_DIMENSIONS), None, bill.currency).items():
+        metered[group.labels[0]].append((group.labels[1], group.labels[2:], sums.cost))
+    return metered
+
+
+def _weights(row: Row, days: Iterable[Metered]) -> dict[Payer, Decimal]:
+    weights: dict[Payer, Decimal] = defaultdict(Decimal)
+    for metered, model in product(days, row.logged_models):
+        for account, payer, cost in metered.get(model, ()):
+            if account in row.logged_accounts or not row.logged_accounts:
+                weights[payer] += cost
+    return weights

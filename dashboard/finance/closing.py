@@ -1,0 +1,68 @@
+"""Signing a month, and taking the signature back."""
+
+from datetime import date
+
+from django.db import transaction
+from django.utils import timezone
+
+from dashboard.finance.books import Books
+from dashboard.finance.models import Close, closed_months
+from dashboard.finance.months import MONTH
+from ingest.api import to_json
+from ingest.audit.models import AuditEntry
+from ingest.locks import lock
+from ingest.rollups.calendar import midnight
+
+
+class CloseError(Exception):
+    """The message says what to do instead."""
+
+
+def obstacle(month: date, closed: list[date]) -> str:
+    """Why the month cannot be closed, if it cannot."""
+    if month in closed:
+        return f"{month:%B %Y} is already closed."
+    if timezone.now() < midnight(month + MONTH):
+        return f"{month:%B %Y} can be closed once it has ended."
+    if closed and month < closed[0]:
+        return f"The books start with {closed[0]:%B %Y}, so earlier months stay open."
+    if closed and month > closed[-1] + MONTH:
+        return f"Close {closed[-1] + MONTH:%B %Y} first."
+    return ""
+
+
+@transaction.atomic
+def close_month(month: date, actor: object, note: str = "", reviewed: str = "") -> Close:
+    """`reviewed` is the digest of the statement that the signer saw; nothing else is signed in their name."""
+    lock("closes")
+    if reason := obstacle(month, closed_months()):
+        raise CloseError(reason)
+    books = Books(fresh=True)
+    statement = books.statement(month)
+    if books.pending:
+        raise CloseError("Recent events or price changes are still being added up. Try again in a moment.")
+    if reviewed and reviewed != statement.digest:
+        raise CloseError("The figures changed while you were reading them. Review them and close again.")
+    close = Close.objects.create(
+        month=month,
+        revision=Close.objects.filter(month=month).count() + 1,
+        content=to_json(statement).decode(),
+        digest=statement.digest,
+        closed_by=str(actor),
+        note=note,
+    )
+    AuditEntry.record(actor, "month.closed", close, digest=close.digest, note=note)
+    return close
+
+
+@transaction.atomic
+def reopen_month(month: date, actor: object, reason: str) -> None:
+    lock("closes")
+    latest = Close.objects.standing().last()
+    if not latest or latest.month != month:
+        raise CloseError("Only the latest closed month can be reopened.")
+    if not reason.strip():
+        raise CloseError("Say why the month is reopened.")
+    latest.reopened_at, latest.reopened_by, latest.reopen_reason = timezone.now(), str(actor), reason
+    latest.save(update_fields=["reopened_at", "reopened_by", "reopen_reason"])
+    AuditEntry.record(actor, "month.reopened", latest, reason=reason)

@@ -1,0 +1,68 @@
+"""Keeps each month's live figures until something that bears on them changes."""
+
+from collections.abc import Iterable
+from datetime import date, timedelta
+from typing import Any
+
+import msgspec
+from django.conf import settings
+from django.db import connection
+from django.db.models import Count, Max
+from django.dispatch import receiver
+from django.utils import timezone
+
+from dashboard.finance.figures import build_figures
+from dashboard.finance.models import Draft
+from dashboard.finance.months import MONTH, month_of
+from dashboard.finance.statement import Figures
+from ingest.api import to_json
+from ingest.billing.signals import bills_changed
+from ingest.prices.models import ExchangeRate
+from ingest.rollups.calendar import midnight
+from ingest.rollups.freshness import is_pending
+from ingest.rollups.signals import Change, rollups_changed
+
+EVERY_MONTH = date.min  # The row whose version counts changes to bills.
+REACH = timedelta(days=3)  # A provider's month, and the days it is compared with, overlap the neighbouring months.
+RAISE_VERSIONS = """
+    INSERT INTO finance_draft AS draft (month, version, built_from, content) SELECT unnest(%s::date[]), 1, '', ''
+    ON CONFLICT (month) DO UPDATE SET version = draft.version + 1
+"""
+
+
+def _outdate(months: Iterable[date]) -> None:
+    with connection.cursor() as cursor:
+        cursor.execute(RAISE_VERSIONS, [sorted(months)])
+
+
+@receiver(rollups_changed)
+def note_usage(changes: list[Change], **signal: Any) -> None:
+    days = {change.earliest.date(): change.earliest for change in changes}.values()
+    _outdate({month_of(day + reach) for day in days for reach in (-REACH, REACH)})
+
+
+@receiver(bills_changed)
+def note_bills(**signal: Any) -> None:
+    _outdate([EVERY_MONTH])
+
+
+def _inputs(month: date, currency: str) -> str:
+    """Differs after any change to what the month's figures are built from."""
+    versions = Draft.objects.filter(month__in=[EVERY_MONTH, month], version__gt=0).order_by("month")
+    rates = ExchangeRate.objects.filter(day__lt=month + MONTH).aggregate(Count("pk"), Max("updated_at"))
+    # Which days count as silent or still open depends on today, until the month is well over.
+    today = min(timezone.localdate(), month + 2 * MONTH)
+    return str([*versions.values_list("month", "version"), *rates.values(), today, currency, settings.TIME_ZONE])
+
+
+def figures(month: date, currency: str, *, fresh: bool = False) -> Figures:
+    pending = is_pending(midnight(month), midnight(month + MONTH))
+    inputs = _inputs(month, currency)
+    if not fresh and (draft := Draft.objects.filter(month=month, built_from=inputs).first()):
+        return msgspec.structs.replace(msgspec.json.decode(draft.content, type=Figures), pending=pending)
+    built = build_figures(month, currency)
+    # The month is read in many queries. If it changed between them, they may not agree.
+    built.pending |= _inputs(month, currency) != inputs
+    if not (built.pending or fresh):
+        Draft.objects.update_or_create(month=month, defaults={"built_from": inputs, "content": to_json(built).decode()})
+    return built

@@ -1,0 +1,100 @@
+"""A month's figures as the rollups and the bills stand now."""
+
+from datetime import date
+from decimal import Decimal
+from functools import partial
+from itertools import groupby
+
+from django.conf import settings
+
+from dashboard.finance.chargeback import chargebacks
+from dashboard.finance.completeness import what_is_missing
+from dashboard.finance.months import MONTH
+from dashboard.finance.statement import BillUsed, Conversion, Figures, Line, ProviderMonth, total
+from ingest.billing.periods import days_between
+from ingest.billing.reconciliation import Reconciliation, billed_providers, reconcile
+from ingest.prices.exchange import ExchangeTable
+from ingest.prices.models.cards import known_prices
+from ingest.rollups.calendar import midnight
+from ingest.rollups.freshness import is_pending
+from ingest.rollups.selection import Group, Selection
+from ingest.rollups.sums import rates_of, read_sums
+from ingest.rollups.totals import Sums
+from ingest.usage.quotes import CHARGE_CURRENCY
+
+
+def build_figures(month: date, currency: str) -> Figures:
+    selection = Selection(midnight(month), midnight(month + MONTH))
+    pending = is_pending(selection.start, selection.end)
+    sums = read_sums(selection, ("provider", "model"), currency=currency, by_card=True)
+    lines = [_line(group, sums[group]) for group in sorted(sums)]
+    bills = {name: reconcile(name, month, month + MONTH, currency) for name in billed_providers(month, month + MONTH)}
+    providers = [
+        _provider_month(name, total(line.cost for line in lines if line.provider == name), bills.get(name))
+        for name in sorted({line.provider for line in lines} | bills.keys())
+    ]
+    foreign = {line.price_currency for line in lines} | {
+        bill.currency for each in bills.values() for bill in each.bills
+    }
+    foreign |= {CHARGE_CURRENCY for each in sums.values() if each.stated_cost}
+    return Figures(
+        month=month,
+        currency=currency,
+        time_zone=settings.TIME_ZONE,
+        starts=selection.start,
+        ends=selection.end,
+        lines=lines,
+        providers=providers,
+        chargebacks=chargebacks(selection, list(bills.values()), currency),
+        conversions=_conversions(month, foreign - {"", currency}, currency),
+        missing=what_is_missing(selection, sums, bills, currency),
+        pending=pending or any(each.pending for each in bills.values()),
+    )
+
+
+def _line(group: Group, sums: Sums) -> Line:
+    provider, model = group.labels
+    rates = rates_of(group.card_id or 0)
+    notes = [rates.description] if rates else []
+    notes += ["Charge stated in the response"] if sums.stated_cost else []
+    return Line(
+        provider=provider,
+        model=model,
+        card=group.card_id or 0,
+        price="; ".join(notes) or "No usage or no price",
+        price_currency=rates.currency if rates else "",
+        rates=known_prices(rates) if rates else {},
+        requests=sums.requests,
+        priced_requests=sums.priced,
+        tokens=sums.tokens,
+        cost_by_meter=dict(sorted(sums.cost_by_meter.items())),
+        cost=sums.cost,
+        read_discount=sums.read_discount,
+        write_premium=sums.write_premium,
+    )
+
+
+def _provider_month(provider: str, cost: Decimal, bill: Reconciliation | None) -> ProviderMonth:
+    if not (bill and bill.is_known):
+        return ProviderMonth(provider=provider, cost=cost, not_compared=cost)
+    return ProviderMonth(
+        provider=provider,
+        cost=cost,
+        compared=bill.metered,
+        not_compared=bill.unknown_metered,
+        billed=bill.billed,
+        causes={str(cause.label): amount for cause, amount in bill.causes.items() if amount},
+        cache_storage=bill.cache_storage,
+        time_zone=str(bill.zone),
+        estimated=bill.estimated,
+        bills=sorted((BillUsed(each.pk, each.file_name, each.digest) for each in bill.bills), key=lambda each: each.id),
+    )
+
+
+def _conversions(month: date, foreign: set[str], currency: str) -> list[Conversion]:
+    table, conversions = ExchangeTable.load() if foreign else ExchangeTable([]), []
+    for other in sorted(foreign):
+        for rate, run in groupby(days_between(month, month + MONTH), partial(table.rate, other, currency)):
+            days = list(run)
+            conversions += [Conversion(other, rate, days[0], days[-1])] if rate else []
+    return conversions

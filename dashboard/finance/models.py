@@ -1,0 +1,59 @@
+from datetime import date
+from functools import cached_property
+
+from django.db import models
+
+from dashboard.finance.statement import Statement
+
+
+class CloseQuerySet(models.QuerySet["Close"]):
+    def standing(self) -> "CloseQuerySet":
+        return self.filter(reopened_at=None)
+
+
+class Close(models.Model):
+    """One signed revision of a month's statement. Reopening the month sets it aside, and never alters it."""
+
+    month = models.DateField()
+    revision = models.IntegerField()
+    content = models.TextField(help_text="The statement as JSON.")
+    digest = models.TextField(help_text="SHA-256 of the content.")
+    closed_at = models.DateTimeField(auto_now_add=True)
+    closed_by = models.TextField()
+    note = models.TextField(blank=True)
+    reopened_at = models.DateTimeField(null=True)
+    reopened_by = models.TextField(blank=True)
+    reopen_reason = models.TextField(blank=True)
+
+    objects = CloseQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["month", "revision"]
+        constraints = [
+            models.UniqueConstraint(fields=["month", "revision"], name="one_close_a_revision"),
+            models.UniqueConstraint(fields=["month"], condition=models.Q(reopened_at=None), name="one_standing_close"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.month:%B %Y}, revision {self.revision}"
+
+    @cached_property
+    def statement(self) -> Statement:
+        return Statement.from_json(self.content)
+
+
+def closed_months() -> list[date]:
+    """The first day of each closed month, in order. There are no gaps, and only the last can be reopened."""
+    return list(Close.objects.standing().values_list("month", flat=True))
+
+
+class Draft(models.Model):
+    """A month's live figures, kept so that a page need not reconcile every closed month. Never what gets signed."""
+
+    month = models.DateField(primary_key=True)
+    version = models.BigIntegerField(default=0, help_text="Raised by whatever may change the month.")
+    built_from = models.TextField(blank=True, help_text="The version and settings that the content reflects.")
+    content = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"draft of {self.month:%B %Y}"

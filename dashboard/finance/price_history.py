@@ -1,0 +1,50 @@
+"""The price book as people read it: the models in use, and each one's prices over time."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from dashboard.finance.months import MONTH
+from ingest.prices.book import PriceBook
+from ingest.prices.rates import Product, Rates
+from ingest.rollups import calendar
+from ingest.rollups.selection import Selection
+from ingest.rollups.sums import read_sums
+from ingest.rollups.totals import Sums
+
+# Peak and off-peak prices alternate. A price that returns within the longest holiday is shown as one period.
+LONGEST_PAUSE = timedelta(days=12)
+
+
+def last_twelve_months() -> Selection:
+    end = calendar.following(timezone.now(), "month")
+    return Selection(calendar.midnight(calendar.day_of(end) - 12 * MONTH), end)
+
+
+def models_in_use() -> list[tuple[Product, Sums]]:
+    """Those with unpriced requests first, then the busiest."""
+    used = read_sums(last_twelve_months(), ("provider", "model"))
+    ranked = sorted(used.items(), key=lambda item: (-item[1].unpriced, -item[1].requests, item[0].labels))
+    return [(Product(*group.labels), sums) for group, sums in ranked]
+
+
+@dataclass
+class Period:
+    starts: datetime
+    ends: datetime
+    min_tokens: int
+    rates: Rates
+
+
+def price_periods(book: PriceBook, product: Product, starts: datetime, ends: datetime) -> list[Period]:
+    """Latest first."""
+    periods: dict[tuple[int, Rates], list[Period]] = defaultdict(list)
+    for slot in book.slots(product, starts, ends):
+        earlier = periods[slot.min_tokens, slot.rates]
+        if earlier and slot.starts - earlier[-1].ends < LONGEST_PAUSE:
+            earlier[-1].ends = slot.ends
+        else:
+            earlier.append(Period(slot.starts, slot.ends, slot.min_tokens, slot.rates))
+    return sorted((period for run in periods.values() for period in run), key=lambda each: each.starts, reverse=True)

@@ -1,0 +1,114 @@
+"""A statement as tables with every digit, for the CSV and the workbook."""
+
+from collections.abc import Iterator
+from datetime import date
+from typing import Any
+
+from django.conf import settings
+from django.urls import reverse
+from django.utils.http import urlencode
+from msgspec.structs import asdict
+
+from dashboard.finance.adjustments import charges, summarise
+from dashboard.finance.models import Close
+from dashboard.finance.months import month_range
+from dashboard.finance.statement import Figures, Statement
+
+Row = dict[str, Any]
+
+
+def statement_tables(statement: Statement, close: Close | None) -> dict[str, list[Row]]:
+    figures = statement.figures
+    tables = {
+        "Statement": [{"item": item, "value": value} for item, value in _heading(figures, close).items()],
+        "Summary": [{"item": item, "value": value} for item, value in _summary(figures).items()],
+        "Missing": [{"item": note} for note in figures.missing],
+        "Change since last month": [
+            {"item": each.cause, "cost": each.cost, "savings": each.savings} for each in statement.movements
+        ],
+        "Providers": list(_providers(figures)),
+        "Bill differences": [
+            {"provider": each.provider, "item": cause, "difference": amount}
+            for each in figures.providers
+            for cause, amount in each.causes.items()
+        ],
+        "Bills": [
+            {"provider": each.provider, "item": bill.file_name, "digest": bill.digest}
+            for each in figures.providers
+            for bill in each.bills
+        ],
+        "Chargeback by tenant group": list(_chargeback(statement, "tenant_group")),
+        "Chargeback by app": list(_chargeback(statement, "app")),
+        "Adjustments": [each._asdict() | {"month": f"{each.month:%Y-%m}"} for each in summarise(statement.adjustments)],
+        "Usage and prices": list(_lines(figures)),
+        "Exchange rates": [asdict(each) for each in figures.conversions],
+    }
+    return {name: rows for name, rows in tables.items() if rows}
+
+
+def _link(page: str, month: date, **filters: str) -> str:
+    return f"{settings.BASE_URL}{reverse(page)}?{month_range(month)}&{urlencode(filters)}"
+
+
+def _heading(figures: Figures, close: Close | None) -> Row:
+    heading = {"Month": f"{figures.month:%B %Y}", "Currency": figures.currency, "Time zone": figures.time_zone}
+    if not close:
+        return heading | {"State": "Open: these figures may still change"}
+    return heading | {
+        "State": f"Reopened: {close.reopen_reason}" if close.reopened_at else "Closed",
+        "Revision": close.revision,
+        "Closed by": close.closed_by,
+        "Closed at": close.closed_at.isoformat(timespec="seconds"),
+        "Note": close.note,
+        "SHA-256": close.digest,
+    }
+
+
+def _summary(figures: Figures) -> Row:
+    share = figures.reconciled_share
+    return {
+        "Requests": figures.requests,
+        "Priced requests": figures.priced_requests,
+        "Cost": figures.known(figures.cost),
+        "Read discount": figures.known(figures.read_discount),
+        "Write premium": figures.known(figures.write_premium),
+        "Billed cache storage": figures.cache_storage,
+        "Net savings": figures.known(figures.net_savings),
+        "Savings per 1,000 requests": figures.savings_per_1k_requests,
+        "Billed": figures.billed,
+        "Share of spend reconciled": None if share is None else round(share, 6),
+    }
+
+
+def _providers(figures: Figures) -> Iterator[Row]:
+    columns = ("provider", "cost", "month_gap", "not_compared", "compared", "billed", "difference", "time_zone")
+    for each in figures.providers:
+        yield {column: getattr(each, column) for column in columns} | {
+            "events": _link("requests", figures.month, provider=each.provider),
+            "bill_lines": _link("bill-lines", figures.month, provider=each.provider) if each.bills else None,
+        }
+
+
+def _chargeback(statement: Statement, dimension: str) -> Iterator[Row]:
+    for charge in charges(statement, dimension):
+        row = {"item": charge.label, "billed": charge.billed, "adjustments": charge.adjustment, "charged": charge.total}
+        if share := charge.share:
+            row |= {name: getattr(share, name) for name in ("requests", "cost", "write_premium", "savings")}
+            row["events"] = _link("requests", statement.figures.month, **{dimension: share.name})
+        yield row
+
+
+def _lines(figures: Figures) -> Iterator[Row]:
+    for line in figures.lines:
+        yield {
+            "provider": line.provider,
+            "model": line.model,
+            "requests": line.requests,
+            "cost": line.cost if line.is_priced else None,
+            "savings": line.savings if line.priced_requests else None,
+            "price": line.price,
+            "price_currency": line.price_currency,
+            **{f"{meter}_count": count for meter, count in asdict(line.tokens).items()},
+            **{f"{meter}_rate": line.rates.get(meter) for meter in line.tokens.__struct_fields__},
+            "events": _link("requests", figures.month, provider=line.provider, model=line.model),
+        }

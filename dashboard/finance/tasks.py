@@ -1,0 +1,15 @@
+from celery import shared_task
+
+from dashboard.finance.books import Books
+from dashboard.finance.retention import apply_retention
+
+
+@shared_task(every=60, queue="bulk")
+def refresh_closed_months() -> None:
+    """So that the open month's page finds its adjustments worked out."""
+    Books().adjustments()
+
+
+@shared_task(every=600, queue="bulk")
+def drop_old_events() -> None:
+    apply_retention()

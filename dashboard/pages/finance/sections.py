@@ -1,0 +1,72 @@
+"""What the statement pages show, with the link behind each figure."""
+
+from typing import Any
+
+from django.utils import timezone
+
+from dashboard.finance.adjustments import charges, summarise
+from dashboard.finance.books import Books
+from dashboard.finance.months import MONTH, month_of, month_range
+from dashboard.finance.statement import Statement, total
+from dashboard.pages import charts
+from dashboard.pages.charts import Step
+from dashboard.reports import figures as formulas
+from ingest.rollups.freshness import stored_range
+from ingest.rollups.selection import Selection
+from ingest.rollups.sums import read_sums
+
+
+def month_rows(books: Books) -> list[dict[str, Any]]:
+    """Latest first. Open months come straight from the rollups, since reconciling each one would be slow."""
+    history = stored_range()
+    by_month = read_sums(Selection(*history), interval="month", currency=books.currency)
+    live = {month_of(group.period): sums for group, sums in by_month.items() if group.period}
+    months = {*live, *books.closes, *([books.latest + MONTH] if books.latest else [])}
+    rows = []
+    for month in sorted(months, reverse=True):
+        row: dict[str, Any] = {"month": month, "running": month >= month_of(timezone.now())}
+        if close := books.closes.get(month):
+            signed = close.statement.figures
+            row |= {"close": close, "requests": signed.requests}
+            row |= {"cost": signed.known(signed.cost), "savings": signed.known(signed.net_savings)}
+        elif sums := live.get(month):
+            row |= {"requests": sums.requests, "cost": formulas.cost(sums), "savings": formulas.savings(sums)}
+        rows.append(row)
+    return rows
+
+
+def of_statement(statement: Statement, dimension: str) -> dict[str, Any]:
+    figures, month = statement.figures, statement.figures.month
+    adjustments, charged = summarise(statement.adjustments), charges(statement, dimension)
+    return {
+        "statement": statement,
+        "figures": figures,
+        "currency": figures.currency,
+        "cost": figures.known(figures.cost),
+        "savings": figures.known(figures.net_savings),
+        "baseline": figures.cost + figures.read_discount - figures.write_premium,
+        "metered_savings": figures.known(figures.net_savings + figures.cache_storage),
+        "previous_month": month - MONTH,
+        "next_month": month + MONTH,
+        "range": month_range(month),
+        "movement_chart": _movement_chart(statement),
+        "adjustments": [(each, month_range(each.month)) for each in adjustments],
+        "adjusted": {
+            name: total(getattr(each, name) for each in adjustments) for name in ("cost", "savings", "billed")
+        },
+        "dimension": dimension,
+        "charges": charged,
+        "charged": {name: total(getattr(each, name) for each in charged) for name in ("billed", "adjustment", "total")},
+    }
+
+
+def _movement_chart(statement: Statement) -> charts.Figure | None:
+    if statement.previous_savings is None:
+        return None
+    figures = statement.figures
+    steps = [
+        Step(f"{figures.month - MONTH:%B}", statement.previous_savings, total=True),
+        *(Step(each.cause, each.savings, color="good" if each.savings > 0 else "bad") for each in statement.movements),
+        Step(f"{figures.month:%B}", figures.net_savings, total=True),
+    ]
+    return charts.waterfall(steps, figures.currency)

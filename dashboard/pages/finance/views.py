@@ -1,0 +1,85 @@
+from datetime import date
+from typing import Any
+
+from django.contrib import messages
+from django.core.exceptions import BadRequest
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from dashboard.finance import closing, exports
+from dashboard.finance.books import Books
+from dashboard.finance.models import Close
+from dashboard.finance.statement import Statement
+from dashboard.pages.finance import sections
+from dashboard.pages.finance.forms import CloseForm, ViewForm
+from dashboard.pages.prices.forms import ReasonForm
+from dashboard.site.access import Role, has_role, requires
+from ingest.prices.exchange import ExchangeTable
+
+
+def statements(request: HttpRequest) -> HttpResponse:
+    books = Books()
+    return render(request, "finance/statements.html", {"months": sections.month_rows(books), "books": books})
+
+
+def _choices(request: HttpRequest) -> dict[str, Any]:
+    form = ViewForm(request.GET)
+    if not form.is_valid():
+        raise BadRequest(" ".join(f"{name}: {errors[0]}" for name, errors in form.errors.items()))
+    return form.cleaned_data
+
+
+def _chosen(books: Books, month: date, choices: dict[str, Any]) -> tuple[Statement, Close | None]:
+    if choices["revision"]:
+        revision = get_object_or_404(Close, month=month, revision=choices["revision"])
+        return revision.statement, revision
+    return books.statement(month, choices["currency"]), books.closes.get(month)
+
+
+def statement(request: HttpRequest, month: date) -> HttpResponse:
+    books, choices = Books(), _choices(request)
+    shown, signed = _chosen(books, month, choices)
+    context = sections.of_statement(shown, choices["by"] or "tenant_group") | {
+        "close": signed,
+        "books": books,
+        "revisions": Close.objects.filter(month=month).defer("content").reverse(),
+        "currencies": sorted({books.currency, *ExchangeTable.load().currencies}) if not signed else [],
+        "obstacle": closing.obstacle(month, sorted(books.closes)),
+        "close_form": CloseForm(initial={"reviewed": shown.digest}),
+        "reopen_form": ReasonForm(),
+        "may_edit": has_role(request.user, Role.FINANCE),
+    }
+    return render(request, "finance/statement.html", context)
+
+
+def download(request: HttpRequest, month: date, extension: str) -> HttpResponseBase:
+    if extension not in exports.EXPORTS:
+        raise Http404
+    return exports.export(*_chosen(Books(), month, _choices(request)), extension)
+
+
+@require_POST
+@requires(Role.FINANCE)
+def close(request: HttpRequest, month: date) -> HttpResponse:
+    form = CloseForm(request.POST)
+    try:
+        if not form.is_valid():
+            raise closing.CloseError("The note is too long, or the statement was not reviewed. Close it from its page.")
+        closing.close_month(month, request.user, **form.cleaned_data)
+        messages.success(request, f"{month:%B %Y} is closed.")
+    except closing.CloseError as error:
+        messages.error(request, str(error))
+    return redirect("statement", month)
+
+
+@require_POST
+@requires(Role.FINANCE)
+def reopen(request: HttpRequest, month: date) -> HttpResponse:
+    form = ReasonForm(request.POST)
+    try:
+        closing.reopen_month(month, request.user, form.cleaned_data["reason"] if form.is_valid() else "")
+        messages.success(request, f"{month:%B %Y} is open again.")
+    except closing.CloseError as error:
+        messages.error(request, str(error))
+    return redirect("statement", month)

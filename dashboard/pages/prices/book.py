@@ -1,0 +1,87 @@
+"""Reading the price book."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+from django.utils.http import urlencode
+
+from dashboard.finance import price_history
+from dashboard.finance.months import MONTH
+from dashboard.pages.components import paginate
+from dashboard.site.access import Role, has_role
+from ingest.prices.book import PriceBook
+from ingest.prices.models import TERM_MODELS, PriceChange
+from ingest.prices.quotes import default_write
+from ingest.prices.rates import Product, Rates
+from ingest.usage.models import Series
+
+VARIANTS_SHOWN = 20
+
+
+def show(request: HttpRequest, template: str, **context: Any) -> HttpResponse:
+    return render(request, f"prices/{template}.html", context | {"may_edit": has_role(request.user, Role.FINANCE)})
+
+
+def rate_cells(rates: Rates | None, model: str, further: Iterable[str] = ()) -> list[dict[str, Any]]:
+    meters = ("input", "cache_read", default_write(model), "output", *further)
+    return [{"price": getattr(rates, meter, None), "assumed": rates and meter in rates.assumed} for meter in meters]
+
+
+def models_in_use(request: HttpRequest) -> HttpResponse:
+    book, page, rows = PriceBook.load(), paginate(request, price_history.models_in_use()), []
+    for product, sums in page:
+        rates = book.rates_at(product, timezone.now(), 0)
+        query = urlencode({"provider": product.provider, "model": product.model})
+        rows.append(
+            {
+                "product": product,
+                "sums": sums,
+                "rates": rates,
+                "cells": rate_cells(rates, product.model),
+                "query": query,
+            }
+        )
+    return show(request, "models", page=page, rows=rows)
+
+
+def model_history(request: HttpRequest) -> HttpResponse:
+    provider, model = request.GET.get("provider", ""), request.GET.get("model", "")
+    if not (provider and model and (provider + model).isprintable()):
+        raise Http404
+    book, year = PriceBook.load(), price_history.last_twelve_months()
+    starts, ends = year.start, year.end + 3 * MONTH
+    long_write = "write_12h" if default_write(model) == "write_30m" else "write_1h"
+    variants = Series.objects.filter(provider=provider, model=model).values_list("region", "service_tier").distinct()
+    # Most regions make no difference to the price, so only a variant that does gets a table.
+    histories: list[tuple[Product, list[price_history.Period]]] = []
+    for variant in sorted({("", ""), *variants})[:VARIANTS_SHOWN]:
+        product = Product(provider, model, *variant)
+        periods = price_history.price_periods(book, product, starts, ends)
+        if all(periods != shown for _, shown in histories):
+            histories.append((product, periods))
+    tables = [
+        (product, [(period, rate_cells(period.rates, model, [long_write])) for period in periods])
+        for product, periods in histories
+    ]
+    return show(
+        request,
+        "history",
+        provider=provider,
+        model=model,
+        starts=starts,
+        ends=ends,
+        tables=tables,
+        long_write=long_write[6:],
+    )
+
+
+def terms(request: HttpRequest) -> HttpResponse:
+    standing = [term for model in TERM_MODELS for term in model.objects.standing()]
+    return show(request, "terms", page=paginate(request, sorted(standing, key=lambda term: -term.change_id)))
+
+
+def change_log(request: HttpRequest) -> HttpResponse:
+    return show(request, "changes", page=paginate(request, PriceChange.objects.all()))

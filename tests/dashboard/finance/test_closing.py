@@ -1,0 +1,149 @@
+import random
+from decimal import Decimal
+
+import pytest
+from django.utils import timezone
+
+from dashboard.finance.adjustments import charges, summarise
+from dashboard.finance.books import Books
+from dashboard.finance.closing import CloseError, close_month, reopen_month
+from dashboard.finance.figures import build_figures
+from dashboard.finance.models import Close, closed_months
+from dashboard.finance.months import MONTH, month_of
+from tests.support.books import NOVEMBER, OCTOBER, SEPTEMBER, call, upload_bill
+
+CHEAPER = {"input": "2", "cache_read": "0.2", "cache_write": "2.5", "output": "10"}
+
+
+def close(ledger, month):
+    ledger.roll_up()
+    return close_month(month, "controller")
+
+
+def adjustments(ledger, month):
+    ledger.roll_up()
+    return summarise(Books().statement(month).adjustments)
+
+
+def test_a_closed_statement_stays_and_with_its_adjustments_equals_the_live_figure(ledger):
+    ledger.send([call("09-10"), call("09-20")])
+    signed = close(ledger, SEPTEMBER)
+    before = ledger.get("statements/2026-09").content
+    assert adjustments(ledger, OCTOBER) == []
+
+    ledger.send([call("09-25", model="claude-haiku-4-5")])
+    ledger.add_price(effective_from="2026-09-15", **CHEAPER)
+    found, live = adjustments(ledger, OCTOBER), ledger.totals("2026-09-01", "2026-10-01")
+
+    assert ledger.get("statements/2026-09").content == before
+    assert [(each.cause, each.requests, each.cost) for each in found] == [
+        ("Late events", 1, Decimal("0.02")),
+        ("Price correction", 0, Decimal("-0.02")),
+    ]
+    assert signed.statement.figures.cost + sum(each.cost for each in found) == Decimal(live["cost"])
+    assert signed.statement.figures.net_savings + sum(each.savings for each in found) == Decimal(live["savings"])
+
+
+def test_an_adjustment_is_booked_once(ledger):
+    ledger.send([call("09-10")])
+    close(ledger, SEPTEMBER)
+    ledger.send([call("09-11")])
+    assert [each.requests for each in summarise(close(ledger, OCTOBER).statement.adjustments)] == [1]
+    assert adjustments(ledger, NOVEMBER) == []
+
+
+def test_a_restated_bill_is_an_adjustment_that_is_charged_back(ledger):
+    ledger.send([call("09-10", tenant_group="enterprise")])
+    upload_bill("2026-09-10,claude-sonnet-4-5,0.06,", "2026-09-10,,2,tax")
+    close(ledger, SEPTEMBER)
+    assert adjustments(ledger, OCTOBER) == []
+    upload_bill("2026-09-10,claude-sonnet-4-5,0.06,", "2026-09-10,,5,tax")
+
+    assert [(each.cause, each.billed) for each in adjustments(ledger, OCTOBER)] == [("Late or restated bill", 3)]
+    assert {each.label: each.total for each in charges(Books().statement(OCTOBER), "tenant_group")} == {
+        "Unallocated": 3
+    }
+
+
+def test_a_corrected_exchange_rate_is_an_adjustment(ledger):
+    rate = {"date": "2026-09-01", "base": "EUR", "quote": "USD"}
+    ledger.add_price(currency="EUR", **CHEAPER)
+    ledger.post("exchange-rates", rate | {"rate": 1})
+    ledger.send([call("09-10")])
+    close(ledger, SEPTEMBER)
+    assert adjustments(ledger, OCTOBER) == []
+    ledger.post("exchange-rates", rate | {"rate": "1.5"})
+    assert [each.cost for each in adjustments(ledger, OCTOBER)] == [Decimal("0.02")]
+
+
+def test_reopening_withdraws_the_adjustments_and_keeps_the_signed_revision(ledger):
+    ledger.send([call("09-10")])
+    first = close(ledger, SEPTEMBER)
+    ledger.send([call("09-11")])
+    assert adjustments(ledger, OCTOBER)
+
+    reopen_month(SEPTEMBER, "controller", "A day of logs was missing")
+    assert (closed_months(), adjustments(ledger, OCTOBER)) == ([], [])
+    second = close(ledger, SEPTEMBER)
+    assert (second.revision, second.statement.figures.requests) == (2, 2)
+    assert Close.objects.get(revision=1).content == first.content
+
+
+def test_months_close_in_order_and_only_the_latest_reopens(ledger):
+    close(ledger, SEPTEMBER)
+    refusals = {SEPTEMBER: "already", SEPTEMBER - MONTH: "books start", NOVEMBER: "October 2026 first"}
+    for month, reason in (refusals | {month_of(timezone.now()): "once it has ended"}).items():
+        with pytest.raises(CloseError, match=reason):
+            close(ledger, month)
+    close(ledger, OCTOBER)
+    with pytest.raises(CloseError, match="latest"):
+        reopen_month(SEPTEMBER, "controller", "A mistake")
+    with pytest.raises(CloseError, match="why"):
+        reopen_month(OCTOBER, "controller", " ")
+
+
+def test_only_settled_figures_that_the_signer_saw_are_signed(ledger):
+    ledger.send([call("09-10")])
+    ledger.roll_up()
+    seen = Books().statement(SEPTEMBER).digest
+    ledger.send([call("09-11")])
+    with pytest.raises(CloseError, match="still being added up"):
+        close_month(SEPTEMBER, "controller", reviewed=seen)
+    ledger.roll_up()
+    with pytest.raises(CloseError, match="changed while"):
+        close_month(SEPTEMBER, "controller", reviewed=seen)
+    Books().statement(SEPTEMBER)
+    from_the_draft = Books().statement(SEPTEMBER).digest
+    assert close_month(SEPTEMBER, "controller", reviewed=from_the_draft).statement.digest == from_the_draft
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_whatever_happens_the_books_add_up_to_the_live_figures(ledger, seed):
+    chance, months = random.Random(seed), [SEPTEMBER - MONTH, SEPTEMBER, OCTOBER]
+
+    def disturb():
+        days = [f"{chance.randint(8, 10):02}-{chance.randint(1, 3):02}" for _ in range(12)]
+        sizes = ([chance.randrange(70_000) for _ in range(4)] for _ in days)
+        ledger.send(call(day, *size, tenant_group=chance.choice("abc")) for day, size in zip(days, sizes, strict=True))
+        ledger.add_price(effective_from=f"2026-{days[0]}", input=f"{chance.uniform(1, 4):.3f}")
+        upload_bill(f"2026-{days[1]},claude-sonnet-4-5,{chance.uniform(0, 3):.4f},")
+
+    for month in months:
+        disturb()
+        close(ledger, month)
+    disturb()
+    ledger.roll_up()
+    statements = [Books().statement(month) for month in (*months, NOVEMBER)]
+    adjusted = [each for statement in statements for each in summarise(statement.adjustments)]
+    live = [build_figures(month, "USD") for month in months]
+
+    assert {each.month for each in adjusted} == set(months)
+    for name, adjustment in (("cost", "cost"), ("net_savings", "savings"), ("billed", "billed")):
+        booked = [getattr(each.figures, name) or 0 for each in statements] + [
+            getattr(each, adjustment) for each in adjusted
+        ]
+        assert sum(booked) == sum(getattr(each, name) or 0 for each in live)
+    charged = sum(charge.total for each in statements for charge in charges(each, "tenant_group"))
+    assert charged == sum(each.chargebacks["tenant_group"].billed for each in live)
+    for each in statements[1:3]:
+        assert each.previous_cost + sum(move.cost for move in each.movements) == each.figures.cost

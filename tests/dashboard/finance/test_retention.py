@@ -1,0 +1,36 @@
+from datetime import timedelta
+
+from dashboard.finance.adjustments import summarise
+from dashboard.finance.books import Books
+from dashboard.finance.closing import close_month
+from dashboard.finance.preview import preview_change
+from dashboard.finance.retention import apply_retention
+from ingest.prices.models import ContractPrice
+from ingest.rollups import freezing
+from ingest.usage.models import Event, FrozenMonth
+from tests.support.books import OCTOBER, SEPTEMBER, call, upload_bill
+
+
+def test_only_closed_months_lose_their_events_and_their_books_still_balance(ledger, settings, monkeypatch):
+    monkeypatch.setattr(freezing, "GRACE", timedelta())
+    ledger.send([call("08-10"), call("09-10"), call("10-10")])
+    upload_bill("2026-09-10,claude-sonnet-4-5,0.06,")
+    ledger.roll_up()
+    signed = close_month(SEPTEMBER, "controller")
+    for days in (None, 36_500):
+        settings.RETENTION_DAYS = days
+        apply_retention()
+        assert not FrozenMonth.objects.exists()
+
+    settings.RETENTION_DAYS = 30
+    apply_retention()
+    assert sorted(each.timestamp.month for each in Event.objects.all()) == [8, 10]
+    assert Books(fresh=True).live(SEPTEMBER) == signed.statement.figures
+
+    warnings = ["Not repriced, since retention has frozen them: September 2026."]
+    assert ledger.add_price(effective_from="2026-09-01", input="1")["warnings"] == warnings
+    assert ledger.add_price(effective_from="2026-10-01", input="2")["warnings"] == []
+    assert preview_change(withdrawn=[ContractPrice.objects.earliest("id")]) == ([], warnings)
+    upload_bill("2026-09-10,claude-sonnet-4-5,1.06,")
+    ledger.roll_up()
+    assert [(each.cost, each.billed) for each in summarise(Books().statement(OCTOBER).adjustments)] == [(0, 1)]

@@ -1,0 +1,75 @@
+import csv
+import hashlib
+from io import BytesIO, StringIO
+
+import openpyxl
+import pytest
+
+from dashboard.finance.closing import close_month
+from tests.support.books import OCTOBER, call, upload_bill
+
+FORMULA = '=HYPERLINK("http://example.com")'
+
+
+@pytest.fixture
+def signed(ledger):
+    ledger.send([call("09-10"), call("10-10", tenant_group=FORMULA), call("10-10")])
+    upload_bill("2026-10-10,claude-sonnet-4-5,0.12,")
+    ledger.roll_up()
+    return close_month(OCTOBER, "controller")
+
+
+def rows_of(client, **params):
+    return list(csv.DictReader(StringIO(client.get("/statements/2026-10/statement.csv", params).text)))
+
+
+def test_labels_stay_text_in_the_downloads(signed, signed_in):
+    viewer = signed_in("viewer")
+    workbook = openpyxl.load_workbook(BytesIO(viewer.get("/statements/2026-10/statement.xlsx").getvalue()))
+    cells = {cell.value: cell.data_type for cell in workbook["Chargeback by tenant group"]["A"]}
+    assert cells[FORMULA] == "s"
+    assert dict(workbook["Summary"].values)["Net savings"] == 0.54
+    assert f"'{FORMULA}" in [row["item"] for row in rows_of(viewer)]
+
+
+def test_the_csv_leads_from_a_figure_to_its_price_events_and_bill_lines(signed, signed_in, settings):
+    viewer = signed_in("viewer")
+    rows = {row["section"]: row for row in rows_of(viewer)}
+    line = rows["Usage and prices"]
+    assert (line["cache_read_count"], line["cache_read_rate"], line["cost"]) == ("200000", "0.3", "0.12")
+    for link in (line["events"], rows["Providers"]["bill_lines"]):
+        assert "claude-sonnet-4-5" in viewer.get(link.removeprefix(settings.BASE_URL)).text
+
+
+def test_a_reopened_revision_stays_downloadable_and_matches_its_digest(signed, ledger, signed_in):
+    controller = signed_in("finance")
+    ledger.send([call("10-11")])
+    ledger.roll_up()
+    assert "Late events" in controller.get("/statements/2026-11/").text
+    assert "Say why" in controller.post("/statements/2026-10/reopen/", follow=True).text
+    assert "Draft" in controller.post("/statements/2026-10/reopen/", {"reason": "Late logs"}, follow=True).text
+
+    def requests(**params):
+        return next(row["value"] for row in rows_of(controller, **params) if row["item"] == "Requests")
+
+    assert (requests(), requests(revision=1)) == ("3", "2")
+    content = controller.get("/statements/2026-10/statement.json", {"revision": 1}).getvalue()
+    assert hashlib.sha256(content).hexdigest() == signed.digest
+    assert "Superseded" in controller.get("/statements/2026-10/", {"revision": 1}).text
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [
+        ("", 200),
+        ("2026-01/", 200),
+        ("2026-01/statement.xlsx", 200),
+        ("2026-13/", 404),
+        ("2026-01/statement.pdf", 404),
+        ("2026-01/?revision=1", 404),
+        ("2026-01/?revision=x", 400),
+        ("2026-01/?currency=money", 400),
+    ],
+)
+def test_an_empty_installation_and_bad_addresses_get_plain_answers(signed_in, path, status):
+    assert signed_in("viewer").get(f"/statements/{path}").status_code == status

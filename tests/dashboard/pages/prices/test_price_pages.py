@@ -1,0 +1,86 @@
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from ingest.prices.models import ContractPrice, ExchangeRate, PriceChange
+from tests.support.books import call
+from tests.support.ledger import event
+
+PRICE = {"provider": "anthropic", "model": "claude-sonnet-4-5", "effective_from": "2026-10-01", "input": "2"}
+
+
+def upload(text):
+    return {"file": SimpleUploadedFile("rates.csv", text.encode())}
+
+
+def test_unpriced_models_come_first_with_a_way_to_price_them(ledger, signed_in):
+    ledger.send([event(timestamp=None), event(timestamp=None), event(timestamp=None, model="<b>mine</b>")])
+    ledger.roll_up()
+    page = signed_in("finance").get("/prices/").text
+    assert page.index("&lt;b&gt;mine") < page.index("1 unpriced") < page.index("Add a price") < page.index("sonnet")
+    assert "Add a price" not in signed_in("viewer").get("/prices/").text
+
+
+def test_a_models_history_shows_each_price_with_its_source(ledger, signed_in):
+    ledger.add_price(model="in-house", input="1.25")
+    page = signed_in("viewer").get("/prices/model/", {"provider": "anthropic", "model": "in-house"}).text
+    assert "Contract price of in-house from 2020-01-01" in page
+    assert "$1.25" in page
+
+
+def test_a_change_is_previewed_applied_and_withdrawn_with_who_and_why(ledger, signed_in):
+    ledger.send([call("10-10")])
+    ledger.roll_up()
+    controller = signed_in("finance")
+    preview = controller.post("/prices/add/", PRICE | {"reason": "Order form 7"})
+    assert "−$0.02" in preview.text
+    assert not ContractPrice.objects.exists()
+
+    terms = controller.post("/prices/apply/", {"proposal": preview.context["proposal"]}, follow=True)
+    assert "Order form 7" in terms.text
+    assert ledger.totals()["cost"] == "0.04"
+
+    withdraw = f"/prices/withdraw/contract/{ContractPrice.objects.get().pk}/"
+    assert "+$0.02" in controller.get(withdraw).text
+    controller.post(withdraw, {"reason": "Wrong account"})
+    assert ledger.totals()["cost"] == "0.06"
+    assert "Wrong account" in controller.get("/prices/changes/").text
+    assert PriceChange.objects.first().actor == str(preview.context["user"])
+
+
+def test_a_price_file_is_previewed_and_applied_whole_or_not_at_all(signed_in):
+    controller, header = signed_in("finance"), "provider,model,effective_from,input,reason\n"
+    faulty = controller.post("/prices/import/", upload(header + "openai,a,2026-10-01,1,\nopenai,b,soon,1,\n"))
+    assert "Line 3" in faulty.text
+    preview = controller.post("/prices/import/", upload(header + "openai,a,2026-10-01,1,x\nopenai,b,2026-10-01,0,y\n"))
+    controller.post("/prices/apply/", {"proposal": preview.context["proposal"]})
+    stored = ContractPrice.objects.order_by("id").values_list("model", "input", "change__reason")
+    assert list(stored) == [("a", 1, "x"), ("b", 0, "y")]
+
+
+def test_exchange_rates_are_added_imported_and_removed(signed_in):
+    controller = signed_in("finance")
+    rate = {"date": "2026-10-01", "base": "usd", "quote": "usd", "rate": "7.1"}
+    assert "must differ" in controller.post("/exchange-rates/add/", rate).text
+    controller.post("/exchange-rates/add/", rate | {"quote": "CNY"})
+    file = upload("date;base;quote;rate\n2026-10-02;USD;CNY;7,25\n")
+    assert "1 USD = 7.25 CNY" in controller.post("/exchange-rates/import/", file, follow=True).text
+    controller.post(f"/exchange-rates/{ExchangeRate.objects.first().pk}/remove/")
+    assert [str(each) for each in ExchangeRate.objects.all()] == ["1 USD = 7.1 CNY on 2026-10-01"]
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/prices/add/",
+        "/prices/import/",
+        "/prices/apply/",
+        "/prices/withdraw/contract/1/",
+        "/exchange-rates/add/",
+        "/exchange-rates/import/",
+        "/exchange-rates/1/remove/",
+        "/statements/2026-10/close/",
+        "/statements/2026-10/reopen/",
+    ],
+)
+def test_only_finance_changes_prices_and_months(signed_in, path):
+    assert signed_in("on_call").post(path, PRICE).status_code == 403
