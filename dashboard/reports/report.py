@@ -1,6 +1,7 @@
 """The answer to a usage query."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -14,7 +15,7 @@ from ingest.rollups import calendar
 from ingest.rollups.calendar import Interval
 from ingest.rollups.freshness import is_pending
 from ingest.rollups.selection import Group
-from ingest.rollups.sums import TooManyRows, read_sums, read_timings
+from ingest.rollups.sums import TooManyRows, read_groupings, read_sums, read_timings
 from ingest.rollups.totals import Sums, total_of
 
 Row = dict[str, Any]
@@ -56,7 +57,7 @@ def build_report(query: UsageQuery, timings: bool = False) -> Report:
         raise QueryError("group_by", str(error)) from error
     overall = total_of(groups.values())
     totals = figures_of(overall)
-    rows = {group: _row(query, group, groups[group]) for group in sorted(groups, key=_order)}
+    rows = {group: _row(query.group_by, group, groups[group]) for group in sorted(groups, key=_order)}
     if timings:
         histograms = read_timings(selection, query.group_by, query.interval)
         totals |= percentiles_of(b"".join(histograms.values()))
@@ -65,16 +66,13 @@ def build_report(query: UsageQuery, timings: bool = False) -> Report:
     return Report(query.currency, *selection.bounds, pending, totals, list(rows.values()), overall)
 
 
-def build_breakdowns(query: UsageQuery, dimensions: tuple[str, ...]) -> dict[str, list[Row]]:
-    """The rows of one report per dimension, from a single read."""
-    groups = read_sums(query.selection, dimensions, currency=query.currency)
-    breakdowns = {}
-    for position, dimension in enumerate(dimensions):
-        by_value: dict[str, Sums] = defaultdict(Sums)
-        for group, sums in groups.items():
-            by_value[group.labels[position]] += sums
-        breakdowns[dimension] = [{dimension: value, **figures_of(sums)} for value, sums in sorted(by_value.items())]
-    return breakdowns
+def build_breakdowns(query: UsageQuery, groupings: Sequence[tuple[str, ...]]) -> dict[tuple[str, ...], list[Row]]:
+    """The rows of one report per grouping, from a single read."""
+    results = read_groupings(query.selection, groupings, currency=query.currency)
+    return {
+        group_by: [_row(group_by, group, groups[group]) for group in sorted(groups, key=_order)]
+        for group_by, groups in zip(groupings, results, strict=True)
+    }
 
 
 def report_json(query: UsageQuery, report: Report) -> dict[str, Any]:
@@ -106,8 +104,8 @@ def period_name(start: datetime | None, interval: Interval | None) -> str | None
     return start.astimezone(get_default_timezone()).isoformat() if interval == "hour" else str(calendar.day_of(start))
 
 
-def _row(query: UsageQuery, group: Group, sums: Sums) -> Row:
-    return {"period": group.period, **dict(zip(query.group_by, group.labels, strict=True)), **figures_of(sums)}
+def _row(group_by: tuple[str, ...], group: Group, sums: Sums) -> Row:
+    return {"period": group.period, **dict(zip(group_by, group.labels, strict=True)), **figures_of(sums)}
 
 
 def _order(group: Group) -> tuple[float, tuple[str, ...]]:

@@ -6,7 +6,7 @@ those to take back out.
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from psycopg import Cursor
 
@@ -46,10 +46,26 @@ DATED = """
     ) source
 """
 MONTH = "(%(months)b::timestamptz[])[width_bucket(day, %(months)b::timestamptz[])]"
-GRAINS = {"hour": "hour", "day": "day", "month": MONTH}
+
+
+class Level(NamedTuple):
+    """A pair of tables, of sums and of timings."""
+
+    name: str
+    period: str  # SQL for a bucket's start, given `hour` and `day`.
+    key: str
+
+
+HOURS, DAYS, MONTHS = (
+    Level("hour", "hour", "series_id"),
+    Level("day", "day", "series_id"),
+    Level("month", MONTH, "series_id"),
+)
+OUTLINE_HOURS, OUTLINE_DAYS = Level("outlinehour", "hour", "outline"), Level("outlineday", "day", "outline")
+LEVELS = (HOURS, DAYS, MONTHS, OUTLINE_HOURS, OUTLINE_DAYS)
 
 PRICED = f"""
-    SELECT event.*, card,
+    SELECT event.*, outline, card,
         card <> {UNPRICED} AND (used & assumed <> 0 OR flags & {Flag.MEDIA_TOKENS} <> 0) AS is_estimated,
         flags & {KIND_FLAGS} | CASE WHEN card = {UNPRICED} AND charge IS NOT NULL AND cache_read + {WRITES} > 0
             THEN {SAVINGS_UNKNOWN} ELSE 0 END AS kind
@@ -65,50 +81,47 @@ PRICED = f"""
 """
 
 
-def upsert_sums(grain: str, rows: str) -> str:
+def upsert_sums(level: Level, rows: str) -> str:
+    """Adds up `rows`, which have the columns of a sum, and adds them to a level."""
+    totals = ", ".join(f"sum({column})" for column in SUMS)
     added = ", ".join(f"{column} = old.{column} + excluded.{column}" for column in SUMS)
     return f"""
-        INSERT INTO rollups_{grain}sum AS old (start, series_id, card_id, kind, {SUM_COLUMNS}) {rows}
-        ON CONFLICT (start, series_id, card_id, kind) DO UPDATE SET {added}
+        INSERT INTO rollups_{level.name}sum AS old (start, {level.key}, card_id, kind, {SUM_COLUMNS})
+        SELECT {level.period}, {level.key}, card, kind, {totals} FROM {rows} GROUP BY 1, 2, 3, 4 ORDER BY 1, 2
+        ON CONFLICT (start, {level.key}, card_id, kind) DO UPDATE SET {added}
     """
 
 
-def _regrouped(period: str, finer: str) -> str:
-    totals = ", ".join(f"sum({column}) AS {column}" for column in SUMS)
-    return f"SELECT {period} AS day, series_id, card, kind, {totals} FROM {finer} GROUP BY 1, 2, 3, 4"
+def _upsert_timings(level: Level) -> str:
+    return f"""
+        INSERT INTO rollups_{level.name}timing AS old (start, {level.key}, histogram)
+        SELECT {level.period}, {level.key}, string_agg(histogram, '') FROM hourly GROUP BY 1, 2
+        ON CONFLICT (start, {level.key}) DO UPDATE SET histogram = old.histogram || excluded.histogram
+        RETURNING '{level.name}' AS level, histogram, start, {level.key}::bigint
+    """
 
 
 ADD_SUMS = f"""
     WITH hourly AS (
-        SELECT hour, day, series_id, card, kind, {NAMED_SUMS}
-        FROM ({PRICED}) event GROUP BY 1, 2, 3, 4, 5
+        SELECT hour, day, series_id, outline, card, kind, {NAMED_SUMS} FROM ({PRICED}) event GROUP BY 1, 2, 3, 4, 5, 6
     ),
-    daily AS ({_regrouped("day", "hourly")}),
-    hours AS ({upsert_sums("hour", f"SELECT hour, series_id, card, kind, {SUM_COLUMNS} FROM hourly ORDER BY 1, 2")}),
-    days AS ({upsert_sums("day", "SELECT * FROM daily")})
-    {upsert_sums("month", _regrouped(MONTH, "daily"))}
-"""
-
-UPSERT_TIMINGS = """
-    {grain}s AS (
-        INSERT INTO rollups_{grain}timing AS old (start, series_id, histogram)
-        SELECT {period}, series_id, string_agg(histogram, '') FROM hourly WHERE histogram <> '' GROUP BY 1, 2
-        ON CONFLICT (start, series_id) DO UPDATE SET histogram = old.histogram || excluded.histogram
-        RETURNING '{grain}' AS grain, start, series_id, histogram
-    )
+    {", ".join(f"{level.name}s AS ({upsert_sums(level, 'hourly')})" for level in LEVELS)}
+    SELECT
 """
 ADD_TIMINGS = f"""
     WITH hourly AS (
-        SELECT hour, day, series_id,
-            coalesce(string_agg({histograms.entry_sql("ttft_ms", 0)}, ''), '')
-            || coalesce(string_agg({histograms.entry_sql("latency_ms", histograms.BINS)}, ''), '') AS histogram
-        FROM ({DATED}) event WHERE ttft_ms IS NOT NULL OR latency_ms IS NOT NULL GROUP BY 1, 2, 3
+        SELECT timed.*, outline FROM (
+            SELECT hour, day, series_id,
+                coalesce(string_agg({histograms.entry_sql("ttft_ms", 0)}, ''), '')
+                || coalesce(string_agg({histograms.entry_sql("latency_ms", histograms.BINS)}, ''), '') AS histogram
+            FROM ({DATED}) event WHERE ttft_ms IS NOT NULL OR latency_ms IS NOT NULL GROUP BY 1, 2, 3
+        ) timed JOIN usage_series series ON series.id = series_id
     ),
-    {", ".join(UPSERT_TIMINGS.format(grain=grain, period=period) for grain, period in GRAINS.items())}
-    SELECT * FROM (TABLE hours UNION ALL TABLE days UNION ALL TABLE months) grown
+    {", ".join(f"{level.name}s AS ({_upsert_timings(level)})" for level in LEVELS)}
+    SELECT * FROM ({" UNION ALL ".join(f"TABLE {level.name}s" for level in LEVELS)}) grown
     WHERE length(histogram) > {histograms.COMPACT_ABOVE_BYTES}
 """
-REPLACE_TIMING = "UPDATE rollups_{grain}timing SET histogram = %b WHERE start = %b AND series_id = %b::int"
+REPLACE_TIMING = "UPDATE rollups_{0.name}timing SET histogram = %b WHERE start = %b AND {0.key} = %b::bigint"
 CHANGES = f"""
     SELECT series_id, earliest, latest, product_key, day FROM (
         SELECT series_id, day, min("timestamp") AS earliest, max("timestamp") AS latest
@@ -144,9 +157,9 @@ class Adder:
 
     def add_timings(self) -> None:
         grown = self._run(ADD_TIMINGS).fetchall()
-        for grain in GRAINS:
-            rows = [(histograms.compacted(row[3]), row[1], row[2]) for row in grown if row[0] == grain]
-            self.cursor.executemany(REPLACE_TIMING.format(grain=grain), rows)
+        for level in LEVELS:
+            rows = [(histograms.compacted(bins), *key) for name, bins, *key in grown if name == level.name]
+            self.cursor.executemany(REPLACE_TIMING.format(level), rows)
 
     def _run(self, statement: str) -> Cursor[Any]:
         return self.cursor.execute(statement.replace("{source}", self.source), self.parameters)

@@ -22,8 +22,8 @@ from ingest.db import binary_cursor
 from ingest.locks import lock, try_lock
 from ingest.prices.models import PriceChange
 from ingest.rollups import calendar
-from ingest.rollups.adding import GRAINS, SUMS, Adder, recorded, upsert_sums
-from ingest.rollups.models import RollupState, StaleDay, Tariff
+from ingest.rollups.adding import LEVELS, MONTHS, OUTLINE_DAYS, OUTLINE_HOURS, SUMS, Adder, recorded, upsert_sums
+from ingest.rollups.models import OutlineDaySum, OutlineHourSum, RollupState, StaleDay, Tariff
 from ingest.rollups.signals import Change, rollups_changed
 from ingest.rollups.tariffs import TariffWriter
 from ingest.usage.models import FrozenMonth, PendingBatch, Retraction, Series
@@ -44,17 +44,19 @@ ROLLED_ROWS = recorded(
     """"timestamp" >= %(start)b AND "timestamp" < %(end)b AND series_id IN (SELECT unnest(%(series)b::int[]))
     AND batch NOT IN (SELECT id FROM usage_pendingbatch)"""
 )
+OF_THE_DAY = "start >= %(start)b AND start < %(end)b"
 REMOVE_DAY = f"""
     WITH hours AS (
-        DELETE FROM rollups_hoursum
-        WHERE start >= %(start)b AND start < %(end)b AND series_id IN (SELECT unnest(%(series)b::int[]))
+        DELETE FROM rollups_hoursum WHERE {OF_THE_DAY} AND series_id IN (SELECT unnest(%(series)b::int[])) RETURNING *
     ),
-    day AS (
-        DELETE FROM rollups_daysum WHERE start = %(start)b AND series_id IN (SELECT unnest(%(series)b::int[]))
-        RETURNING *
-    )
-    {upsert_sums("month", f"SELECT %(month)b, series_id, card_id, kind, -{', -'.join(SUMS)} FROM day")}
-    RETURNING series_id
+    days AS (DELETE FROM rollups_daysum WHERE {OF_THE_DAY} AND series_id IN (SELECT unnest(%(series)b::int[]))),
+    removed AS (
+        SELECT start AS hour, %(start)b AS day, series_id, outline, card_id AS card, kind,
+            {", ".join(f"-{column} AS {column}" for column in SUMS)}
+        FROM hours JOIN usage_series series ON series.id = series_id
+    ),
+    {", ".join(f"{level.name}s AS ({upsert_sums(level, 'removed')})" for level in (MONTHS, OUTLINE_HOURS, OUTLINE_DAYS))}
+    SELECT DISTINCT series_id FROM removed
 """
 REQUEUE = f"""
     INSERT INTO usage_pendingbatch (id, earliest, latest, events)
@@ -159,10 +161,12 @@ def _days_touched_by(change: PriceChange) -> list[datetime]:
 def _rebuild(cursor: Cursor[Any], day: datetime, products: list[int]) -> None:
     series = list(Series.objects.filter(product_key__in=products).values_list("pk", flat=True))
     end = calendar.following(day, "day")
-    parameters: dict[str, Any] = {"start": day, "end": end, "series": series}
     with _fixed_plan(cursor):
-        active = set(cursor.execute(REMOVE_DAY, parameters | {"month": calendar.floor(day, "month")}))
-        Adder(cursor, ROLLED_ROWS, [day], **parameters).add_sums()
+        adder = Adder(cursor, ROLLED_ROWS, [day], start=day, end=end, series=series)
+        active = cursor.execute(REMOVE_DAY, adder.parameters).fetchall()
+        adder.add_sums()
+    for table in (OutlineHourSum, OutlineDaySum):
+        table.objects.filter(start__gte=day, start__lt=end, requests=0).delete()
     changes = [Change(series_id, day, end - calendar.INSTANT) for (series_id,) in active]
     rollups_changed.send(sender=None, changes=changes, repriced=True)
 
@@ -180,6 +184,6 @@ def _start_over() -> None:
     """Empty the rollups and queue every stored event again."""
     with rollup_lock() as cursor:
         check_time_zone()
-        for table in ("tariff", *(f"{grain}{kind}" for grain in GRAINS for kind in ("sum", "timing"))):
+        for table in ("tariff", *(f"{level.name}{kind}" for level in LEVELS for kind in ("sum", "timing"))):
             cursor.execute(f"DELETE FROM rollups_{table}")
         cursor.execute(REQUEUE)

@@ -1,3 +1,4 @@
+# ruff: noqa: DJ008 - rollup rows are only ever summed, never shown.
 from django.db import models
 
 from ingest.prices.models import PriceChange
@@ -6,21 +7,27 @@ from ingest.usage.models import Series
 UNPRICED = 0  # In place of a rate card's id, since part of a primary key cannot be null.
 
 
-class Bucket(models.Model):
+class SeriesBucket(models.Model):
     start = models.DateTimeField()
     series = models.ForeignKey(Series, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
 
     class Meta:
         abstract = True
 
-    def __str__(self) -> str:
-        return f"series {self.series_id} from {self.start}"
+
+class OutlineBucket(models.Model):
+    """All the series that share an outline. Most questions need no more, and so read far fewer rows."""
+
+    start = models.DateTimeField()
+    outline = models.BigIntegerField()
+
+    class Meta:
+        abstract = True
 
 
-class Sum(Bucket):
+class Sum(models.Model):
     """Counts of requests that share a rate card and report the same things. Money is worked out on reading."""
 
-    pk = models.CompositePrimaryKey("start", "series_id", "card_id", "kind")
     card_id = models.IntegerField()
     requests = models.BigIntegerField()
     hits = models.BigIntegerField()
@@ -44,38 +51,53 @@ class Sum(Bucket):
         abstract = True
 
 
-class HourSum(Sum):
-    pass
+class HourSum(SeriesBucket, Sum):
+    pk = models.CompositePrimaryKey("start", "series_id", "card_id", "kind")
 
 
-class DaySum(Sum):
-    pass
+class DaySum(SeriesBucket, Sum):
+    pk = models.CompositePrimaryKey("start", "series_id", "card_id", "kind")
 
 
-class MonthSum(Sum):
-    pass
+class MonthSum(SeriesBucket, Sum):
+    pk = models.CompositePrimaryKey("start", "series_id", "card_id", "kind")
 
 
-class Timing(Bucket):
+class OutlineHourSum(OutlineBucket, Sum):
+    pk = models.CompositePrimaryKey("start", "outline", "card_id", "kind")
+
+
+class OutlineDaySum(OutlineBucket, Sum):
+    pk = models.CompositePrimaryKey("start", "outline", "card_id", "kind")
+
+
+class Timing(models.Model):
     """Apart from the sums, which stay narrow for it, and untouched by repricing."""
 
-    pk = models.CompositePrimaryKey("start", "series_id")
     histogram = models.BinaryField(help_text="See ingest.rollups.histograms.")
 
     class Meta:
         abstract = True
 
 
-class HourTiming(Timing):
-    pass
+class HourTiming(SeriesBucket, Timing):
+    pk = models.CompositePrimaryKey("start", "series_id")
 
 
-class DayTiming(Timing):
-    pass
+class DayTiming(SeriesBucket, Timing):
+    pk = models.CompositePrimaryKey("start", "series_id")
 
 
-class MonthTiming(Timing):
-    pass
+class MonthTiming(SeriesBucket, Timing):
+    pk = models.CompositePrimaryKey("start", "series_id")
+
+
+class OutlineHourTiming(OutlineBucket, Timing):
+    pk = models.CompositePrimaryKey("start", "outline")
+
+
+class OutlineDayTiming(OutlineBucket, Timing):
+    pk = models.CompositePrimaryKey("start", "outline")
 
 
 class Tariff(models.Model):

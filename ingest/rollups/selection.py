@@ -1,15 +1,16 @@
 """Which rollup rows answer a question: a range, split over the coarsest tables that fit it, and label filters."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 
 from ingest.rollups import calendar
 from ingest.rollups.calendar import Interval
 from ingest.usage.models import LABELS, Series
+from ingest.usage.models.series import OUTLINE_LABELS
 
 FINER: dict[Interval, Interval] = {"month": "day", "day": "hour"}
 
@@ -18,6 +19,13 @@ class Group(NamedTuple):
     period: datetime | None  # Its start, in UTC.
     labels: tuple[str, ...]  # In the order of `group_by`.
     card_id: int | None = None
+
+
+class Source(NamedTuple):
+    """A WITH clause for `bucket`, the rollup rows of a range, and `series`, the selected labels. `key` joins them."""
+
+    sql: str
+    parameters: list[Any]
 
 
 @dataclass(frozen=True)
@@ -42,17 +50,23 @@ class Selection:
             series = series.exclude(**{f"{label}__in": values})
         return series if "response_cache_result" in self.filters else series.exclude(response_cache_result="hit")
 
-    def rows_sql(self, table: str, coarsest: Interval, labels: Sequence[str]) -> tuple[str, list[Any]]:
-        """A FROM clause for the selected rows of the "sum" or "timing" tables, with these labels of their series."""
+    def source(self, table: str, coarsest: Interval, labels: Collection[str]) -> Source:
+        """The rows of the "sum" or "timing" tables that are quickest to read for a grouping by these labels."""
         if not set(labels) <= set(LABELS):
             raise ValueError(f"Not all of {labels} are labels.")
+        if {*labels, *self.filters, *self.excluded} <= set(OUTLINE_LABELS):
+            prefix, key, column, coarsest = "outline", "outline", "outline", "day" if coarsest == "month" else coarsest
+        else:
+            prefix, key, column = "", "series_id", "id"
         spans = _spans(*self.bounds, coarsest) or [("hour", self.start, self.start)]
         rows = " UNION ALL ".join(
-            f"SELECT * FROM rollups_{grain}{table} WHERE start >= %s AND start < %s" for grain, _, _ in spans
+            f"SELECT *, {key} AS key FROM rollups_{prefix}{grain}{table} WHERE start >= %s AND start < %s"
+            for grain, _, _ in spans
         )
-        series, parameters = self.series().values("id", *labels).query.sql_with_params()
+        series = self.series().values(*labels, key=F(column))
+        sql, parameters = (series.distinct() if prefix else series).query.sql_with_params()
         edges = [edge for _, start, end in spans for edge in (start, end)]
-        return f"({rows}) bucket JOIN ({series}) series ON series.id = series_id", [*edges, *parameters]
+        return Source(f"WITH series AS ({sql}), bucket AS ({rows})", [*parameters, *edges])
 
 
 def _spans(start: datetime, end: datetime, grain: Interval) -> list[tuple[Interval, datetime, datetime]]:

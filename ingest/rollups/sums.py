@@ -25,7 +25,8 @@ from ingest.rollups.selection import Group, Selection
 from ingest.rollups.totals import Counted, MissingRate, Sums
 from ingest.usage.quotes import CHARGE_CURRENCY
 
-TOTALS = ", ".join(f"sum({column})" + ("" if column == "charge" else "::bigint") for column in SUMS)
+TOTALS = ", ".join(f"sum({column}){'' if column == 'charge' else '::bigint'} AS {column}" for column in SUMS)
+FIRST_METER = SUMS.index(METERS[0])
 ONE = Decimal(1)
 
 _cards: dict[int, Rates] = {}
@@ -53,41 +54,65 @@ def read_sums(
     interval: Interval | None = None,
     currency: str | None = None,
     by_card: bool = False,
+    periods: Sequence[datetime] = (),
 ) -> dict[Group, Sums]:
-    """Sums by period and labels, for the groups that have requests. Each day converts at its own exchange rate."""
+    """Sums by period and labels, for the groups that have requests. Each day converts at its own exchange rate.
+
+    In place of `interval`, `periods` may give the starts of any periods made of whole buckets.
+    """
+    return read_groupings(selection, [group_by], interval, currency, by_card, periods)[0]
+
+
+def read_groupings(
+    selection: Selection,
+    groupings: Sequence[Sequence[str]],
+    interval: Interval | None = None,
+    currency: str | None = None,
+    by_card: bool = False,
+    periods: Sequence[datetime] = (),
+) -> list[dict[Group, Sums]]:
+    """`read_sums` for several groupings of one selection, from a single pass over the rollups."""
     converter = Converter(selection, currency or settings.REPORTING_CURRENCY)
-    periods = list(calendar.periods(*selection.bounds, interval)) if interval else []
-    coarsest = "day" if converter.is_needed and interval != "hour" else interval or "month"
-    rows, row_parameters = selection.rows_sql("sum", coarsest, group_by)
+    periods = list(calendar.periods(*selection.bounds, interval) if interval else periods)
+    coarsest = _coarsest([*periods, *(converter.days if converter.is_needed else ())])
+    source = selection.source("sum", coarsest, {label for group_by in groupings for label in group_by})
     period, period_parameters = _position_among(periods)
     day, day_parameters = converter.day_sql()
-    keys = [period, day, "card_id", "kind", *(f"series.{label}" for label in group_by)]
+    rows = f"SELECT *, {period} AS period, {day} AS day FROM bucket JOIN series USING (key)"
+    if not periods and any(groupings):
+        # Adding up each series first leaves few rows to group by text.
+        rows = f"""SELECT *, 0 AS period FROM series JOIN (
+            SELECT key, {day} AS day, card_id, kind, {TOTALS} FROM bucket WHERE key IN (SELECT key FROM series)
+            GROUP BY 1, 2, 3, 4
+        ) by_series USING (key)"""
+    grouped = " UNION ALL ".join(
+        f"""SELECT {number}, period, day, card_id, kind, ARRAY[{", ".join(group_by)}]::text[], {TOTALS} FROM selected
+        GROUP BY {", ".join(("period", "day", "card_id", "kind", *group_by))} HAVING sum(requests) <> 0"""
+        for number, group_by in enumerate(groupings)
+    )
     with connection.cursor() as cursor:
         cursor.execute(
-            f"""SELECT {", ".join(keys)}, {TOTALS} FROM {rows}
-            GROUP BY {", ".join(str(position + 1) for position in range(len(keys)))}
-            HAVING sum(requests) <> 0 LIMIT {limits.SUMMED_ROWS + 1}""",
-            [*period_parameters, *day_parameters, *row_parameters],
+            f"{source.sql}, selected AS ({rows}) {grouped} LIMIT {limits.SUMMED_ROWS + 1}",
+            [*source.parameters, *period_parameters, *day_parameters],
         )
         if cursor.rowcount > limits.SUMMED_ROWS:
             raise TooManyRows
         found = cursor.fetchall()
 
-    groups: dict[Group, Sums] = defaultdict(Sums)
-    first_sum, first_meter = len(keys), len(keys) + SUMS.index(METERS[0])
-    for row in found:
-        position, day_position, card_id, kind = row[:4]
-        counted = Counted._make((*row[first_sum:first_meter], Tokens(*row[first_meter:-1]), row[-1]))
-        sums = groups[Group(periods[position - 1] if periods else None, row[4:first_sum], card_id if by_card else None)]
+    results: list[dict[Group, Sums]] = [defaultdict(Sums) for _ in groupings]
+    for number, position, day_position, card_id, kind, labels, *totals in found:
+        counted = Counted._make((*totals[:FIRST_METER], Tokens(*totals[FIRST_METER:-1]), totals[-1]))
+        group = Group(periods[position - 1] if periods else None, tuple(labels), card_id if by_card else None)
+        sums = results[number][group]
         sums.count(counted, kind)
         if kind & HAS_USAGE:
             rates = rates_of(card_id)
             exchange = converter.rate(rates.currency, day_position, sums) if rates else None
             dollar = converter.rate(CHARGE_CURRENCY, day_position, sums) if kind & STATES_CHARGE else None
             sums.price(counted, kind, rates, exchange, dollar)
-    if len(groups) > limits.RESULT_ROWS:
+    if sum(map(len, results)) > limits.RESULT_ROWS:
         raise TooManyRows
-    return dict(groups)
+    return [dict(groups) for groups in results]
 
 
 def read_timings(
@@ -95,16 +120,23 @@ def read_timings(
 ) -> dict[Group, bytes]:
     """The histogram of each group that `read_sums` gives, where any request had a timing."""
     periods = list(calendar.periods(*selection.bounds, interval)) if interval else []
-    rows, row_parameters = selection.rows_sql("timing", interval or "month", group_by)
+    source = selection.source("timing", interval or "month", group_by)
     period, period_parameters = _position_among(periods)
-    keys = [period, *(f"series.{label}" for label in group_by)]
     with binary_cursor() as cursor:
         cursor.execute(
-            f"""SELECT {", ".join(keys)}, string_agg(histogram, '') FROM {rows}
-            GROUP BY {", ".join(str(position + 1) for position in range(len(keys)))}""",
-            [*period_parameters, *row_parameters],
+            f"""{source.sql} SELECT {", ".join((period, *group_by))}, string_agg(histogram, '')
+            FROM bucket JOIN series USING (key) GROUP BY {", ".join(("1", *group_by))}""",
+            [*source.parameters, *period_parameters],
         )
         return {Group(periods[row[0] - 1] if periods else None, row[1:-1]): row[-1] for row in cursor}
+
+
+def _coarsest(cuts: list[datetime]) -> Interval:
+    """The longest buckets that do not straddle any of these instants."""
+    for interval in ("month", "day"):
+        if all(cut == calendar.floor(cut, interval) for cut in cuts):
+            return interval
+    return "hour"
 
 
 def _position_among(starts: list[datetime]) -> tuple[str, list[Any]]:

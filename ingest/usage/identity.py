@@ -19,9 +19,9 @@ OPTIONAL_FIELDS = (
 )
 
 
-def key_of(provider: str, request_id: str) -> int:
-    """Only a way to find candidates: `same_call` compares the ids themselves, so a collision merges nothing."""
-    return xxh3_64_intdigest(f"{provider}\0{request_id}".encode()) - 2**63
+def key_of(*texts: str) -> int:
+    """A 64-bit hash. That of a provider and id only finds candidates: `same_call` compares the ids themselves."""
+    return xxh3_64_intdigest("\0".join(texts).encode()) - 2**63
 
 
 def same_call(record: Call, known: Sequence[Call]) -> Call | None:

@@ -7,13 +7,15 @@ from functools import cached_property, partial
 from uuid import UUID
 
 from django.db import transaction
-from xxhash import xxh3_64_intdigest, xxh3_128_digest
+from xxhash import xxh3_128_digest
 
 from ingest import limits
 from ingest.prices.book import PriceBook
 from ingest.prices.rates import Product
 from ingest.usage.calls import APP, MODEL, Call
+from ingest.usage.identity import key_of
 from ingest.usage.models import DIMENSIONS, FOLDED, LABELS, Labels, Series
+from ingest.usage.models.series import OUTLINE_LABELS
 
 CACHED_SERIES = 200_000
 _ids: dict[Labels, int] = {}
@@ -108,9 +110,14 @@ def _digest(labels: Labels) -> UUID:
 
 
 def _series(labels: Labels, first: Call) -> Series:
-    product_key = xxh3_64_intdigest("\0".join(product_of(labels)).encode()) - 2**63
     named = dict(zip(LABELS, labels, strict=True))
-    return Series(digest=_digest(labels), product_key=product_key, first_seen=_day(first), **named)
+    return Series(
+        digest=_digest(labels),
+        product_key=key_of(*product_of(labels)),
+        outline=key_of(*(named[label] for label in OUTLINE_LABELS)),
+        first_seen=_day(first),
+        **named,
+    )
 
 
 def _stored_ids(wanted: Iterable[Labels]) -> dict[Labels, int]:

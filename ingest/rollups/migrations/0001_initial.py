@@ -12,30 +12,10 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name="RollupState",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("time_zone", models.TextField(help_text="The zone in which the stored days were cut.")),
-                ("ran_at", models.DateTimeField(null=True)),
-            ],
-        ),
-        migrations.CreateModel(
-            name="DaySum",
+            name="OutlineDaySum",
             fields=[
                 ("start", models.DateTimeField()),
-                (
-                    "pk",
-                    models.CompositePrimaryKey(
-                        "start",
-                        "series_id",
-                        "card_id",
-                        "kind",
-                        blank=True,
-                        editable=False,
-                        primary_key=True,
-                        serialize=False,
-                    ),
-                ),
+                ("outline", models.BigIntegerField()),
                 ("card_id", models.IntegerField()),
                 ("requests", models.BigIntegerField()),
                 ("hits", models.BigIntegerField()),
@@ -57,6 +37,148 @@ class Migration(migrations.Migration):
                 ("web_searches", models.BigIntegerField()),
                 ("kind", models.SmallIntegerField(help_text="The requests' shared flags; see ingest.rollups.adding.")),
                 ("charge", models.DecimalField(decimal_places=20, max_digits=40, null=True)),
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "start",
+                        "outline",
+                        "card_id",
+                        "kind",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="OutlineDayTiming",
+            fields=[
+                ("start", models.DateTimeField()),
+                ("outline", models.BigIntegerField()),
+                ("histogram", models.BinaryField(help_text="See ingest.rollups.histograms.")),
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "start", "outline", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="OutlineHourSum",
+            fields=[
+                ("start", models.DateTimeField()),
+                ("outline", models.BigIntegerField()),
+                ("card_id", models.IntegerField()),
+                ("requests", models.BigIntegerField()),
+                ("hits", models.BigIntegerField()),
+                ("cold_writes", models.BigIntegerField()),
+                ("errors", models.BigIntegerField()),
+                ("estimated", models.BigIntegerField()),
+                ("scored", models.BigIntegerField()),
+                (
+                    "quality_ppm",
+                    models.BigIntegerField(help_text="In millionths, so that taking a score back out is exact."),
+                ),
+                ("input", models.BigIntegerField()),
+                ("cache_read", models.BigIntegerField()),
+                ("write_5m", models.BigIntegerField()),
+                ("write_30m", models.BigIntegerField()),
+                ("write_1h", models.BigIntegerField()),
+                ("write_12h", models.BigIntegerField()),
+                ("output", models.BigIntegerField()),
+                ("web_searches", models.BigIntegerField()),
+                ("kind", models.SmallIntegerField(help_text="The requests' shared flags; see ingest.rollups.adding.")),
+                ("charge", models.DecimalField(decimal_places=20, max_digits=40, null=True)),
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "start",
+                        "outline",
+                        "card_id",
+                        "kind",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="OutlineHourTiming",
+            fields=[
+                ("start", models.DateTimeField()),
+                ("outline", models.BigIntegerField()),
+                ("histogram", models.BinaryField(help_text="See ingest.rollups.histograms.")),
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "start", "outline", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="RollupState",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("time_zone", models.TextField(help_text="The zone in which the stored days were cut.")),
+                ("ran_at", models.DateTimeField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="DaySum",
+            fields=[
+                ("start", models.DateTimeField()),
+                ("card_id", models.IntegerField()),
+                ("requests", models.BigIntegerField()),
+                ("hits", models.BigIntegerField()),
+                ("cold_writes", models.BigIntegerField()),
+                ("errors", models.BigIntegerField()),
+                ("estimated", models.BigIntegerField()),
+                ("scored", models.BigIntegerField()),
+                (
+                    "quality_ppm",
+                    models.BigIntegerField(help_text="In millionths, so that taking a score back out is exact."),
+                ),
+                ("input", models.BigIntegerField()),
+                ("cache_read", models.BigIntegerField()),
+                ("write_5m", models.BigIntegerField()),
+                ("write_30m", models.BigIntegerField()),
+                ("write_1h", models.BigIntegerField()),
+                ("write_12h", models.BigIntegerField()),
+                ("output", models.BigIntegerField()),
+                ("web_searches", models.BigIntegerField()),
+                ("kind", models.SmallIntegerField(help_text="The requests' shared flags; see ingest.rollups.adding.")),
+                ("charge", models.DecimalField(decimal_places=20, max_digits=40, null=True)),
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "start",
+                        "series_id",
+                        "card_id",
+                        "kind",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
                 (
                     "series",
                     models.ForeignKey(
@@ -76,13 +198,13 @@ class Migration(migrations.Migration):
             name="DayTiming",
             fields=[
                 ("start", models.DateTimeField()),
+                ("histogram", models.BinaryField(help_text="See ingest.rollups.histograms.")),
                 (
                     "pk",
                     models.CompositePrimaryKey(
                         "start", "series_id", blank=True, editable=False, primary_key=True, serialize=False
                     ),
                 ),
-                ("histogram", models.BinaryField(help_text="See ingest.rollups.histograms.")),
                 (
                     "series",
                     models.ForeignKey(
@@ -102,19 +224,6 @@ class Migration(migrations.Migration):
             name="HourSum",
             fields=[
                 ("start", models.DateTimeField()),
-                (
-                    "pk",
-                    models.CompositePrimaryKey(
-                        "start",
-                        "series_id",
-                        "card_id",
-                        "kind",
-                        blank=True,
-                        editable=False,
-                        primary_key=True,
-                        serialize=False,
-                    ),
-                ),
                 ("card_id", models.IntegerField()),
                 ("requests", models.BigIntegerField()),
                 ("hits", models.BigIntegerField()),
@@ -136,6 +245,19 @@ class Migration(migrations.Migration):
                 ("web_searches", models.BigIntegerField()),
                 ("kind", models.SmallIntegerField(help_text="The requests' shared flags; see ingest.rollups.adding.")),
                 ("charge", models.DecimalField(decimal_places=20, max_digits=40, null=True)),
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "start",
+                        "series_id",
+                        "card_id",
+                        "kind",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
                 (
                     "series",
                     models.ForeignKey(
@@ -155,13 +277,13 @@ class Migration(migrations.Migration):
             name="HourTiming",
             fields=[
                 ("start", models.DateTimeField()),
+                ("histogram", models.BinaryField(help_text="See ingest.rollups.histograms.")),
                 (
                     "pk",
                     models.CompositePrimaryKey(
                         "start", "series_id", blank=True, editable=False, primary_key=True, serialize=False
                     ),
                 ),
-                ("histogram", models.BinaryField(help_text="See ingest.rollups.histograms.")),
                 (
                     "series",
                     models.ForeignKey(
@@ -181,19 +303,6 @@ class Migration(migrations.Migration):
             name="MonthSum",
             fields=[
                 ("start", models.DateTimeField()),
-                (
-                    "pk",
-                    models.CompositePrimaryKey(
-                        "start",
-                        "series_id",
-                        "card_id",
-                        "kind",
-                        blank=True,
-                        editable=False,
-                        primary_key=True,
-                        serialize=False,
-                    ),
-                ),
                 ("card_id", models.IntegerField()),
                 ("requests", models.BigIntegerField()),
                 ("hits", models.BigIntegerField()),
@@ -216,6 +325,19 @@ class Migration(migrations.Migration):
                 ("kind", models.SmallIntegerField(help_text="The requests' shared flags; see ingest.rollups.adding.")),
                 ("charge", models.DecimalField(decimal_places=20, max_digits=40, null=True)),
                 (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "start",
+                        "series_id",
+                        "card_id",
+                        "kind",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                (
                     "series",
                     models.ForeignKey(
                         db_constraint=False,
@@ -234,13 +356,13 @@ class Migration(migrations.Migration):
             name="MonthTiming",
             fields=[
                 ("start", models.DateTimeField()),
+                ("histogram", models.BinaryField(help_text="See ingest.rollups.histograms.")),
                 (
                     "pk",
                     models.CompositePrimaryKey(
                         "start", "series_id", blank=True, editable=False, primary_key=True, serialize=False
                     ),
                 ),
-                ("histogram", models.BinaryField(help_text="See ingest.rollups.histograms.")),
                 (
                     "series",
                     models.ForeignKey(

@@ -123,6 +123,7 @@ class Migration(migrations.Migration):
                     models.UUIDField(help_text="Of all labels, which together are too long for an index.", unique=True),
                 ),
                 ("product_key", models.BigIntegerField(help_text="A hash of the labels that decide the price.")),
+                ("outline", models.BigIntegerField(help_text="A hash of the OUTLINE_LABELS.")),
                 ("first_seen", models.DateField(help_text="The UTC day of the first event that arrived.")),
                 ("app", models.TextField()),
                 ("environment", models.TextField()),

@@ -17,6 +17,10 @@ DIMENSIONS = (
     "cohort",
 )
 LABELS = (*DIMENSIONS, "response_cache_kind", "response_cache_result")
+# What was called, without where and for whom. Far fewer combinations of these exist, so they get rollups of their own.
+OUTLINE_LABELS = tuple(
+    label for label in LABELS if label not in ("tenant_group", "region", "service_tier", "cache_ttl", "account")
+)
 FOLDED = "(other)"  # Stands for the values of a label that has too many.
 
 Labels = tuple[str, ...]  # In the order of LABELS.
@@ -28,6 +32,7 @@ class Series(models.Model):
     id = models.AutoField(primary_key=True)
     digest = models.UUIDField(unique=True, help_text="Of all labels, which together are too long for an index.")
     product_key = models.BigIntegerField(help_text="A hash of the labels that decide the price.")
+    outline = models.BigIntegerField(help_text="A hash of the OUTLINE_LABELS.")
     first_seen = models.DateField(help_text="The UTC day of the first event that arrived.")
     app = models.TextField()
     environment = models.TextField()
