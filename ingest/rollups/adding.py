@@ -29,7 +29,7 @@ SIGNED_SUMS = {
     "errors": f"sum(sign * (status = {Status.ERROR})::int)",
     "estimated": "sum(sign * is_estimated::int)",
     "scored": "sum(sign * (quality IS NOT NULL)::int)",
-    "quality_ppm": "sum(sign * coalesce(quality * 1e6, 0)::int)",
+    "quality_ppm": "sum(sign * coalesce(quality::float8 * 1e6, 0)::int)",
     **{meter: f"sum(sign * {meter})" for meter in METERS},
     "charge": "sum(sign * charge)",
 }

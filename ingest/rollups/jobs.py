@@ -44,6 +44,7 @@ ROLLED_ROWS = recorded(
     """"timestamp" >= %(start)b AND "timestamp" < %(end)b AND series_id IN (SELECT unnest(%(series)b::int[]))
     AND batch NOT IN (SELECT id FROM usage_pendingbatch)"""
 )
+SHARED_LEVELS = (MONTHS, OUTLINE_HOURS, OUTLINE_DAYS)  # Their rows also hold other days or series.
 OF_THE_DAY = "start >= %(start)b AND start < %(end)b"
 REMOVE_DAY = f"""
     WITH hours AS (
@@ -55,7 +56,7 @@ REMOVE_DAY = f"""
             {", ".join(f"-{column} AS {column}" for column in SUMS)}
         FROM hours JOIN usage_series series ON series.id = series_id
     ),
-    {", ".join(f"{level.name}s AS ({upsert_sums(level, 'removed')})" for level in (MONTHS, OUTLINE_HOURS, OUTLINE_DAYS))}
+    {", ".join(f"{level.name}s AS ({upsert_sums(level, 'removed')})" for level in SHARED_LEVELS)}
     SELECT DISTINCT series_id FROM removed
 """
 REQUEUE = f"""

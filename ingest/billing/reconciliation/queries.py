@@ -124,10 +124,11 @@ def logged_sums(days: BilledDays) -> dict[Logged, Usage]:
 
 
 def _rollup_rows(provider: str, edges: list[datetime], grain: Interval) -> list[tuple[Any, ...]]:
-    rows, parameters = Selection(edges[0], edges[-1], {"provider": [provider]}).rows_sql("sum", grain, LABELS)
+    source = Selection(edges[0], edges[-1], {"provider": [provider]}).source("sum", grain, LABELS)
     sums = ", ".join(f"sum({column})" for column in ("requests", "errors", "charge", *METERS))
     sql = f"""
-        SELECT width_bucket(start, %s::timestamptz[]), {", ".join(LABELS)}, card_id, kind, {sums} FROM {rows}
+        {source.sql} SELECT width_bucket(start, %s::timestamptz[]), {", ".join(LABELS)}, card_id, kind, {sums}
+        FROM bucket JOIN series USING (key)
         WHERE start >= %s GROUP BY 1, 2, 3, 4, 5, 6 HAVING sum(requests) <> 0 ORDER BY 1, 2, 3, 4, 5, 6
     """
-    return fetch(sql, [edges[:-1], *parameters, edges[0]])
+    return fetch(sql, [*source.parameters, edges[:-1], edges[0]])

@@ -4,6 +4,8 @@ import django.db.models.deletion
 import django.db.models.functions.datetime
 from django.db import migrations, models
 
+import ingest.usage.models.events
+
 # Columns are ordered by alignment, so that rows carry no padding. The last index finds the calls that reuse an id.
 EVENT_TABLE = """
 CREATE TABLE usage_event (
@@ -14,9 +16,9 @@ CREATE TABLE usage_event (
     session bigint,
     cache_key bigint,
     request_hash bigint,
-    ttft_ms double precision,
-    latency_ms double precision,
-    quality double precision,
+    ttft_ms real,
+    latency_ms real,
+    quality real,
     series_id integer NOT NULL,
     input integer NOT NULL,
     cache_read integer NOT NULL,
@@ -186,9 +188,9 @@ class Migration(migrations.Migration):
                 ("web_searches", models.IntegerField()),
                 ("flags", models.SmallIntegerField(help_text="Bits of ingest.formats.tokens.Flag.")),
                 ("status", models.SmallIntegerField(choices=[(0, "Ok"), (1, "Error"), (2, "Cancelled")])),
-                ("ttft_ms", models.FloatField(null=True)),
-                ("latency_ms", models.FloatField(null=True)),
-                ("quality", models.FloatField(null=True)),
+                ("ttft_ms", ingest.usage.models.events.SingleFloatField(null=True)),
+                ("latency_ms", ingest.usage.models.events.SingleFloatField(null=True)),
+                ("quality", ingest.usage.models.events.SingleFloatField(null=True)),
                 (
                     "charge",
                     models.DecimalField(
@@ -229,9 +231,9 @@ class Migration(migrations.Migration):
                         ("web_searches", models.IntegerField()),
                         ("flags", models.SmallIntegerField(help_text="Bits of ingest.formats.tokens.Flag.")),
                         ("status", models.SmallIntegerField(choices=[(0, "Ok"), (1, "Error"), (2, "Cancelled")])),
-                        ("ttft_ms", models.FloatField(null=True)),
-                        ("latency_ms", models.FloatField(null=True)),
-                        ("quality", models.FloatField(null=True)),
+                        ("ttft_ms", ingest.usage.models.events.SingleFloatField(null=True)),
+                        ("latency_ms", ingest.usage.models.events.SingleFloatField(null=True)),
+                        ("quality", ingest.usage.models.events.SingleFloatField(null=True)),
                         (
                             "charge",
                             models.DecimalField(

@@ -12,6 +12,13 @@ class Status(models.IntegerChoices):
     CANCELLED = 2
 
 
+class SingleFloatField(models.FloatField):
+    """Seven digits, in half the space."""
+
+    def db_type(self, connection: object) -> str:
+        return "real"
+
+
 class Measured(models.Model):
     """The part of an event that rollups add up."""
 
@@ -28,9 +35,9 @@ class Measured(models.Model):
     web_searches = models.IntegerField()
     flags = models.SmallIntegerField(help_text="Bits of ingest.formats.tokens.Flag.")
     status = models.SmallIntegerField(choices=Status.choices)
-    ttft_ms = models.FloatField(null=True)
-    latency_ms = models.FloatField(null=True)
-    quality = models.FloatField(null=True)
+    ttft_ms = SingleFloatField(null=True)
+    latency_ms = SingleFloatField(null=True)
+    quality = SingleFloatField(null=True)
     charge = models.DecimalField(max_digits=30, decimal_places=20, null=True, help_text="As stated, in US dollars.")
 
     class Meta:
