@@ -35,3 +35,15 @@ PRICE_PER_MILLION = 10**9  # In any currency; the rupiah needs nine digits.
 PRICE_FILE_ROWS = 5_000  # Twice the models in the catalogue.
 EXCHANGE_FILE_ROWS = 20_000  # Ten years of daily rates for several pairs.
 REASON_LENGTH = 1_000
+
+# Uploaded tables and bills.
+UNPACKED_BYTES = 4096 * MIB  # Of a gzip or ZIP; a million rows of a cloud bill take about 1 GiB.
+WORKBOOK_BYTES = 512 * MIB  # Unpacked. A workbook's texts are held in memory.
+ZIP_MEMBERS = 200
+TABLE_ROWS = 20_000_000
+BILL_BYTES = 1000 * MIB  # As uploaded. Larger exports are sent gzipped.
+BILL_JSON_BYTES = 32 * MIB  # JSON is parsed whole; a page of a provider's API is far smaller.
+BILL_INLINE_BYTES = 4 * MIB  # Unpacked; about a second of work. A larger bill is read by a worker.
+BILL_ITEMS = 200_000  # Distinct workspaces, keys and meters in one bill, which are held in memory.
+BILL_TEXT_LENGTH = 512
+RECONCILED_RANGE = timedelta(days=400)

@@ -11,7 +11,6 @@ from django.db.models import Max, Min
 from django.utils import timezone
 
 from ingest import limits
-from ingest.billing import limits as bill_limits
 from ingest.billing.in_force import billed_providers, imported_coverage
 from ingest.billing.periods import DAY, month_of, zone_named
 from ingest.formats.names import provider_name
@@ -102,9 +101,7 @@ class ReconciliationQuery(forms.Form):
             (provider,) = providers
         billed = coverage.filter(provider=provider).aggregate(start=Min("start"), end=Max("end"))
         end = end or billed["end"] or month_of(start or timezone.localdate())[1]
-        start = start or max(billed["start"] or month_of(end - DAY)[0], end - bill_limits.RECONCILED_RANGE)
-        if not timedelta(0) < end - start <= bill_limits.RECONCILED_RANGE:
-            raise forms.ValidationError(
-                {"to": f"It must be 1 to {bill_limits.RECONCILED_RANGE.days} days after `from`."}
-            )
+        start = start or max(billed["start"] or month_of(end - DAY)[0], end - limits.RECONCILED_RANGE)
+        if not timedelta(0) < end - start <= limits.RECONCILED_RANGE:
+            raise forms.ValidationError({"to": f"It must be 1 to {limits.RECONCILED_RANGE.days} days after `from`."})
         return {"provider": provider, "start": start, "end": end, "currency": given["currency"]}

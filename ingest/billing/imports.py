@@ -15,7 +15,6 @@ from django.utils import timezone
 
 from ingest import limits
 from ingest.audit.models import AuditEntry
-from ingest.billing import limits as bill_limits
 from ingest.billing.in_force import replacement_by
 from ingest.billing.models import Bill, BillChunk, State
 from ingest.billing.reading import BillReader
@@ -53,10 +52,8 @@ def import_bill(
 
     With `defer_large`, a large file comes back unread and a worker takes it from there. A failure stores nothing.
     """
-    if file.seek(0, os.SEEK_END) > bill_limits.BILL_BYTES:
-        raise TooLarge(
-            f"A bill may be {bill_limits.BILL_BYTES // limits.MIB:,} MiB. Compress it with gzip, or split it."
-        )
+    if file.seek(0, os.SEEK_END) > limits.BILL_BYTES:
+        raise TooLarge(f"A bill may be {limits.BILL_BYTES // limits.MIB:,} MiB. Compress it with gzip, or split it.")
     file.seek(0)
     bill = Bill(
         file_name=name[-limits.LABEL_LENGTH :],
@@ -97,7 +94,7 @@ def _same_as(bill: Bill) -> Bill | None:
 
 
 def _is_large(file: IO[bytes]) -> bool:
-    room = bill_limits.BILL_INLINE_BYTES
+    room = limits.BILL_INLINE_BYTES
     for member in members(file):
         with damage_reported():
             size = len(member.open().read(max(room, 0) + 1))

@@ -6,7 +6,7 @@ from typing import Any
 from django.db import connection
 from msgspec.structs import astuple
 
-from ingest.billing import limits as bill_limits
+from ingest import limits
 from ingest.billing.models import Bill, BillItem, BillLine
 from ingest.billing.readers.lines import Charge, Line
 from ingest.formats.tokens import METERS
@@ -70,10 +70,10 @@ class LineWriter:
             self.flush()
 
     def _new_item(self, line: Line, charge: Charge, basis: str) -> int:
-        if len(self.items) >= bill_limits.BILL_ITEMS:
-            raise line.row.error(f"the file has over {bill_limits.BILL_ITEMS:,} different keys and meters. Split it")
-        if max(map(len, (charge.description, charge.model, line.workspace, line.key))) > bill_limits.BILL_TEXT_LENGTH:
-            raise line.row.error(f"a name is longer than {bill_limits.BILL_TEXT_LENGTH} characters")
+        if len(self.items) >= limits.BILL_ITEMS:
+            raise line.row.error(f"the file has over {limits.BILL_ITEMS:,} different keys and meters. Split it")
+        if max(map(len, (charge.description, charge.model, line.workspace, line.key))) > limits.BILL_TEXT_LENGTH:
+            raise line.row.error(f"a name is longer than {limits.BILL_TEXT_LENGTH} characters")
         labels = {"basis": basis, "workspace": line.workspace, "key": line.key, **charge._asdict()}
         self.new_items.append(BillItem(bill=self.bill, **labels))
         return len(self.items)

@@ -13,12 +13,9 @@ from typing import IO, Any
 
 import charset_normalizer
 
+from ingest import limits
 from ingest.limits import MIB
 from ingest.tables.errors import TableError, TooLarge
-
-UNPACKED_BYTES = 4096 * MIB
-WORKBOOK_BYTES = 512 * MIB
-ZIP_MEMBERS = 200
 
 SAMPLE_BYTES = MIB // 4
 # What spreadsheets write on Western and Chinese systems.
@@ -58,7 +55,7 @@ class _LimitedGzip(gzip.GzipFile):
     """Gzip does not declare its size, so it is measured while it is read."""
 
     def read1(self, size: int = -1) -> bytes:
-        _check_size(self.tell(), UNPACKED_BYTES)
+        _check_size(self.tell(), limits.UNPACKED_BYTES)
         return super().read1(size)
 
 
@@ -119,15 +116,18 @@ def members(file: IO[bytes]) -> list[Member]:
     with damage_reported():
         archive = zipfile.ZipFile(reopen())
     is_workbook = "xl/workbook.xml" in archive.namelist()
-    _check_size(sum(entry.file_size for entry in archive.filelist), WORKBOOK_BYTES if is_workbook else UNPACKED_BYTES)
+    _check_size(
+        sum(entry.file_size for entry in archive.filelist),
+        limits.WORKBOOK_BYTES if is_workbook else limits.UNPACKED_BYTES,
+    )
     return [Member("", reopen, is_workbook=True)] if is_workbook else _zip_members(archive)
 
 
 def _zip_members(archive: zipfile.ZipFile) -> list[Member]:
     # macOS adds a hidden twin of every file.
     entries = [entry for entry in archive.filelist if entry.file_size and PurePosixPath(entry.filename).name[0] != "."]
-    if not 0 < len(entries) <= ZIP_MEMBERS:
-        raise TableError(f"The ZIP holds {len(entries):,} files. It must hold 1 to {ZIP_MEMBERS}.")
+    if not 0 < len(entries) <= limits.ZIP_MEMBERS:
+        raise TableError(f"The ZIP holds {len(entries):,} files. It must hold 1 to {limits.ZIP_MEMBERS}.")
     if any(entry.flag_bits & 1 for entry in entries):
         raise TableError("The ZIP has a password. Unpack it and upload its files.")
     return [Member(entry.filename, partial(archive.open, entry)) for entry in entries]

@@ -8,10 +8,9 @@ from decimal import Decimal
 from functools import cache, lru_cache, partial
 from typing import TypeVar
 
+from ingest import limits
 from ingest.tables import values
 from ingest.tables.errors import Ambiguous, TableError, TooLarge
-
-TABLE_ROWS = 20_000_000
 
 Cells = Iterator[tuple[int, list[str]]]  # Each row with its line number.
 T = TypeVar("T")
@@ -77,8 +76,8 @@ class Table:
         notes: list[Row] = []
         for count, (line, cells) in enumerate(self._read()):
             row = Row(self, line, cells)
-            if count >= TABLE_ROWS:
-                raise TooLarge(f"The file has more than {TABLE_ROWS:,} rows. Split it into shorter periods.")
+            if count >= limits.TABLE_ROWS:
+                raise TooLarge(f"The file has more than {limits.TABLE_ROWS:,} rows. Split it into shorter periods.")
             if len(cells) != width:
                 if "".join(cells[width:]).strip():
                     error = row.error(f"it has {len(cells)} cells, and the header has {width}. Quote text with commas")
@@ -133,7 +132,7 @@ class Table:
                 return shown
             if count < NEARBY_ROWS:
                 elsewhere.update(filter(None, (shown_by(cell.strip()) for cell in cells)))
-            elif usual or count >= TABLE_ROWS:
+            elif usual or count >= limits.TABLE_ROWS:
                 break
         return elsewhere.pop() if len(elsewhere) == 1 else usual
 

@@ -1,7 +1,6 @@
 from django.db import models
 
 from ingest import limits
-from ingest.billing import limits as bill_limits
 from ingest.formats.tokens import METERS
 
 METER_CHOICES = [(meter, meter.replace("write_", "cache write, ").replace("_", " ").capitalize()) for meter in METERS]
@@ -25,7 +24,7 @@ class LineMapping(models.Model):
     """Names the model behind a bill's line or model name, in every bill of the provider."""
 
     provider = models.CharField(max_length=limits.LABEL_LENGTH)
-    billed_as = models.CharField(max_length=bill_limits.BILL_TEXT_LENGTH, help_text="A line's description, or a model.")
+    billed_as = models.CharField(max_length=limits.BILL_TEXT_LENGTH, help_text="A line's description, or a model.")
     model = models.CharField(max_length=limits.LABEL_LENGTH, help_text="As the events name it.")
     meter = models.TextField("token class", choices=METER_CHOICES, blank=True)
 

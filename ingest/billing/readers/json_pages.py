@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 
 from ingest import limits
-from ingest.billing import limits as bill_limits
 from ingest.tables import Member, Table, TableError, TooLarge
 
 # Numbers stay as they were written, so that no amount passes through a float.
@@ -38,8 +37,8 @@ def json_table(member: Member) -> tuple[Table, str]:
 def _pages(member: Member) -> list[dict[str, Any]]:
     text = io.StringIO()
     for line in member.lines():
-        if text.write(line) and text.tell() > bill_limits.BILL_JSON_BYTES:
-            raise TooLarge(f"A JSON bill may hold {bill_limits.BILL_JSON_BYTES // limits.MIB} MiB. Export it as CSV.")
+        if text.write(line) and text.tell() > limits.BILL_JSON_BYTES:
+            raise TooLarge(f"A JSON bill may hold {limits.BILL_JSON_BYTES // limits.MIB} MiB. Export it as CSV.")
     document = text.getvalue()
     try:
         pages = DECODER.decode(document)

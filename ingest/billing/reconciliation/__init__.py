@@ -5,7 +5,7 @@
 """
 
 from ingest.billing.in_force import billed_providers
-from ingest.billing.reconciliation.bridge import reconcile, reconcile_recent_months
+from ingest.billing.reconciliation.bridge import reconcile
 from ingest.billing.reconciliation.results import Cause, Reconciliation, Row
 
-__all__ = ["Cause", "Reconciliation", "Row", "billed_providers", "reconcile", "reconcile_recent_months"]
+__all__ = ["Cause", "Reconciliation", "Row", "billed_providers", "reconcile"]

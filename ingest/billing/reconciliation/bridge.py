@@ -8,11 +8,8 @@ from decimal import Decimal
 from functools import partial
 
 from django.conf import settings
-from django.utils import timezone
 
-from ingest.billing.in_force import billed_providers
 from ingest.billing.models import Grain
-from ingest.billing.periods import DAY, month_of
 from ingest.billing.readers.lines import Basis, Kind
 from ingest.billing.reconciliation.causes import explain_sheet
 from ingest.billing.reconciliation.days import SHIFT_DAYS, BilledDays, Slot
@@ -26,22 +23,12 @@ from ingest.billing.reconciliation.sheets import Sheet
 from ingest.prices.rates import ZERO
 from ingest.rollups.freshness import is_pending
 
-RECENT_MONTHS = 3
-
 
 def reconcile(provider: str, start: date, end: date, currency: str = "") -> Reconciliation:
     """Compare the provider's own days from `start` until `end`, by default in the currency of its latest bill."""
     days = BilledDays(provider, start, end)
     currencies = [bill.currency for bill in days.bills_used if bill.currency]
     return Bridge(days, currency or next(iter(currencies), settings.REPORTING_CURRENCY)).build()
-
-
-def reconcile_recent_months() -> Iterator[Reconciliation]:
-    """This month and the ones before it, for each provider that has a bill in them."""
-    start, end = month_of(timezone.localdate())
-    for _ in range(RECENT_MONTHS):
-        yield from (reconcile(provider, start, end) for provider in billed_providers(start, end))
-        start, end = month_of(start - DAY)
 
 
 class Bridge:

@@ -7,7 +7,8 @@ from decimal import Decimal
 import openpyxl
 import pytest
 
-from ingest.tables import Ambiguous, TableError, files, read_table
+from ingest import limits
+from ingest.tables import Ambiguous, TableError, read_table
 
 CLEAN = "day,model,cost\n2026-12-01,Büro ≤ 200k,1234.5\n2026-12-31,gpt-5,0.25\n"
 EXPECTED = [(date(2026, 12, 1), "Büro ≤ 200k", Decimal("1234.5")), (date(2026, 12, 31), "gpt-5", Decimal("0.25"))]
@@ -118,6 +119,6 @@ def test_a_bad_file_is_refused_with_its_cause(content, message):
 
 @pytest.mark.parametrize("pack", [gzip.compress, zipped])
 def test_an_archive_that_unpacks_past_the_limit_is_refused(pack, monkeypatch):
-    monkeypatch.setattr(files, "UNPACKED_BYTES", 20_000)
+    monkeypatch.setattr(limits, "UNPACKED_BYTES", 20_000)
     with pytest.raises(TableError, match="unpacks to more than"):
         read(pack(CLEAN.encode() + b"2026-12-01,m,1\n" * 5000))
