@@ -10,6 +10,8 @@ from django.db import connection
 from dashboard.alerts.activity import CONTROL_COHORT
 from dashboard.alerts.evidence.calls import Call, Place
 from ingest.formats.tokens import Flag
+from ingest.rollups.calendar import INSTANT
+from ingest.rollups.selection import Selection
 from ingest.usage.models import Series
 from ingest.usage.models.events import Status
 
@@ -57,6 +59,12 @@ class Subject(NamedTuple):
     def labels(self) -> dict[str, str]:
         return {"environment": self.environment, "prompt": self.prompt} | ({} if self.prompt else {"app": self.app})
 
+    def selection(self, start: datetime, end: datetime, version: str | None = None) -> Selection:
+        """Its rollups from `start` through `end`."""
+        labels = self.labels | ({} if version is None else {"prompt_version": version})
+        filters = {label: [value] for label, value in labels.items()}
+        return Selection(start, end + INSTANT, filters, excluded={"cohort": [CONTROL_COHORT]})
+
 
 class Traffic:
     def __init__(self, subject: Subject) -> None:
@@ -64,8 +72,7 @@ class Traffic:
 
     @cached_property
     def series(self) -> list[Series]:
-        labelled = Series.objects.filter(**self.subject.labels)
-        return list(labelled.exclude(cohort=CONTROL_COHORT).exclude(response_cache_result="hit"))
+        return list(self.subject.selection(moment(0), moment(0)).series())
 
     @cached_property
     def versions(self) -> set[str]:

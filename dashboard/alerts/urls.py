@@ -1,3 +1,8 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from dashboard.alerts import views
+
+urlpatterns = [
+    path("alerts", views.AlertsView.as_view(), name="alerts"),
+    path("releases/<path:prompt>/<str:version>", views.VerdictView.as_view(), name="verdict"),
+]

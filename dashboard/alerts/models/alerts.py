@@ -100,9 +100,9 @@ class RuleSetting(models.Model):
         OFF = "off", "Off"
 
     kind = models.TextField(primary_key=True)
-    mode = models.TextField(choices=Mode.choices)
+    mode = models.TextField(choices=Mode.choices, blank=True, help_text="Empty: the default of the rule.")
     thresholds = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
-    evaluated_at = models.DateTimeField(null=True, help_text="Kept for the rules that run on a timer.")
+    evaluated_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return f"rule {self.kind}"

@@ -9,10 +9,10 @@ from dashboard.alerts.evidence.calls import Call
 from dashboard.alerts.evidence.judge import BASELINE_CALLS, WATCHED_CALLS, Decision, judge
 from dashboard.alerts.models import Judgement, Stream
 from dashboard.alerts.traffic import Subject, Traffic, in_order, moment
+from ingest.rollups.calendar import INSTANT
 
 WATCH = timedelta(days=7)  # How far a verdict looks to either side of a version's first request.
 CROWDED_CALLS = 40_000  # With thousands of conversations at once, many requests pass before any is a second turn.
-INSTANT = timedelta(microseconds=1)
 
 
 def update_judgement(judgement: Judgement) -> None:
@@ -37,7 +37,7 @@ def update_judgement(judgement: Judgement) -> None:
     else:
         ends = judgement.first_seen + WATCH
         judgement.settled_at = ends if judgement.last_seen > ends else None
-    judgement.stale, judgement.judged_at = False, timezone.now()
+    judgement.judged_at = timezone.now()
     judgement.save()
 
     if was_regressed != (judgement.regressed_at is not None):

@@ -1,0 +1,45 @@
+"""Releases and alerts, as marks for time charts."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from django.db.models import Exists, OuterRef
+from django.urls import reverse
+
+from dashboard.alerts.models import Alert, Severity, Stream
+from ingest.releases.models import Release
+
+MOST_OF_A_KIND = 20
+
+
+class Mark(NamedTuple):
+    at: datetime
+    kind: Literal["release", "alert"]
+    label: str
+    url: str
+
+
+def marks_between(start: datetime, end: datetime, filters: Mapping[str, Sequence[str]]) -> list[Mark]:
+    """The latest releases and paging alerts of the filtered traffic, in order of time."""
+
+    def among(**fields: str) -> dict[str, Sequence[str]]:
+        return {f"{field}__in": filters[label] for field, label in fields.items() if label in filters}
+
+    releases = Release.objects.filter(released_at__gte=start, released_at__lt=end)
+    alerts = Alert.objects.filter(fired_at__gte=start, fired_at__lt=end, severity=Severity.PAGE)
+    releases = releases.filter(**among(prompt="prompt", version="prompt_version"))
+    alerts = alerts.filter(**among(prompt="prompt", prompt_version="prompt_version", environment="environment"))
+    if where := among(app="app", environment="environment"):
+        carries_prompt = Exists(Stream.objects.filter(prompt=OuterRef("prompt"), **where))
+        releases, alerts = releases.filter(carries_prompt), alerts.filter(carries_prompt)
+    # A prompt's first sight in traffic is where the data begins, not a release.
+    follows_another = Exists(Release.objects.filter(prompt=OuterRef("prompt"), released_at__lt=OuterRef("released_at")))
+    releases = releases.exclude(~follows_another, registered_by="")
+    return sorted(
+        [
+            Mark(release.released_at, "release", f"{release} released", reverse("release", args=[release.pk]))
+            for release in releases.order_by("-released_at")[:MOST_OF_A_KIND]
+        ]
+        + [Mark(it.fired_at or it.began_at, "alert", it.title, it.get_absolute_url()) for it in alerts[:MOST_OF_A_KIND]]
+    )

@@ -1,0 +1,67 @@
+"""What a rule is, and what it answers. A rule that has too little traffic to judge answers nothing."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import NamedTuple
+
+
+@dataclass(frozen=True, kw_only=True)
+class Breach:
+    about: tuple[str, ...] = ()  # Tells the rule's findings apart, within a prompt if it is a prompt's rule.
+    at: datetime  # Of the latest evidence.
+    decided_at: datetime | None = None  # Of the event at which the evidence first sufficed, if earlier.
+    began_at: datetime | None = None
+    group: str = ""  # By default the release, and without one the finding stands alone.
+
+    title: str
+    summary: str
+    link: str = ""
+    app: str = ""
+    environment: str = ""
+    prompt: str = ""
+    prompt_version: str = ""
+    previous_version: str = ""
+    hit_rate_before: float | None = None
+    hit_rate_after: float | None = None
+    requests: int | None = None
+    cost_per_hour: Decimal | None = None
+    cost: Decimal | None = None
+    currency: str = ""
+
+
+class Recovery(NamedTuple):
+    about: tuple[str, ...]
+    at: datetime
+
+
+Finding = Breach | Recovery
+
+
+class Threshold(NamedTuple):
+    label: str
+    default: float
+    least: float = 0
+    most: float = 1e12
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    """`check` takes the thresholds by name, after a prompt's `Watch` or, if the rule has `every`, the time."""
+
+    kind: str
+    title: str
+    description: str
+    check: Callable[..., Iterable[Finding]]
+    thresholds: dict[str, Threshold]
+    pages: bool = False
+    hold_minutes: float = 0  # How long a breach stays pending before it fires.
+    every: timedelta | None = None
+    ends_with_version: bool = False  # Its findings are about a version, and are over once that is withdrawn.
+
+    @property
+    def all_thresholds(self) -> dict[str, Threshold]:
+        return self.thresholds | {
+            "hold_minutes": Threshold("Minutes pending before it fires", self.hold_minutes, 0, 1440)
+        }

@@ -1,0 +1,57 @@
+from collections.abc import Iterator
+
+from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Threshold
+from dashboard.alerts.verdicts.comparison import compare_periods, compare_release
+from dashboard.alerts.watch import DAY, Watch
+from ingest.rollups.calendar import HOUR
+
+
+def check(watch: Watch, slower: float, cheaper: float, requests: float) -> Iterator[Finding]:
+    timed = {call.version for call in watch.latest if call.seconds is not None}
+    for version in timed & watch.last_day.keys():
+        if watch.last_day[version].requests < requests:
+            continue
+        judgement, alert = watch.judgements.get(version), watch.open_alert(RULE.kind, version)
+        began = min(alert.began_at if alert else watch.now, watch.now - HOUR)
+        if judgement and judgement.previous_version is not None and began - judgement.first_seen < DAY:
+            comparison, previous, began = compare_release(judgement), judgement.previous_version, judgement.first_seen
+        else:
+            comparison, previous = compare_periods(watch.subject, began, watch.now, version), ""
+        old, new = comparison.old, comparison.new
+        old_cost, new_cost = old.cost_per_1k_requests, new.cost_per_1k_requests
+        if min(old.sums.requests, new.sums.requests) < requests or not old_cost or new_cost is None:
+            continue
+        saved = 1 - float(new_cost / old_cost)
+        if saved < cheaper / 100 and not alert:
+            continue
+        before, after = old.figures["ttft_p95_ms"], new.figures["ttft_p95_ms"]
+        if not before or after is None:
+            continue
+        rise = float(after) / float(before) - 1
+        if rise < slower / 200:
+            yield Recovery((version,), watch.now)
+        elif rise >= slower / 100 and saved >= cheaper / 100:
+            yield Breach(
+                about=(version,),
+                at=watch.last_seen(version),
+                began_at=began,
+                title=f"{watch.name(version)} got cheaper but slower",
+                summary=f"The cost of a request fell {saved:.0%}, but TTFT p95 rose from {before:,.0f} to {after:,.0f} ms.",
+                prompt_version=version,
+                previous_version=previous,
+                requests=new.sums.requests,
+            )
+
+
+RULE = Rule(
+    kind="cheaper_but_slower",
+    title="Cost fell but TTFT worsened",
+    description="A new version against its predecessor, or else the last hour against the week before.",
+    check=check,
+    thresholds={
+        "slower": Threshold("Least rise in TTFT p95, %", 25, 5),
+        "cheaper": Threshold("Least fall in cost per request, %", 5, 0, 100),
+        "requests": Threshold("Least requests on each side", 100, 1),
+    },
+    ends_with_version=True,
+)

@@ -1,0 +1,56 @@
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from dashboard.alerts.evidence.calls import Call
+from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Threshold
+from dashboard.alerts.traffic import moment
+from dashboard.alerts.watch import LATEST_CALLS, Watch
+
+RECOVERY_CALLS = 100
+
+
+def check(watch: Watch, requests: float) -> Iterator[Finding]:
+    by_version = defaultdict(list)
+    for call in watch.latest:
+        if call.prefix and call.version:
+            by_version[call.version].append(call)
+    for version, calls in by_version.items():
+        judgement = watch.judgements.get(version)
+        registered = judgement.release.fingerprint if judgement else ""
+        strays = _strays(calls, registered)
+        if len(strays) >= requests:
+            expected = f"the registered fingerprint, {registered}" if registered else "the usual fingerprint"
+            yield Breach(
+                about=(version,),
+                at=moment(strays[-1].at),
+                title=f"{watch.name(version)} sends an unexpected fingerprint",
+                summary=f"{len(strays)} of its last {len(calls)} requests did not carry {expected}. They had "
+                f"{len({call.prefix for call in strays})} others, lastly {strays[-1].prefix}.",
+                prompt_version=version,
+                requests=len(calls),
+            )
+        elif not strays and len(calls) >= RECOVERY_CALLS:
+            yield Recovery((version,), watch.now)
+
+
+def _strays(calls: list[Call], registered: str) -> list[Call]:
+    """A private prefix differs between tenants by design, so it is compared within its tenant."""
+    comparable = [call for call in calls if not call.private or call.tenant is not None]
+    seen: defaultdict[int | None, Counter[str | None]] = defaultdict(Counter)
+    for call in comparable:
+        seen[call.tenant if call.private else None][call.prefix] += 1
+    usual = {owner: prefixes.most_common(1)[0][0] for owner, prefixes in seen.items()}
+    if registered:
+        usual[None] = registered
+    return [call for call in comparable if call.prefix != usual[call.tenant if call.private else None]]
+
+
+RULE = Rule(
+    kind="fingerprints",
+    title="A version sends several fingerprints",
+    description="Among a prompt's latest requests, a version has more than one fingerprint, or not the registered "
+    "one. Private prefixes are compared within a tenant.",
+    check=check,
+    thresholds={"requests": Threshold("Least requests with another fingerprint", 5, 1, LATEST_CALLS)},
+    ends_with_version=True,
+)

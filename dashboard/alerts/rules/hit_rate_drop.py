@@ -1,0 +1,90 @@
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+
+from django.conf import settings
+
+from dashboard.alerts.evidence.calls import Call, Place
+from dashboard.alerts.evidence.judge import find_drop
+from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Threshold
+from dashboard.alerts.traffic import hit_rate, moment
+from dashboard.alerts.verdicts.comparison import Side, compare_periods
+from dashboard.alerts.watch import Watch
+
+SCREEN_CALLS = 60
+RECOVERY_CALLS = 100
+
+
+def check(watch: Watch, points: float, cost_per_hour: float) -> Iterator[Finding]:
+    drop = points / 100
+    latest = _not_of_a_suspect_release(watch, watch.latest)
+    if alert := watch.open_alert(RULE.kind):
+        calls = [call for call in latest if call.at >= alert.began_at.timestamp()][-RECOVERY_CALLS:]
+        if len(calls) < RECOVERY_CALLS or (now := hit_rate(calls)) is None:
+            return
+        before = alert.hit_rate_before or 0
+        yield Recovery((), watch.now) if now >= before - drop / 2 else _breach(watch, alert.began_at, before, calls)
+        return
+
+    now = hit_rate(latest[-SCREEN_CALLS:])
+    if now is None or now > (Side(watch.subject.selection(watch.start, watch.now)).hit_rate or 0) - drop / 4:
+        return
+    calls = _not_of_a_suspect_release(watch, watch.earlier + watch.recent)
+    test = find_drop(calls)
+    if test is None or test.broken_since is None or test.broken_at is None:
+        return
+    before = hit_rate(call for call in calls if call.at < test.broken_since) or 0
+    breach = _breach(
+        watch, moment(test.broken_since), before, [it for it in calls if it.at >= test.broken_since], test.broken_at
+    )
+    is_costly = not cost_per_hour or breach.cost_per_hour is None or breach.cost_per_hour >= cost_per_hour
+    if is_costly and max(now, breach.hit_rate_after or 0) <= before - drop:
+        yield breach
+
+
+def _not_of_a_suspect_release(watch: Watch, calls: list[Call]) -> list[Call]:
+    """A version that regressed, or may yet, is the business of its own verdict."""
+    suspects = {
+        version
+        for version, it in watch.judgements.items()
+        if it.regressed_at or (it.baseline_trials and not (it.healthy_at or it.shared or it.settled_at))
+    }
+    return [call for call in calls if call.version not in suspects]
+
+
+def _breach(watch: Watch, began: datetime, before: float, calls: list[Call], decided: float | None = None) -> Breach:
+    comparison = compare_periods(watch.subject, began, watch.now)
+    unread: Counter[tuple[Place, str]] = Counter()
+    for call in calls:
+        unread[call.place, call.version] += call.size - call.read
+    place, version = unread.most_common(1)[0][0]
+    return Breach(
+        at=watch.now,
+        decided_at=moment(decided) if decided else None,
+        began_at=began,
+        group=f"{RULE.kind} {place.provider} {watch.subject.environment}",  # One gateway fault, one page.
+        title=f"The hit rate of {watch.subject} dropped",
+        summary=f"Requests that should hit are missing, most of all in {place}, and no release explains it. "
+        "Suspect the gateway or the provider.",
+        prompt_version=version,
+        hit_rate_before=before,
+        hit_rate_after=hit_rate(calls),
+        requests=len(calls),
+        cost_per_hour=comparison.extra_cost_per_hour,
+        cost=comparison.extra_cost,
+        currency=settings.REPORTING_CURRENCY,
+    )
+
+
+RULE = Rule(
+    kind="hit_rate_drop",
+    title="The hit rate dropped with no release",
+    description="Requests that should hit have started to miss, as after a gateway or provider change. "
+    "It resolves within half of this drop of the former rate.",
+    check=check,
+    thresholds={
+        "points": Threshold("Least drop, in points", 10, 1, 100),
+        "cost_per_hour": Threshold("Least extra cost per hour", 0),
+    },
+    pages=True,
+)

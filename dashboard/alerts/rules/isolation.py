@@ -1,0 +1,55 @@
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from django.urls import reverse
+
+from dashboard.alerts.models import Alert
+from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Threshold
+from dashboard.diagnosis.isolation import findings
+from ingest.rollups.selection import Selection
+from ingest.rollups.sums import read_sums
+from ingest.rollups.totals import total_of
+
+DAY = timedelta(days=1)
+RECOVERY_REQUESTS = 20
+
+
+def check(now: datetime, requests: float) -> Iterator[Finding]:
+    by_prompt: dict[tuple[str, ...], list] = {}
+    for found in findings(Selection(now - DAY, now + DAY)):
+        by_prompt.setdefault((found.app, found.environment, found.prompt), []).append(found)
+    for about, found_here in by_prompt.items():
+        latest, count = max(found_here, key=lambda it: it.last_seen), sum(it.requests for it in found_here)
+        if count >= requests:
+            yield Breach(
+                about=about,
+                at=latest.last_seen,
+                began_at=min(it.first_seen for it in found_here),
+                group=f"{RULE.kind} {about}",  # A leak is never muted by another alert on the same release.
+                title=f"Tenants may share a private cache in {latest.prompt or latest.app}",
+                summary=f"{latest.evidence} Usage data is evidence of this, not proof.",
+                link=reverse("isolation"),
+                app=latest.app,
+                environment=latest.environment,
+                prompt=latest.prompt,
+                prompt_version=latest.prompt_version,
+                requests=count,
+            )
+    for alert in Alert.objects.open().filter(kind=RULE.kind):
+        about = alert.app, alert.environment, alert.prompt
+        labels = {label: [value] for label, value in zip(("app", "environment", "prompt"), about, strict=True)}
+        if about not in by_prompt:
+            if total_of(read_sums(Selection(now - DAY, now, labels)).values()).requests >= RECOVERY_REQUESTS:
+                yield Recovery(about, now)
+
+
+RULE = Rule(
+    kind="isolation",
+    title="Tenant isolation is in doubt",
+    description="One tenant group seems to read a private prefix that only another wrote. "
+    "It resolves after a day of traffic without that.",
+    check=check,
+    thresholds={"requests": Threshold("Least requests", 1, 1)},
+    pages=True,
+    every=timedelta(seconds=10),
+)

@@ -1,0 +1,37 @@
+from collections.abc import Iterator
+
+from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Threshold
+from dashboard.alerts.watch import Watch
+from dashboard.reports.figures import ratio, savings_rate
+
+
+def check(watch: Watch, loss: float, requests: float) -> Iterator[Finding]:
+    for version, sums in watch.last_day.items():
+        rate = savings_rate(sums)
+        if rate is None or sums.priced < requests:
+            continue
+        if rate >= 0:
+            yield Recovery((version,), watch.now)
+        elif rate <= -loss / 100:
+            yield Breach(
+                about=(version,),
+                at=watch.last_seen(version),
+                title=f"Caching loses money on {watch.name(version)}",
+                summary=f"Over the last day it cost {-rate:.0%} more than without caching: too few writes are read.",
+                prompt_version=version,
+                hit_rate_after=ratio(sums.tokens.cache_read, sums.prompt_tokens_reporting_reads),
+                requests=sums.priced,
+            )
+
+
+RULE = Rule(
+    kind="losing_money",
+    title="Caching loses money",
+    description="Over the last day, a version's write premium exceeded its read discount.",
+    check=check,
+    thresholds={
+        "loss": Threshold("Least loss, % of the cost without caching", 1, 0, 100),
+        "requests": Threshold("Least requests", 100, 1),
+    },
+    ends_with_version=True,
+)

@@ -1,0 +1,36 @@
+from collections.abc import Iterator
+
+from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Threshold
+from dashboard.alerts.traffic import moment
+from dashboard.alerts.watch import RECENT_CALLS, Watch
+
+
+def check(watch: Watch, requests: float) -> Iterator[Finding]:
+    for version, judgement in watch.judgements.items():
+        release = judgement.release
+        if release.revoked_at is None:
+            if watch.open_alert(RULE.kind, version):
+                yield Recovery((version,), watch.now)
+        elif judgement.last_seen > max(release.revoked_at, watch.start):
+            calls = watch.traffic.last(RECENT_CALLS, max(release.revoked_at, watch.start), watch.now, [version])
+            if len(calls) >= requests:
+                yield Breach(
+                    about=(version,),
+                    at=moment(calls[-1].at),
+                    title=f"{release} is revoked but still in use",
+                    summary=f"Requests still carry this version after it was revoked. {release.revoked_because}".strip(),
+                    link=judgement.get_absolute_url(),
+                    prompt_version=version,
+                    requests=len(calls),
+                )
+
+
+RULE = Rule(
+    kind="revoked_version",
+    title="A revoked version is in use",
+    description="Requests that started after a version was revoked still carry it.",
+    check=check,
+    thresholds={"requests": Threshold("Least requests", 1, 1, RECENT_CALLS)},
+    pages=True,
+    ends_with_version=True,
+)

@@ -1,0 +1,90 @@
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+from dashboard.alerts.evidence.calls import Call
+from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Threshold
+from dashboard.alerts.traffic import moment
+from dashboard.alerts.watch import Watch
+
+WINDOW_SECONDS = 900
+LEAST_CALLS = 20
+
+# A tenant is stored as a keyed hash, so its group and the end of that hash are all that can name it.
+WRITERS: tuple[Callable[[Call], str | None], ...] = (
+    lambda call: f"tenant group {call.place.tenant_group}" if call.place.tenant_group else None,
+    lambda call: (
+        None if call.tenant is None else f"tenant …{call.tenant & 0xFFFFFFFF:08x} {call.place.tenant_group}".strip()
+    ),
+)
+
+
+def check(watch: Watch, factor: float, tokens: float) -> Iterator[Finding]:
+    alert = watch.open_alert(RULE.kind)
+    since = watch.now.timestamp() - WINDOW_SECONDS
+    glance = [call for call in watch.latest if call.at >= since]
+    if len(glance) < LEAST_CALLS:
+        return
+    suspect = any(_is_writing(calls) for name_of in WRITERS for calls in _by_writer(glance, name_of).values())
+    surge = _find_surge(watch, since, factor, tokens) if suspect else None
+    if surge:
+        yield surge
+    elif alert and not (suspect and _written([it for it in watch.recent if it.at >= since]) >= tokens / 2):
+        yield Recovery((), watch.now)
+
+
+def _find_surge(watch: Watch, since: float, factor: float, tokens: float) -> Breach | None:
+    window = [call for call in watch.recent if call.at >= since]
+    before = watch.earlier or [call for call in watch.recent if call.at < since]
+    if len(before) < LEAST_CALLS:
+        return None
+    scale = _seconds(window) / _seconds(before)
+    for name_of in reversed(WRITERS):
+        habits = _by_writer(before, name_of)
+        for writer, calls in _by_writer(window, name_of).items():
+            written, usual = _written(calls), _written(habits.get(writer, [])) * scale
+            if written < max(tokens, factor * usual) or not _is_writing(calls):
+                continue
+            rest = [call for call in window if name_of(call) != writer]
+            if rest and not _is_writing(rest):  # If everyone writes, it is a release or the provider.
+                return Breach(
+                    at=moment(calls[-1].at),
+                    title=f"Cache writes surge on {watch.subject}",
+                    summary=f"The {writer} wrote {written:,} tokens in {_seconds(window) / 60:.0f} minutes, where it "
+                    f"usually writes {usual:,.0f}, and read back less than that.",
+                    prompt_version=calls[-1].version,
+                    requests=len(calls),
+                )
+    return None
+
+
+def _by_writer(calls: Sequence[Call], name_of: Callable[[Call], str | None]) -> dict[str, list[Call]]:
+    found = defaultdict(list)
+    for call in calls:
+        if name := name_of(call):
+            found[name].append(call)
+    return found
+
+
+def _written(calls: Sequence[Call]) -> int:
+    return sum(call.written or 0 for call in calls)
+
+
+def _is_writing(calls: Sequence[Call]) -> bool:
+    return _written(calls) > sum(call.read for call in calls)
+
+
+def _seconds(calls: Sequence[Call]) -> float:
+    return max(calls[-1].at - calls[0].at, 1)
+
+
+RULE = Rule(
+    kind="write_surge",
+    title="One tenant's cache writes surge",
+    description="In 15 minutes, one tenant or tenant group wrote far more than usual and more than it read, "
+    "while the others did not.",
+    check=check,
+    thresholds={
+        "factor": Threshold("Times its usual writes", 5, 1),
+        "tokens": Threshold("Least tokens written", 200_000, 1),
+    },
+)

@@ -1,0 +1,63 @@
+from django.conf import settings
+from rest_framework import serializers
+
+from dashboard.alerts.models import Alert, Judgement, Verdict
+from ingest.releases.serializers import ReleaseSerializer
+
+
+def money() -> serializers.DecimalField:
+    return serializers.DecimalField(None, None, normalize_output=True, allow_null=True)
+
+
+class PageField(serializers.CharField):
+    def to_representation(self, value: str) -> str:
+        return settings.BASE_URL + value
+
+
+class AlertSerializer(serializers.ModelSerializer):
+    url = PageField(source="get_absolute_url")
+    release = ReleaseSerializer(allow_null=True, help_text="The nearest release.")
+    cost_per_hour = money()
+    cost = money()
+
+    class Meta:
+        model = Alert
+        exclude = ["key", "link", "live"]
+
+
+class JudgementSerializer(serializers.ModelSerializer):
+    verdict = serializers.ChoiceField(Verdict.choices)
+    summary = serializers.CharField()
+    regressed_by = serializers.CharField(source="reason", help_text="cache, errors or quality; empty if it has not.")
+    page = PageField(source="get_absolute_url")
+
+    class Meta:
+        model = Judgement
+        exclude = ["id", "release", "reason", "stale", "not_before"]
+
+
+class FiguresSerializer(serializers.Serializer):
+    requests = serializers.IntegerField()
+    hit_rate = serializers.FloatField(allow_null=True)
+    cold_write_ratio = serializers.FloatField(allow_null=True)
+    cost_per_1k_requests = money()
+    ttft_p95_ms = serializers.FloatField(allow_null=True)
+    error_rate = serializers.FloatField(allow_null=True)
+    quality = serializers.FloatField(allow_null=True)
+
+
+class VerdictSerializer(serializers.Serializer):
+    verdict = serializers.ChoiceField(Verdict.choices, help_text="Of the environment asked for, or else of production.")
+    regressed_at = serializers.DateTimeField(default=None, allow_null=True, help_text="In event time.")
+    regressed_by = serializers.CharField(default=None, allow_null=True, help_text="cache, errors or quality.")
+    summary = serializers.CharField()
+    cause = serializers.CharField(default=None, allow_null=True, help_text="The main cause of its misses.")
+    drifting_segment = serializers.CharField(default=None, allow_null=True)
+    roll_back_to = serializers.CharField(default=None, allow_null=True)
+    before = FiguresSerializer(default=None, allow_null=True)
+    after = FiguresSerializer(default=None, allow_null=True)
+    extra_cost_per_hour = money()
+    currency = serializers.CharField()
+    pending = serializers.BooleanField(help_text="Stored events have yet to be judged or diagnosed.")
+    page = PageField()
+    environments = JudgementSerializer(many=True)

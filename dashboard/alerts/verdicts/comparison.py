@@ -1,0 +1,77 @@
+"""Old against new, from the rollups."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal
+from functools import cached_property
+
+from dashboard.alerts.models import Judgement
+from dashboard.alerts.traffic import Subject
+from dashboard.alerts.verdicts.judging import WATCH
+from dashboard.reports import figures
+from ingest.rollups import calendar
+from ingest.rollups.selection import Selection
+from ingest.rollups.sums import read_sums, read_timings
+from ingest.rollups.totals import Sums, total_of
+
+SHORTEST_SPAN = timedelta(minutes=1)  # A rate per hour from less would be noise.
+PLACES = 6
+
+
+@dataclass(frozen=True)
+class Side:
+    selection: Selection | None
+
+    @cached_property
+    def sums(self) -> Sums:
+        return total_of(read_sums(self.selection).values()) if self.selection else Sums()
+
+    @property
+    def hit_rate(self) -> float | None:
+        return figures.ratio(self.sums.tokens.cache_read, self.sums.prompt_tokens_reporting_reads)
+
+    @property
+    def cost_per_1k_requests(self) -> Decimal | None:
+        return figures.per_1k_requests(self.sums.cost, self.sums.priced + self.sums.unknown_savings)
+
+    @cached_property
+    def figures(self) -> dict[str, figures.Value]:
+        histogram = b"".join(read_timings(self.selection).values()) if self.selection else b""
+        cost = {"cost_per_1k_requests": self.cost_per_1k_requests}
+        return figures.figures_of(self.sums) | figures.percentiles_of(histogram) | cost
+
+
+@dataclass(frozen=True)
+class Comparison:
+    old: Side
+    new: Side
+    span: timedelta
+
+    @property
+    def extra_cost(self) -> Decimal | None:
+        """What the new requests would have saved at the old savings rate, less what they did save."""
+        usual_rate, uncached = figures.savings_rate(self.old.sums), figures.baseline_cost(self.new.sums)
+        if usual_rate is None or uncached is None:
+            return None
+        priced = uncached - self.new.sums.cost_with_unknown_savings
+        return round(Decimal(usual_rate) * priced - self.new.sums.savings, PLACES)
+
+    @property
+    def extra_cost_per_hour(self) -> Decimal | None:
+        cost, hours = self.extra_cost, max(self.span, SHORTEST_SPAN) / calendar.HOUR
+        return None if cost is None else round(cost / Decimal(hours), PLACES)
+
+
+def compare_release(judgement: Judgement, since: datetime | None = None) -> Comparison:
+    """The version against the week of its predecessor: over its first week, or else from `since` to its end."""
+    subject, first = Subject(judgement.environment, judgement.release.prompt), judgement.first_seen
+    start, end = (since, judgement.last_seen) if since else (first, min(judgement.last_seen, first + WATCH))
+    previous = judgement.previous_version
+    old = None if previous is None else subject.selection(first - WATCH, first, previous)
+    return Comparison(Side(old), Side(subject.selection(start, end, judgement.release.version)), end - start)
+
+
+def compare_periods(subject: Subject, start: datetime, end: datetime, version: str | None = None) -> Comparison:
+    """A stretch of time against the whole hours of the week before it."""
+    before = subject.selection(start - WATCH, calendar.floor(start, "hour") - calendar.INSTANT, version)
+    return Comparison(Side(before), Side(subject.selection(start, end, version)), end - start)

@@ -1,0 +1,59 @@
+"""A release's verdict across environments."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from django.conf import settings
+from django.urls import reverse
+
+from dashboard.alerts.models import Activity, Judgement, Verdict, is_production
+from dashboard.alerts.verdicts.comparison import compare_release
+from ingest.releases.models import Release
+from ingest.usage.models import PendingBatch
+
+NO_TRAFFIC = "No request has carried this version yet."
+
+
+def deciding(judgements: Iterable[Judgement], environment: str | None = None) -> Judgement | None:
+    """The judgement that speaks for a release: the named environment's, or else the worst of production's."""
+    found = [it for it in judgements if environment in (None, it.environment)]
+    return min(
+        found, key=lambda it: (not is_production(it.environment), Verdict.values.index(it.verdict)), default=None
+    )
+
+
+def has_backlog(prompt: str) -> bool:
+    """Whether stored events have yet to reach the prompt's verdicts. Asked in the order in which events move."""
+    return (
+        PendingBatch.objects.exists()
+        or Activity.objects.filter(prompt=prompt).exists()
+        or Judgement.objects.filter(release__prompt=prompt, stale=True).exists()
+    )
+
+
+def describe(release: Release, environment: str | None = None) -> dict[str, Any]:
+    """The answer of the release API."""
+    pending = has_backlog(release.prompt)
+    judgements = list(release.judgements.order_by("environment"))
+    answer = {
+        "verdict": Verdict.INSUFFICIENT_DATA,
+        "summary": NO_TRAFFIC,
+        "currency": settings.REPORTING_CURRENCY,
+        "pending": pending,
+        "page": reverse("release", args=[release.pk]),
+        "environments": judgements,
+    }
+    if (judgement := deciding(judgements, environment)) is None:
+        return answer
+    comparison = compare_release(judgement)
+    return answer | {
+        "verdict": judgement.verdict,
+        "regressed_at": judgement.regressed_at,
+        "regressed_by": judgement.reason or None,
+        "summary": judgement.summary,
+        "roll_back_to": judgement.previous_version or None,
+        "before": comparison.old.figures if comparison.old.selection else None,
+        "after": comparison.new.figures,
+        "extra_cost_per_hour": comparison.extra_cost_per_hour,
+        "page": judgement.get_absolute_url(),
+    }

@@ -1,0 +1,64 @@
+from django.db.models import QuerySet
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import generics, pagination, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from dashboard.alerts.models import Alert, Severity, State
+from dashboard.alerts.serializers import AlertSerializer, VerdictSerializer
+from dashboard.alerts.verdicts.status import describe
+from ingest.releases.serializers import ReleaseSerializer
+from ingest.releases.views import release_or_404
+from ingest.usage.auth import HasScope
+from ingest.usage.models import Scope
+
+
+class CanGateRollout(HasScope):
+    """A pipeline asks for the verdict with the key with which it registered the release."""
+
+    def has_permission(self, request: Request, view: object) -> bool:
+        return getattr(request.auth, "scope", None) == Scope.INGEST or super().has_permission(request, view)
+
+
+class ReleaseVerdictSerializer(VerdictSerializer, ReleaseSerializer):
+    class Meta(ReleaseSerializer.Meta):
+        fields = [*ReleaseSerializer.Meta.fields, *VerdictSerializer().fields]
+
+
+class VerdictView(APIView):
+    permission_classes = [CanGateRollout]
+
+    @extend_schema(
+        summary="Get a release's verdict",
+        parameters=[OpenApiParameter("environment", str)],
+        responses=ReleaseVerdictSerializer,
+    )
+    def get(self, request: Request, prompt: str, version: str) -> Response:
+        release = release_or_404(prompt, version)
+        verdict = describe(release, request.query_params.get("environment"))
+        return Response({**ReleaseSerializer(release).data, **VerdictSerializer(verdict).data})
+
+
+class AlertFilters(serializers.Serializer):
+    state = serializers.ChoiceField(State.choices, required=False)
+    severity = serializers.ChoiceField(Severity.choices, required=False)
+    kind = serializers.CharField(required=False)
+    environment = serializers.CharField(required=False)
+    prompt = serializers.CharField(required=False)
+    prompt_version = serializers.CharField(required=False)
+
+
+class AlertPages(pagination.PageNumberPagination):
+    page_size = 100
+
+
+@extend_schema(summary="List alerts, newest first", parameters=[AlertFilters])
+class AlertsView(generics.ListAPIView):
+    serializer_class = AlertSerializer
+    pagination_class = AlertPages
+
+    def get_queryset(self) -> QuerySet[Alert]:
+        filters = AlertFilters(data=self.request.query_params)
+        filters.is_valid(raise_exception=True)
+        return Alert.objects.filter(**filters.validated_data).select_related("release")
