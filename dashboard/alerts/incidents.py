@@ -15,7 +15,7 @@ from dashboard.alerts.activity import FRESH
 from dashboard.alerts.delivery import outbox
 from dashboard.alerts.delivery.messages import Event, alert_message
 from dashboard.alerts.models import Alert, Destination, RuleSetting, Severity, State
-from dashboard.alerts.rules.base import Breach
+from dashboard.alerts.rules.base import Breach, Rule
 from ingest.audit.models import AuditEntry
 from ingest.releases.models import Release
 
@@ -121,3 +121,16 @@ def silence(actor: object, alert: Alert, duration: timedelta) -> None:
     keys = Alert.objects.open().filter(group=alert.group).values("key")
     Alert.objects.filter(key__in=keys).update(silenced_until=until)
     AuditEntry.record(actor, "alert.silenced", alert, until=until)
+
+
+@transaction.atomic
+def configure(actor: object, rule: Rule, mode: str, **thresholds: float) -> None:
+    """Turning a rule off ends its alerts, since nothing else ever would."""
+    edited = {name: value for name, value in thresholds.items() if value != rule.all_thresholds[name].default}
+    setting, _ = RuleSetting.objects.update_or_create(
+        kind=rule.kind, defaults={"mode": mode, "thresholds": edited, "evaluated_at": None}
+    )
+    AuditEntry.record(actor, "rule.changed", setting, mode=mode, **thresholds)
+    if mode == RuleSetting.Mode.OFF:
+        for alert in Alert.objects.open().filter(kind=rule.kind):
+            report_recovery(alert.key, timezone.now())

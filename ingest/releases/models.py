@@ -4,6 +4,7 @@ from django.db import models
 from ingest import limits
 
 NOTE_LENGTH = 2_000
+WEB_LINK = URLValidator(schemes=["http", "https"])
 
 
 class Release(models.Model):
@@ -13,7 +14,7 @@ class Release(models.Model):
     version = models.CharField(max_length=limits.LABEL_LENGTH)
     released_at = models.DateTimeField(db_index=True, help_text="As registered, or else the version's first request.")
     fingerprint = models.CharField(
-        max_length=limits.LABEL_LENGTH, blank=True, help_text="The `prefix` that its events should carry."
+        max_length=limits.LABEL_LENGTH, blank=True, help_text="The prefix fingerprint that its events should carry."
     )
     reason = models.CharField(max_length=NOTE_LENGTH, blank=True, help_text="What changed, and why.")
     approver = models.CharField(max_length=limits.LABEL_LENGTH, blank=True)
@@ -21,7 +22,7 @@ class Release(models.Model):
         "link",
         max_length=NOTE_LENGTH,
         blank=True,
-        validators=[URLValidator(schemes=["http", "https"])],
+        validators=[WEB_LINK],
         help_text="The pull request or change record.",
     )
     registered_by = models.TextField(blank=True, editable=False, help_text="Empty if only noticed in traffic.")

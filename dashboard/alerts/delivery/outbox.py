@@ -11,6 +11,7 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
+from dashboard.alerts.delivery.messages import trial_message
 from dashboard.alerts.delivery.transports import DeliveryError, send
 from dashboard.alerts.models import Alert, Delivery, Destination
 from ingest.locks import try_lock
@@ -20,8 +21,15 @@ SHORTEST_WAIT, LONGEST_WAIT = timedelta(seconds=3), timedelta(minutes=5)
 GIVE_UP_AFTER = timedelta(days=7)
 
 
-def enqueue(message: dict[str, Any], destinations: Iterable[Destination], alert: Alert | None = None) -> list[Delivery]:
-    return Delivery.objects.bulk_create(Delivery(destination=to, alert=alert, message=message) for to in destinations)
+def enqueue(message: dict[str, Any], destinations: Iterable[Destination], alert: Alert) -> None:
+    Delivery.objects.bulk_create(Delivery(destination=to, alert=alert, message=message) for to in destinations)
+
+
+def send_test(destination: Destination) -> Delivery:
+    """Tried once and at once, so that whoever asked sees the outcome."""
+    delivery = Delivery.objects.create(destination=destination, message=trial_message(), due_at=None)
+    _attempt(delivery)
+    return delivery
 
 
 def deliver_due() -> None:
@@ -39,12 +47,12 @@ def _deliver_next() -> bool:
         return False
     for destination in destinations:
         if try_lock(f"alert destination {destination}") and (delivery := due.filter(destination=destination).first()):
-            attempt(delivery)
+            _attempt(delivery)
             return True
     return False
 
 
-def attempt(delivery: Delivery) -> None:
+def _attempt(delivery: Delivery) -> None:
     delivery.attempts += 1
     try:
         send(delivery)

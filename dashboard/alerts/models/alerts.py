@@ -1,4 +1,5 @@
 import re
+from datetime import timedelta
 
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
@@ -84,6 +85,10 @@ class Alert(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("alert", args=[self.pk])
+
+    @property
+    def duration(self) -> timedelta:
+        return (self.resolved_at or self.breached_at) - self.began_at
 
     @property
     def is_silenced(self) -> bool:

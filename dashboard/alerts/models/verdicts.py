@@ -6,6 +6,7 @@ from django.db.models.functions import Now
 from django.urls import reverse
 from django.utils import timezone
 
+from dashboard.reports.figures import ratio
 from ingest.releases.models import Release
 
 WARM_UP = timedelta(hours=1)  # A version that is undecided for longer has too little traffic.
@@ -63,6 +64,14 @@ class Judgement(models.Model):
         return Verdict.WARMING if timezone.now() - self.first_seen < WARM_UP else Verdict.INSUFFICIENT_DATA
 
     @property
+    def miss_rate(self) -> float | None:
+        return ratio(self.misses, self.trials)
+
+    @property
+    def baseline_miss_rate(self) -> float | None:
+        return ratio(self.baseline_misses, self.baseline_trials)
+
+    @property
     def summary(self) -> str:
         if self.reason in ("errors", "quality"):
             change = "The error rate rose" if self.reason == "errors" else "Quality fell"
@@ -73,7 +82,7 @@ class Judgement(models.Model):
         counted = f"{self.misses:,} of {self.trials:,} requests that should have hit {kind}"
         if not self.baseline_trials:
             return f"{counted}. There is no earlier version to compare with."
-        compared = f"{counted}, against {self.baseline_misses / self.baseline_trials:.0%} before the release."
+        compared = f"{counted}, against {self.baseline_miss_rate:.0%} before the release."
         if self.shared:
             return f"{compared} The older versions missed too, so suspect the gateway or the provider."
         return f"{compared} The misses are in {self.place}." if self.place else compared

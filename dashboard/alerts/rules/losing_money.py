@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Threshold
+from dashboard.alerts.verdicts.comparison import hit_rate_of
 from dashboard.alerts.watch import Watch
 from dashboard.reports.figures import ratio, savings_rate
 
@@ -19,7 +20,7 @@ def check(watch: Watch, loss: float, requests: float) -> Iterator[Finding]:
                 title=f"Caching loses money on {watch.name(version)}",
                 summary=f"Over the last day it cost {-rate:.0%} more than without caching: too few writes are read.",
                 prompt_version=version,
-                hit_rate_after=ratio(sums.tokens.cache_read, sums.prompt_tokens_reporting_reads),
+                hit_rate_after=hit_rate_of(sums),
                 requests=sums.priced,
             )
 

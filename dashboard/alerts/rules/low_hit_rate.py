@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Threshold
 from dashboard.alerts.traffic import hit_rate
+from dashboard.alerts.verdicts.comparison import hit_rate_of
 from dashboard.alerts.watch import Watch
 from dashboard.reports.figures import ratio
 
@@ -10,7 +11,7 @@ RECOVERY_CALLS = 100
 
 def check(watch: Watch, low: float, healthy: float, requests: float) -> Iterator[Finding]:
     for version, sums in watch.last_day.items():
-        rate = ratio(sums.tokens.cache_read, sums.prompt_tokens_reporting_reads)
+        rate = hit_rate_of(sums)
         if rate is None or sums.reporting_reads < requests:
             continue
         # The day's figure takes hours to show a fix, so the latest requests have the last word.

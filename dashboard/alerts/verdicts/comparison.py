@@ -18,6 +18,10 @@ SHORTEST_SPAN = timedelta(minutes=1)  # A rate per hour from less would be noise
 PLACES = 6
 
 
+def hit_rate_of(sums: Sums) -> float | None:
+    return figures.ratio(sums.tokens.cache_read, sums.prompt_tokens_reporting_reads)
+
+
 @dataclass(frozen=True)
 class Side:
     selection: Selection | None
@@ -28,7 +32,7 @@ class Side:
 
     @property
     def hit_rate(self) -> float | None:
-        return figures.ratio(self.sums.tokens.cache_read, self.sums.prompt_tokens_reporting_reads)
+        return hit_rate_of(self.sums)
 
     @property
     def cost_per_1k_requests(self) -> Decimal | None:

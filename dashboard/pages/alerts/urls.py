@@ -1,3 +1,21 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from dashboard.pages.alerts import alerts, destinations, releases, rules
+
+urlpatterns = [
+    path("releases/", releases.release_list, name="releases"),
+    path("releases/new/", releases.register_release, name="register-release"),
+    path("releases/<int:pk>/", releases.release_detail, name="release"),
+    path("releases/<int:pk>/revoke/", releases.revoke_release, name="revoke-release"),
+    path("releases/<int:pk>/reinstate/", releases.reinstate_release, name="reinstate-release"),
+    path("alerts/", alerts.alert_list, name="alerts"),
+    path("alerts/<int:pk>/", alerts.alert_detail, name="alert"),
+    path("alerts/<int:pk>/acknowledge/", alerts.acknowledge_alert, name="acknowledge-alert"),
+    path("alerts/<int:pk>/silence/", alerts.silence_alert, name="silence-alert"),
+    path("alerts/rules/", rules.rule_list, name="alert-rules"),
+    path("alerts/rules/<slug:kind>/", rules.edit_rule, name="alert-rule"),
+    path("alerts/destinations/", destinations.destination_list, name="destinations"),
+    path("alerts/destinations/new/", destinations.add_destination, name="add-destination"),
+    path("alerts/destinations/<int:pk>/test/", destinations.try_destination, name="test-destination"),
+    path("alerts/destinations/<int:pk>/remove/", destinations.remove_destination, name="remove-destination"),
+]

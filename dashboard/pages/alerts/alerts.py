@@ -1,0 +1,75 @@
+from datetime import timedelta
+
+from django.contrib import messages
+from django.db.models import Case, When
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from dashboard.alerts import incidents
+from dashboard.alerts.health import alerting_health
+from dashboard.alerts.models import Alert, Destination, Judgement, Severity, State
+from dashboard.alerts.traffic import Subject
+from dashboard.pages.alerts.evidence import Evidence, hit_rate_chart
+from dashboard.pages.alerts.forms import SILENCES, SilenceForm
+from dashboard.pages.components import paginate
+from dashboard.site.access import Role, has_role, requires
+
+DAY = timedelta(days=1)
+MOST_OPEN = 200
+
+
+def alert_list(request: HttpRequest) -> HttpResponse:
+    urgency = Case(When(state=State.PENDING, then=2), When(severity=Severity.NOTICE, then=1), default=0)
+    by_incident: dict[str, list[Alert]] = {}
+    for alert in Alert.objects.open().order_by(urgency, "-began_at")[:MOST_OPEN]:
+        by_incident.setdefault(alert.group, []).append(alert)
+    context = {
+        "incidents": by_incident.values(),
+        "page": paginate(request, Alert.objects.filter(state=State.RESOLVED).order_by("-resolved_at", "-pk")),
+        "health": alerting_health(),
+        "has_destination": Destination.objects.exists(),
+    }
+    return render(request, "alerts/alerts.html", context)
+
+
+def alert_detail(request: HttpRequest, pk: int) -> HttpResponse:
+    alert = get_object_or_404(Alert.objects.select_related("release"), pk=pk)
+    judgement = Judgement.objects.filter(release=alert.release_id, environment=alert.environment).first()
+    group = Alert.objects.filter(group=alert.group).exclude(pk=pk)
+    context = {
+        "alert": alert,
+        "release": alert.release,
+        "judgement": judgement,
+        "related": (group if alert.resolved_at else group.open())[:10],
+        "deliveries": alert.deliveries.select_related("destination").defer("destination__url")[:20],
+        "silences": SILENCES,
+        "may_act": has_role(request.user, Role.ON_CALL),
+    }
+    if judgement and alert.kind == "release_regressed":
+        context["evidence"] = Evidence(judgement)
+    elif alert.prompt:
+        subject, end = Subject(alert.environment, alert.prompt), alert.resolved_at or alert.breached_at
+        start = max(alert.began_at, end - 2 * DAY)
+        context["chart"] = hit_rate_chart(subject, start - DAY, end, alert.prompt_version)
+        context["selection"] = subject.selection(start, end)
+    return render(request, "alerts/alert.html", context)
+
+
+@require_POST
+@requires(Role.ON_CALL)
+def acknowledge_alert(request: HttpRequest, pk: int) -> HttpResponse:
+    alert = get_object_or_404(Alert, pk=pk)
+    incidents.acknowledge(request.user, alert)
+    return redirect(alert)
+
+
+@require_POST
+@requires(Role.ON_CALL)
+def silence_alert(request: HttpRequest, pk: int) -> HttpResponse:
+    alert, form = get_object_or_404(Alert, pk=pk), SilenceForm(request.POST)
+    if form.is_valid():
+        incidents.silence(request.user, alert, form.cleaned_data["hours"])
+    else:
+        messages.error(request, "Choose how long the silence lasts.")
+    return redirect(alert)

@@ -1,0 +1,152 @@
+"""What the release and alert pages show of a judgement, in the order of an on-call engineer's questions."""
+
+from collections import defaultdict
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
+
+from django.urls import reverse
+from django.utils import timezone
+
+from dashboard.alerts.health import last_evaluation
+from dashboard.alerts.marks import marks_between
+from dashboard.alerts.models import Judgement
+from dashboard.alerts.traffic import Subject
+from dashboard.alerts.verdicts.comparison import compare_release, hit_rate_of
+from dashboard.pages import charts
+from dashboard.pages.components import Change, change
+from dashboard.reports.figures import Value
+from ingest.rollups import calendar, freshness
+from ingest.rollups.selection import Selection
+from ingest.rollups.sums import read_sums
+from ingest.rollups.totals import Sums
+
+DAY = timedelta(days=1)
+PLACES = ("model", "region", "tenant_group")
+MOST_ROWS = 8
+LEAST_REQUESTS = 20  # On each side, for another prompt to say anything.
+FALL = 0.1
+FIGURES = (
+    ("hit_rate", "Hit rate", "percent", "up"),
+    ("cold_write_ratio", "Cold writes", "percent", "down"),
+    ("cost_per_1k_requests", "Cost per 1,000 requests", "money", "down"),
+    ("ttft_p95_ms", "TTFT p95", "ms", "down"),
+    ("error_rate", "Errors", "percent", "down"),
+    ("quality", "Quality", "ratio", "up"),
+)
+
+
+class Row(NamedTuple):
+    label: str
+    old: Value
+    new: Value
+    kind: str = "percent"
+    good: str = "up"
+    requests: int = 0
+
+    @property
+    def change(self) -> Change | None:
+        return change(self.new, self.old, self.kind, self.good)
+
+    @property
+    def fall(self) -> float:
+        return 0 if self.old is None or self.new is None else float(self.old) - float(self.new)
+
+
+def _hit_rate_row(label: str, old: Sums, new: Sums) -> Row:
+    return Row(label, hit_rate_of(old), hit_rate_of(new), requests=new.requests)
+
+
+def _by(selection: Selection | None, labels: tuple[str, ...]) -> dict[tuple[str, ...], Sums]:
+    return {group.labels: sums for group, sums in read_sums(selection, labels).items()} if selection else {}
+
+
+class Evidence:
+    def __init__(self, judgement: Judgement) -> None:
+        self.judgement, self.comparison = judgement, compare_release(judgement)
+        self.subject = Subject(judgement.environment, judgement.release.prompt)
+        self.selection = self.subject.selection(
+            judgement.first_seen, judgement.first_seen + self.comparison.span, judgement.release.version
+        )
+
+    @property
+    def figures(self) -> list[Row]:
+        old, new = self.comparison.old.figures, self.comparison.new.figures
+        return [Row(label, old[name], new[name], kind, good) for name, label, kind, good in FIGURES]
+
+    @cached_property
+    def _new_places(self) -> dict[tuple[str, ...], Sums]:
+        return _by(self.selection, PLACES)
+
+    @property
+    def places(self) -> dict[str, list[Row]]:
+        """The hit rate by model, region and tenant group, the largest fall first."""
+        sides, tables = (_by(self.comparison.old.selection, PLACES), self._new_places), {}
+        for position, dimension in enumerate(PLACES):
+            old, new = totals = defaultdict[str, Sums](Sums), defaultdict[str, Sums](Sums)
+            for total, side in zip(totals, sides, strict=True):
+                for labels, sums in side.items():
+                    total[labels[position]] += sums
+            if any(new):
+                rows = (_hit_rate_row(value, old[value], sums) for value, sums in new.items())
+                tables[dimension.replace("_", " ").capitalize()] = sorted(rows, key=lambda it: -it.fall)[:MOST_ROWS]
+        return tables
+
+    @cached_property
+    def others(self) -> list[Row]:
+        """Everything else on the same models: the day before the release against the version's first day."""
+        start, release = self.judgement.first_seen, self.judgement.release
+        filters = {"environment": [self.subject.environment], "model": list({it[0] for it in self._new_places})}
+        after = replace(self.selection, filters=filters, end=min(self.selection.end, start + DAY))
+        before = replace(after, start=start - DAY, end=calendar.floor(start, "hour"))
+        old, new = (_by(selection, ("prompt", "prompt_version")) for selection in (before, after))
+        rows = [
+            _hit_rate_row(" ".join(labels).strip(), old[labels], sums)
+            for labels, sums in new.items()
+            if labels != (release.prompt, release.version)
+            and labels in old
+            and min(sums.requests, old[labels].requests) >= LEAST_REQUESTS
+        ]
+        return sorted(rows, key=lambda row: -row.fall)
+
+    @property
+    def others_that_fell(self) -> int:
+        return sum(row.fall >= FALL for row in self.others)
+
+    @property
+    def chart(self) -> charts.Figure:
+        first = self.judgement.first_seen
+        lead = min(max(3 * self.comparison.span, DAY / 4), DAY)
+        end = min(self.judgement.last_seen + lead / 4, first + 2 * DAY, max(timezone.now(), self.judgement.last_seen))
+        return hit_rate_chart(self.subject, first - lead, end, self.judgement.release.version)
+
+    @property
+    def requests_url(self) -> str:
+        start, end = self.selection.bounds
+        query = {"from": start.isoformat(), "to": end.isoformat(), **self.selection.filters}
+        return f"{reverse('requests')}?{urlencode(query, doseq=True)}"
+
+    @property
+    def freshness(self) -> dict[str, Any]:
+        return {"lag": freshness.lag(), "evaluated_at": last_evaluation()}
+
+
+def hit_rate_chart(subject: Subject, start: datetime, end: datetime, version: str) -> charts.Figure:
+    """One line for each of the busiest versions, the given one first."""
+    selection = subject.selection(start, end)
+    hours = list(calendar.periods(*selection.bounds, "hour"))
+    by_version: defaultdict[str, dict[datetime | None, Sums]] = defaultdict(dict)
+    for group, sums in read_sums(selection, ["prompt_version"], "hour").items():
+        by_version[group.labels[0]][group.period] = sums
+    versions = sorted(by_version, key=lambda it: (it != version, -len(by_version[it])))[:4]
+    lines = [
+        charts.Series(name or "(not set)", [hit_rate_of(by_version[name].get(hour, Sums())) for hour in hours])
+        for name in versions
+    ]
+    marks = [
+        charts.Mark(mark.at, mark.label, "bad" if mark.kind == "alert" else "neutral", mark.url)
+        for mark in marks_between(*selection.bounds, selection.filters)
+    ]
+    return charts.time_series(hours, lines, "percent", marks=marks)

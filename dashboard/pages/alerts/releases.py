@@ -1,0 +1,77 @@
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST
+
+from dashboard.alerts.models import State
+from dashboard.alerts.verdicts.status import NO_TRAFFIC, deciding
+from dashboard.pages.alerts.evidence import Evidence
+from dashboard.pages.alerts.forms import ReleaseForm, RevocationForm
+from dashboard.pages.components import paginate
+from dashboard.site.access import Role, has_role, requires
+from ingest.releases import registry
+from ingest.releases.models import Release
+
+
+def release_list(request: HttpRequest) -> HttpResponse:
+    releases = Release.objects.order_by("-released_at", "-pk")
+    if search := request.GET.get("q", "").replace("\0", "").strip():
+        releases = releases.filter(prompt__icontains=search)
+    page = paginate(request, releases.prefetch_related("judgements"))
+    context = {
+        "page": page,
+        "rows": [(release, deciding(release.judgements.all())) for release in page],
+        "search": search,
+        "may_act": has_role(request.user, Role.ON_CALL),
+    }
+    return render(request, "alerts/releases.html", context)
+
+
+def release_detail(request: HttpRequest, pk: int) -> HttpResponse:
+    release = get_object_or_404(Release, pk=pk)
+    judgements = list(release.judgements.order_by("environment"))
+    judgement = deciding(judgements, request.GET.get("environment"))
+    context = {
+        "release": release,
+        "judgements": judgements,
+        "judgement": judgement,
+        "evidence": judgement and Evidence(judgement),
+        "no_traffic": NO_TRAFFIC,
+        "alerts": release.alerts.exclude(state=State.PENDING)[:10],
+        "revocation": RevocationForm(),
+        "may_act": has_role(request.user, Role.ON_CALL),
+    }
+    return render(request, "alerts/release.html", context)
+
+
+@requires(Role.ON_CALL)
+def register_release(request: HttpRequest) -> HttpResponse:
+    form = ReleaseForm(request.POST if request.method == "POST" else None, initial=request.GET.dict())
+    if form.is_valid():
+        try:
+            release, is_new = registry.register(request.user, **form.cleaned_data)
+        except registry.FingerprintConflict as conflict:
+            form.add_error("fingerprint", str(conflict))
+        else:
+            again = f"{release} was registered before. Only details that it lacked were filled in."
+            messages.success(request, f"Registered {release}." if is_new else again)
+            return redirect("release", release.pk)
+    return render(request, "alerts/register.html", {"form": form})
+
+
+@require_POST
+@requires(Role.ON_CALL)
+def revoke_release(request: HttpRequest, pk: int) -> HttpResponse:
+    release, form = get_object_or_404(Release, pk=pk), RevocationForm(request.POST)
+    if form.is_valid():
+        registry.revoke(request.user, release, form.cleaned_data["reason"])
+    else:
+        messages.error(request, f"Not revoked. {form.errors['reason'][0]}")
+    return redirect("release", pk)
+
+
+@require_POST
+@requires(Role.ON_CALL)
+def reinstate_release(request: HttpRequest, pk: int) -> HttpResponse:
+    registry.reinstate(request.user, get_object_or_404(Release, pk=pk))
+    return redirect("release", pk)
