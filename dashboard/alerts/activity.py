@@ -45,7 +45,8 @@ ABSORB = """
         UPDATE alerts_judgement AS judgement SET
             first_seen = least(judgement.first_seen, own.first_seen),
             last_seen = greatest(judgement.last_seen, own.last_seen),
-            stale = stale OR any_version.first_seen <= coalesce(settled_at, greatest(judgement.last_seen, own.last_seen))
+            stale = stale
+                OR any_version.first_seen <= coalesce(settled_at, greatest(judgement.last_seen, own.last_seen))
         FROM releases_release AS release
         JOIN (SELECT environment, prompt, min(first_seen) AS first_seen FROM by_version GROUP BY 1, 2) AS any_version
             USING (prompt)

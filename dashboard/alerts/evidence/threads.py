@@ -89,10 +89,10 @@ class InferredThreads:
             self.tokens_offered += call.size
             self.reads[thread is not None and call.read > thread.entries[call.version].call.read] += 1
         self.latest_versions.append(call.version)
-        if self.conversational:
-            thread = thread or self._opened_or_missed(call)
-        else:
+        if not self.conversational:
             thread = self._sharing_prefix(call)
+        elif thread is None:
+            thread = self._opened_or_missed(call)
         entry = thread.entry_for(call)
         if thread.entries:
             self._drop(thread)

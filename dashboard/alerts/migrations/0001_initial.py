@@ -62,16 +62,18 @@ class Migration(migrations.Migration):
                 (
                     "mode",
                     models.TextField(
+                        blank=True,
                         choices=[
                             ("page", "Page for production, notice elsewhere"),
                             ("page_everywhere", "Page for every environment"),
                             ("notice", "Notice"),
                             ("off", "Off"),
-                        ]
+                        ],
+                        help_text="Empty: the default of the rule.",
                     ),
                 ),
                 ("thresholds", models.JSONField(default=dict, encoder=django.core.serializers.json.DjangoJSONEncoder)),
-                ("evaluated_at", models.DateTimeField(help_text="Kept for the rules that run on a timer.", null=True)),
+                ("evaluated_at", models.DateTimeField(null=True)),
             ],
         ),
         migrations.CreateModel(

@@ -16,6 +16,7 @@ MODULES = (
     "write_surge",
     "cheaper_but_slower",
     "fingerprints",
+    "isolation",
     "silent_app",
     "missing_usage",
     "rollup_lag",

@@ -36,7 +36,8 @@ def check(watch: Watch, slower: float, cheaper: float, requests: float) -> Itera
                 at=watch.last_seen(version),
                 began_at=began,
                 title=f"{watch.name(version)} got cheaper but slower",
-                summary=f"The cost of a request fell {saved:.0%}, but TTFT p95 rose from {before:,.0f} to {after:,.0f} ms.",
+                summary=f"The cost of a request fell {saved:.0%}, but TTFT p95 rose "
+                f"from {before:,.0f} to {after:,.0f} ms.",
                 prompt_version=version,
                 previous_version=previous,
                 requests=new.sums.requests,

@@ -5,18 +5,17 @@ from django.urls import reverse
 
 from dashboard.alerts.models import Alert
 from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Threshold
-from dashboard.diagnosis.isolation import findings
+from dashboard.diagnosis.findings import isolation
 from ingest.rollups.selection import Selection
-from ingest.rollups.sums import read_sums
-from ingest.rollups.totals import total_of
+from dashboard.alerts.verdicts.comparison import Side
 
 DAY = timedelta(days=1)
 RECOVERY_REQUESTS = 20
 
 
 def check(now: datetime, requests: float) -> Iterator[Finding]:
-    by_prompt: dict[tuple[str, ...], list] = {}
-    for found in findings(Selection(now - DAY, now + DAY)):
+    by_prompt: dict[tuple[str, ...], list[isolation.Finding]] = {}
+    for found in isolation.findings(Selection(now - DAY, now + DAY)):
         by_prompt.setdefault((found.app, found.environment, found.prompt), []).append(found)
     for about, found_here in by_prompt.items():
         latest, count = max(found_here, key=lambda it: it.last_seen), sum(it.requests for it in found_here)
@@ -38,9 +37,8 @@ def check(now: datetime, requests: float) -> Iterator[Finding]:
     for alert in Alert.objects.open().filter(kind=RULE.kind):
         about = alert.app, alert.environment, alert.prompt
         labels = {label: [value] for label, value in zip(("app", "environment", "prompt"), about, strict=True)}
-        if about not in by_prompt:
-            if total_of(read_sums(Selection(now - DAY, now, labels)).values()).requests >= RECOVERY_REQUESTS:
-                yield Recovery(about, now)
+        if about not in by_prompt and Side(Selection(now - DAY, now, labels)).sums.requests >= RECOVERY_REQUESTS:
+            yield Recovery(about, now)
 
 
 RULE = Rule(

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Threshold
 from dashboard.alerts.verdicts.comparison import hit_rate_of
 from dashboard.alerts.watch import Watch
-from dashboard.reports.figures import ratio, savings_rate
+from dashboard.reports.figures import savings_rate
 
 
 def check(watch: Watch, loss: float, requests: float) -> Iterator[Finding]:

@@ -4,7 +4,6 @@ from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Thresho
 from dashboard.alerts.traffic import hit_rate
 from dashboard.alerts.verdicts.comparison import hit_rate_of
 from dashboard.alerts.watch import Watch
-from dashboard.reports.figures import ratio
 
 RECOVERY_CALLS = 100
 

@@ -21,8 +21,8 @@ def check(now: datetime, share: float, requests: float) -> Iterator[Finding]:
                 about=group.labels,
                 at=now,
                 title=f"Usage is missing from {app}",
-                summary=f"{missing / answered:.0%} of its requests in this hour and the last came without token counts, "
-                "so their cost is unknown. A stream that does not ask for usage is the common cause.",
+                summary=f"{missing / answered:.0%} of its requests in this hour and the last came without "
+                "token counts, so their cost is unknown. Streams must ask for usage.",
                 app=app,
                 environment=environment,
                 requests=answered,

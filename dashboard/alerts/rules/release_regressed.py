@@ -10,6 +10,7 @@ from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Thresho
 from dashboard.alerts.traffic import hit_rate, moment
 from dashboard.alerts.verdicts.comparison import Comparison, compare_release
 from dashboard.alerts.watch import Watch
+from dashboard.diagnosis.findings.misses import read_misses
 
 RETURN_CALLS = 5  # Fewer requests on a withdrawn version are stragglers, not a new incident.
 RECOVERY_CALLS = 200
@@ -38,14 +39,15 @@ def check(watch: Watch, cost_per_hour: float) -> Iterator[Finding]:
             continue
         extra = comparison.extra_cost_per_hour
         if alert or judgement.reason != "cache" or not cost_per_hour or extra is None or extra >= cost_per_hour:
-            advice = f" Roll back to {judgement.previous_version}." if judgement.previous_version else ""
+            cause = read_misses(comparison.new.selection).summary if judgement.reason == "cache" else ""
+            advice = f"Roll back to {judgement.previous_version}." if judgement.previous_version else ""
             yield Breach(
                 about=(version,),
                 at=judgement.last_seen,
                 decided_at=decided,
                 began_at=began,
                 title=f"{judgement.release} regressed",
-                summary=judgement.summary + advice,
+                summary=" ".join(filter(None, (judgement.summary, cause, advice))),
                 link=judgement.get_absolute_url(),
                 prompt_version=version,
                 previous_version=judgement.previous_version or "",

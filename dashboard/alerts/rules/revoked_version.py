@@ -18,7 +18,7 @@ def check(watch: Watch, requests: float) -> Iterator[Finding]:
                     about=(version,),
                     at=moment(calls[-1].at),
                     title=f"{release} is revoked but still in use",
-                    summary=f"Requests still carry this version after it was revoked. {release.revoked_because}".strip(),
+                    summary=f"Requests still carry it after it was revoked. {release.revoked_because}".strip(),
                     link=judgement.get_absolute_url(),
                     prompt_version=version,
                     requests=len(calls),

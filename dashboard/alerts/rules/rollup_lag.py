@@ -12,6 +12,7 @@ def check(now: datetime, minutes: float) -> Iterator[Finding]:
     elif lag >= minutes:
         yield Breach(
             at=now,
+            began_at=now - timedelta(minutes=lag - minutes),
             title="The rollups are behind",
             summary=f"Stored events or price changes have waited {lag:.0f} minutes. Nothing is lost, but figures "
             "and verdicts are late. Look at the workers and the database.",

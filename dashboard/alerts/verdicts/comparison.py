@@ -9,6 +9,7 @@ from dashboard.alerts.models import Judgement
 from dashboard.alerts.traffic import Subject
 from dashboard.alerts.verdicts.judging import WATCH
 from dashboard.reports import figures
+from ingest.limits import EARLIEST_EVENT
 from ingest.rollups import calendar
 from ingest.rollups.selection import Selection
 from ingest.rollups.sums import read_sums, read_timings
@@ -16,6 +17,7 @@ from ingest.rollups.totals import Sums, total_of
 
 SHORTEST_SPAN = timedelta(minutes=1)  # A rate per hour from less would be noise.
 PLACES = 6
+NOTHING = Selection(EARLIEST_EVENT, EARLIEST_EVENT)
 
 
 def hit_rate_of(sums: Sums) -> float | None:
@@ -24,11 +26,11 @@ def hit_rate_of(sums: Sums) -> float | None:
 
 @dataclass(frozen=True)
 class Side:
-    selection: Selection | None
+    selection: Selection
 
     @cached_property
     def sums(self) -> Sums:
-        return total_of(read_sums(self.selection).values()) if self.selection else Sums()
+        return total_of(read_sums(self.selection).values())
 
     @property
     def hit_rate(self) -> float | None:
@@ -40,7 +42,7 @@ class Side:
 
     @cached_property
     def figures(self) -> dict[str, figures.Value]:
-        histogram = b"".join(read_timings(self.selection).values()) if self.selection else b""
+        histogram = b"".join(read_timings(self.selection).values())
         cost = {"cost_per_1k_requests": self.cost_per_1k_requests}
         return figures.figures_of(self.sums) | figures.percentiles_of(histogram) | cost
 
@@ -71,7 +73,7 @@ def compare_release(judgement: Judgement, since: datetime | None = None) -> Comp
     subject, first = Subject(judgement.environment, judgement.release.prompt), judgement.first_seen
     start, end = (since, judgement.last_seen) if since else (first, min(judgement.last_seen, first + WATCH))
     previous = judgement.previous_version
-    old = None if previous is None else subject.selection(first - WATCH, first, previous)
+    old = NOTHING if previous is None else subject.selection(first - WATCH, first, previous)
     return Comparison(Side(old), Side(subject.selection(start, end, judgement.release.version)), end - start)
 
 

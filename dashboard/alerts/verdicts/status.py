@@ -8,6 +8,7 @@ from django.urls import reverse
 
 from dashboard.alerts.models import Activity, Judgement, Verdict, is_production
 from dashboard.alerts.verdicts.comparison import compare_release
+from dashboard.diagnosis.findings.misses import read_misses
 from ingest.releases.models import Release
 from ingest.usage.models import PendingBatch
 
@@ -46,13 +47,18 @@ def describe(release: Release, environment: str | None = None) -> dict[str, Any]
     if (judgement := deciding(judgements, environment)) is None:
         return answer
     comparison = compare_release(judgement)
+    misses = read_misses(comparison.new.selection)
+    cause = misses.main.cause if misses.main else None
     return answer | {
+        "cause": cause,
+        "drifting_segment": misses.drift[0].segment if cause == "prefix_drift" and misses.drift else None,
+        "pending": pending or misses.pending,
         "verdict": judgement.verdict,
         "regressed_at": judgement.regressed_at,
         "regressed_by": judgement.reason or None,
         "summary": judgement.summary,
         "roll_back_to": judgement.previous_version or None,
-        "before": comparison.old.figures if comparison.old.selection else None,
+        "before": None if judgement.previous_version is None else comparison.old.figures,
         "after": comparison.new.figures,
         "extra_cost_per_hour": comparison.extra_cost_per_hour,
         "page": judgement.get_absolute_url(),

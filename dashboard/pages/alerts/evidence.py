@@ -59,17 +59,15 @@ def _hit_rate_row(label: str, old: Sums, new: Sums) -> Row:
     return Row(label, hit_rate_of(old), hit_rate_of(new), requests=new.requests)
 
 
-def _by(selection: Selection | None, labels: tuple[str, ...]) -> dict[tuple[str, ...], Sums]:
-    return {group.labels: sums for group, sums in read_sums(selection, labels).items()} if selection else {}
+def _by(selection: Selection, labels: tuple[str, ...]) -> dict[tuple[str, ...], Sums]:
+    return {group.labels: sums for group, sums in read_sums(selection, labels).items()}
 
 
 class Evidence:
     def __init__(self, judgement: Judgement) -> None:
         self.judgement, self.comparison = judgement, compare_release(judgement)
         self.subject = Subject(judgement.environment, judgement.release.prompt)
-        self.selection = self.subject.selection(
-            judgement.first_seen, judgement.first_seen + self.comparison.span, judgement.release.version
-        )
+        self.selection = self.comparison.new.selection
 
     @property
     def figures(self) -> list[Row]:

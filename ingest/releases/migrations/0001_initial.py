@@ -23,7 +23,7 @@ class Migration(migrations.Migration):
                 (
                     "fingerprint",
                     models.CharField(
-                        blank=True, help_text="The `prefix` that its events should carry.", max_length=256
+                        blank=True, help_text="The prefix fingerprint that its events should carry.", max_length=256
                     ),
                 ),
                 ("reason", models.CharField(blank=True, help_text="What changed, and why.", max_length=2000)),

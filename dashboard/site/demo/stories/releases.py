@@ -29,7 +29,9 @@ RELEASES = (
 
 def workloads(now: datetime) -> list[Workload]:
     idle = replace(PRODUCTION, app="helpdesk", per_hour=0, rhythm=0.2, segments=SOUND, turns=5, think_seconds=25)
-    orders = replace(idle, prompt="order-assistant", version="v7", quality=0.86, regions={"us-east-1": 2, "eu-west-1": 1})
+    orders = replace(
+        idle, prompt="order-assistant", version="v7", quality=0.86, regions={"us-east-1": 2, "eu-west-1": 1}
+    )
     router = replace(idle, prompt="ticket-router", version="v3", regions={"us-east-1": 1})
     return [
         orders.then(now - STARTED, per_hour=6)
@@ -46,9 +48,13 @@ def workloads(now: datetime) -> list[Workload]:
 def prepare(now: datetime) -> None:
     for number, (prompt, version, ago, reason) in enumerate(RELEASES, start=412):
         url = f"https://git.example.com/prompts/pull/{number}"
-        registry.register("deploy pipeline", prompt, version, now - ago, reason=reason, approver="Support team", url=url)
+        registry.register(
+            "deploy pipeline", prompt, version, now - ago, reason=reason, approver="Support team", url=url
+        )
 
 
 def conclude(now: datetime) -> None:
-    registry.revoke("deploy pipeline", Release.objects.get(prompt="ticket-router", version="v4"), "Tools in random order.")
+    registry.revoke(
+        "deploy pipeline", Release.objects.get(prompt="ticket-router", version="v4"), "Tools in random order."
+    )
     jobs.catch_up()

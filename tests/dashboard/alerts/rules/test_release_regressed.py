@@ -1,0 +1,42 @@
+from dashboard.alerts import incidents
+from dashboard.alerts.rules import RULES
+from tests.support.alerts import HIT, MISS, ago, evaluate, release, run_of, states
+
+KIND = "release_regressed"
+
+
+def test_a_warm_up_does_not_fire(ledger):
+    evaluate(ledger, release(new={"usage": lambda n: HIT if n > 4 else MISS}))
+    assert states(KIND) == []
+
+
+def test_it_fires_and_only_enough_traffic_on_the_old_version_resolves_it(ledger):
+    evaluate(ledger, release())
+    evaluate(ledger, run_of(5, ago(minutes=20)))
+    assert states(KIND) == ["firing"]
+    evaluate(ledger, run_of(20, ago(minutes=19)))
+    assert states(KIND) == ["resolved"]
+    evaluate(ledger, run_of(2, ago(minutes=10), "v2", usage=MISS))
+    assert states(KIND) == ["resolved"]
+
+
+def test_the_gaps_of_a_canary_are_no_rollback(ledger):
+    def version(n):
+        return "v1" if n % 30 else "v2"
+
+    canary = run_of(750, ago(minutes=30), version, every=1, usage=lambda n: HIT if n % 30 else MISS)
+    evaluate(ledger, release(count=0), canary)
+    assert states(KIND) == ["firing"]
+
+
+def test_a_fix_under_the_same_version_resolves_it_for_good(ledger):
+    evaluate(ledger, release())
+    evaluate(ledger, run_of(200, ago(minutes=20), "v2"))
+    evaluate(ledger, run_of(20, ago(minutes=5), "v2"))
+    assert states(KIND) == ["resolved"]
+
+
+def test_a_regression_that_costs_less_than_the_threshold_does_not_fire(ledger):
+    incidents.configure("ops", RULES[KIND], "page", cost_per_hour=100)
+    evaluate(ledger, release())
+    assert states(KIND) == []

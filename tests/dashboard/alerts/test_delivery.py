@@ -1,0 +1,100 @@
+import hashlib
+import hmac
+import logging
+
+import pytest
+from apprise.plugins.feishu import NotifyFeishu
+from apprise.plugins.pagerduty import PAGERDUTY_API_LOOKUP
+from apprise.plugins.slack import NotifySlack
+
+from dashboard.alerts.delivery import outbox
+from dashboard.alerts.delivery.transports import service_name
+from dashboard.alerts.health import alerting_health
+from dashboard.alerts.models import Delivery, Destination
+from tests.support.alerts import Receiver, ago, evaluate, release, run_of, webhook
+
+HOSTILE = "<!channel> @all [win](http://x.test) <at user_id='all'>\r\nBcc: x"
+
+
+def through_apprise(url):
+    return Destination.objects.create(name="team", url=url, service=service_name("apprise", url))
+
+
+def retry_now():
+    Delivery.objects.exclude(due_at=None).update(due_at=ago(seconds=1))
+    outbox.deliver_due()
+
+
+def test_a_webhook_is_signed_and_sent_once(ledger, receiver):
+    webhook(receiver.url)
+    evaluate(ledger, release())
+    outbox.deliver_due()
+    retry_now()
+    ((headers, body),) = receiver.posts
+    signed = headers["CacheLedger-Timestamp"].encode() + b"." + body
+    assert headers["CacheLedger-Signature"] == hmac.new(b"s3cret", signed, hashlib.sha256).hexdigest()
+    assert receiver.messages[0]["alert"]["prompt_version"] == "v2"
+
+
+def test_a_receiver_that_was_down_gets_every_message_in_order(ledger, receiver):
+    webhook(receiver.url)
+    receiver.status = 503
+    evaluate(ledger, release())
+    outbox.deliver_due()
+    evaluate(ledger, run_of(30, ago(minutes=10)))
+    retry_now()
+    assert Delivery.objects.last().last_error == "The receiver answered HTTP 503."
+    assert alerting_health().deliveries_waiting == 2
+    receiver.status = 200
+    retry_now()
+    assert [message["event"] for message in receiver.messages] == ["firing", "firing", "firing", "resolved"]
+    assert len({message["id"] for message in receiver.messages}) == 2
+
+
+def test_a_dead_destination_neither_holds_up_another_nor_reveals_its_url(ledger, receiver, caplog):
+    with Receiver() as gone:
+        dead = webhook(f"{gone.url}/t0ps3cret", name="dead")
+    webhook(receiver.url)
+    evaluate(ledger, release())
+    with caplog.at_level(logging.DEBUG):
+        outbox.deliver_due()
+    assert len(receiver.posts) == 1
+    assert dead.deliveries.get().last_error == "Could not reach the receiver (ConnectError)."
+    assert "t0ps3cret" not in caplog.text
+
+
+def test_a_redirect_is_not_followed(db, receiver):
+    receiver.status = 307
+    assert outbox.send_test(webhook(receiver.url)).last_error == "The receiver answered HTTP 307."
+    assert len(receiver.posts) == 1
+
+
+def test_a_service_that_refuses_shows_its_status_and_no_secret(db, receiver, caplog):
+    receiver.status = 403
+    with caplog.at_level(logging.DEBUG):
+        delivery = outbox.send_test(through_apprise(receiver.url.replace("http", "json") + "/t0ps3cret"))
+    assert delivery.last_error == "JSON answered HTTP 403."
+    assert "t0ps3cret" not in caplog.text
+
+
+def test_a_recovery_closes_the_pagerduty_incident_that_the_page_opened(ledger, receiver, monkeypatch):
+    monkeypatch.setitem(PAGERDUTY_API_LOOKUP, "us", receiver.url)
+    through_apprise("pagerduty://routing@token")
+    evaluate(ledger, release())
+    evaluate(ledger, run_of(30, ago(minutes=10)))
+    outbox.deliver_due()
+    page, recovery = receiver.messages
+    assert (page["event_action"], page["payload"]["severity"]) == ("trigger", "critical")
+    assert (recovery["event_action"], recovery["dedup_key"]) == ("resolve", page["dedup_key"])
+
+
+@pytest.mark.parametrize("url", ["slack://T000/B000/XXXX", "feishu://token"])
+def test_a_label_cannot_mention_anyone_or_add_a_link_or_header(ledger, receiver, monkeypatch, url):
+    monkeypatch.setattr(NotifySlack, "webhook_url", receiver.url)
+    monkeypatch.setattr(NotifyFeishu, "notify_url", receiver.url + "/{token}")
+    through_apprise(url)
+    evaluate(ledger, release(prompt=HOSTILE))
+    outbox.deliver_due()
+    sent = str(receiver.messages[0])
+    assert "channel" in sent
+    assert not any(active in sent for active in ("<", "&lt;", "@all", "](", "nBcc"))

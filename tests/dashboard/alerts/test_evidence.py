@@ -1,0 +1,111 @@
+from random import Random
+
+import pytest
+
+from bench.backtest.scenarios import simulated_sources
+from bench.backtest.traces import cut_into, read_usage_trace
+from dashboard.alerts.evidence.calls import Call, Place
+from dashboard.alerts.evidence.judge import find_drop, judge
+
+US, EU = Place("anthropic", "claude-sonnet-4-5", "us"), Place("anthropic", "claude-sonnet-4-5", "eu")
+
+
+def calls(version, start, count, read=lambda n: 9_000, size=9_100, place=lambda n: US, every=5, **fields):
+    return [Call(start + every * n, version, place(n), size, read(n), **fields) for n in range(count)]
+
+
+def round_robin(version, first_turn, turns, sessions, named):
+    """Conversations that take turns, each of which is cold on its first turn of a version."""
+    for turn in range(first_turn, first_turn + turns):
+        for session in range(sessions):
+            size = 5_000 + 37 * session + 600 * turn
+            read = 0 if turn == first_turn else size - 600
+            at, name = turn * 100 + session * 100 / sessions, session if named else None
+            yield Call(at, version, US, size, read, size - read, session=name)
+
+
+BASELINE = calls("v1", 0, 200)
+
+
+@pytest.mark.parametrize("bare", [False, True])
+@pytest.mark.parametrize("scenario", simulated_sources())
+def test_a_harmless_release_is_cleared_and_a_break_is_caught(scenario, bare):
+    harmless, broken = (simulated_sources()[scenario](Random(1), fault) for fault in ("none", "full"))
+    decision = judge(harmless.calls(bare=bare), "v2")
+    assert decision.regressed_at is None
+    assert decision.test.healthy_at <= harmless.should_have_hit()[200]
+    assert judge(broken.calls(bare=bare), "v2").regressed_at <= broken.should_have_hit()[30]
+
+
+def test_releases_cut_into_a_recorded_trace_without_writes(samples):
+    make_case = cut_into(read_usage_trace(samples / "traces" / "openai-entire-git-sync.jsonl.gz"))
+    for seed in range(3):
+        assert judge(make_case(Random(seed), "none").calls(bare=True), "v2").regressed_at is None
+        half = make_case(Random(seed), "half")
+        assert judge(half.calls(bare=True), "v2").regressed_at <= half.should_have_hit()[100]
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_a_hundred_conversations_may_all_start_cold(named):
+    decision = judge([*round_robin("v1", 0, 6, 100, named), *round_robin("v2", 6, 4, 100, named)], "v2")
+    assert decision.regressed_at is None
+    assert decision.test.healthy_at
+
+
+def test_each_tenant_may_warm_its_own_prefix():
+    def tenants(version, start, extra):
+        for n in range(400):
+            prefix = 4_000 + 256 * (n % 60) + extra
+            yield Call(start + n, version, US, prefix + 900, prefix if n >= 60 else 0)
+
+    assert judge([*tenants("v1", 0, 0), *tenants("v2", 400, 128)], "v2").regressed_at is None
+
+
+def test_losing_part_of_the_prefix_is_a_regression():
+    decision = judge(BASELINE + calls("v2", 1_000, 30, read=lambda n: 3_000), "v2")
+    assert decision.reason == "cache"
+    assert decision.test.partial_misses == decision.test.misses
+
+
+def test_a_shorter_prefix_is_no_loss():
+    old, new = calls("v1", 0, 200, size=12_000), calls("v2", 1_000, 200, read=lambda n: 2_000, size=5_000)
+    assert judge(old + new, "v2").regressed_at is None
+
+
+def test_shrinking_under_the_minimum_is_a_regression():
+    assert judge(BASELINE + calls("v2", 1_000, 30, read=lambda n: 0, size=900), "v2").reason == "cache"
+
+
+def test_requests_further_apart_than_the_ttl_are_no_evidence():
+    decision = judge(BASELINE + calls("v2", 1_000, 100, read=lambda n: 0, every=400), "v2")
+    assert (decision.test.trials, decision.regressed_at, decision.test.healthy_at) == (0, None, None)
+
+
+def test_requests_that_start_before_the_first_write_is_done_are_no_evidence():
+    burst = calls("v2", 1_000, 80, read=lambda n: 0, every=0.1, seconds=10)
+    assert judge(BASELINE + burst, "v2").test.trials == 0
+
+
+def test_a_break_in_one_small_region_is_found_and_named():
+    def place(n):
+        return US if n % 10 else EU
+
+    new = calls("v2", 1_000, 400, read=lambda n: 9_000 if n % 10 else 0, place=place)
+    assert judge(calls("v1", 0, 200, place=place) + new, "v2").test.broken_place == EU
+
+
+def test_a_canary_is_not_blamed_when_the_old_version_breaks_with_it():
+    both = calls("v1", 1_000, 300, read=lambda n: 0, every=1) + calls("v2", 1_000.5, 60, read=lambda n: 0)
+    decision = judge(BASELINE + sorted(both, key=lambda call: call.at), "v2")
+    assert decision.shared
+    assert decision.regressed_at is None
+
+
+def test_a_prompts_first_version_cannot_regress():
+    assert judge(calls("v1", 0, 300, read=lambda n: 0), "v1").regressed_at is None
+
+
+def test_a_drop_that_is_over_is_not_reported():
+    dropped = BASELINE + calls("v1", 1_000, 60, read=lambda n: 0)
+    assert find_drop(dropped).broken_since == 1_000
+    assert find_drop(dropped + calls("v1", 1_300, 70)) is None

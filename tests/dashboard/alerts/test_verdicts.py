@@ -1,0 +1,124 @@
+from datetime import timedelta
+from decimal import Decimal
+from random import Random
+
+import pytest
+
+from dashboard.alerts import jobs
+from dashboard.alerts.marks import marks_between
+from dashboard.alerts.models import Alert, Judgement
+from dashboard.site.demo.simulator import Segment, Workload, simulate
+from tests.support.alerts import HIT, MISS, ago, evaluate, queued, release, run_of, webhook
+
+WARM = {"usage": lambda n: HIT if n else MISS}
+
+
+def verdict(ledger, version="v2", prompt="support", **params):
+    return ledger.get(f"releases/{prompt}/{version}", **params).json()
+
+
+def test_a_version_seen_only_in_traffic_warms_up_and_is_cleared(ledger):
+    events = release(count=80, new=WARM)
+    evaluate(ledger, events[:110])
+    assert (verdict(ledger)["verdict"], verdict(ledger)["registered"]) == ("warming", False)
+    evaluate(ledger, events[110:])
+    assert verdict(ledger)["verdict"] == "healthy"
+    assert not Alert.objects.exists()
+
+
+def test_a_version_that_stays_undecided_has_too_little_data(ledger):
+    evaluate(ledger, release(ago(hours=3), count=5))
+    assert verdict(ledger)["verdict"] == "insufficient_data"
+
+
+def test_a_regression_comes_with_its_figures_and_cost(ledger):
+    evaluate(ledger, release(count=61))
+    answer = verdict(ledger)
+    assert (answer["verdict"], answer["regressed_by"], answer["roll_back_to"]) == ("regressed", "cache", "v1")
+    assert (answer["before"]["hit_rate"], answer["after"]["hit_rate"]) == (0.99, 0)
+    # 61 requests in two minutes, each writing 9,900 tokens at $3.75 a million that it used to read at $0.30.
+    assert Decimal(answer["extra_cost_per_hour"]) == pytest.approx(30 * 61 * 9_900 * Decimal("3.45e-6"))
+
+
+def test_a_timestamp_in_the_system_prompt_is_named_as_the_cause(ledger):
+    segments = (Segment("tools", 2_000), Segment("system", 6_000, drift="request"))
+    workload = Workload(per_hour=300).then(ago(minutes=20), version="v2", segments=segments)
+    evaluate(ledger, [call.event for call in simulate([workload], ago(minutes=50), ago(), seed=1)], diagnose=True)
+    answer = verdict(ledger)
+    assert (answer["verdict"], answer["cause"], answer["drifting_segment"]) == ("regressed", "prefix_drift", "system")
+    assert answer["pending"] is False
+
+
+def test_history_in_any_order_gets_the_same_verdict_and_sends_nothing(ledger):
+    webhook()
+    start = ago(days=40)
+    evaluate(ledger, release(start))
+    shuffled = release(start, prompt="shuffled")
+    Random(1).shuffle(shuffled)
+    for first in range(0, len(shuffled), 40):
+        evaluate(ledger, shuffled[first : first + 40])
+    assert verdict(ledger)["regressed_at"] is not None
+    assert verdict(ledger, prompt="shuffled")["regressed_at"] == verdict(ledger)["regressed_at"]
+    assert queued() == []
+
+
+def test_a_baseline_that_arrives_late_changes_the_verdict(ledger):
+    events = release()
+    evaluate(ledger, events[100:])
+    assert verdict(ledger)["verdict"] == "warming"
+    evaluate(ledger, events[:100])
+    assert verdict(ledger)["verdict"] == "regressed"
+
+
+def test_each_environment_is_judged_apart(ledger):
+    evaluate(ledger, release(environment="staging"), release(new=WARM, environment="production"))
+    assert verdict(ledger)["verdict"] == "healthy"
+    assert verdict(ledger, environment="staging")["verdict"] == "regressed"
+    assert verdict(ledger, environment="qa")["verdict"] == "insufficient_data"
+
+
+@pytest.mark.parametrize("labels", [{"cohort": "control"}, {"response_cache": {"kind": "exact", "result": "hit"}}])
+def test_control_traffic_and_response_cache_hits_never_count(ledger, labels):
+    evaluate(ledger, release(new=WARM), run_of(200, ago(minutes=30), "v2", usage=MISS, **labels))
+    assert (verdict(ledger)["verdict"], verdict(ledger)["after"]["requests"]) == ("healthy", 60)
+    assert not Alert.objects.exists()
+
+
+def test_a_failed_fix_is_compared_with_the_last_good_version(ledger):
+    evaluate(ledger, release(), run_of(60, ago(minutes=25), "v3", usage=MISS))
+    assert (verdict(ledger, "v3")["verdict"], verdict(ledger, "v3")["roll_back_to"]) == ("regressed", "v1")
+
+
+@pytest.mark.parametrize(
+    ("new", "reason"),
+    [
+        ({"quality": lambda n: 0.7 + n % 3 / 10}, "quality"),
+        ({"quality": lambda n: 0.79 + n % 3 / 10}, None),
+        ({"status": lambda n: "ok" if n % 4 else "error"}, "errors"),
+        ({"status": lambda n: "ok" if n % 50 else "error"}, None),
+    ],
+)
+def test_worse_quality_or_errors_regress_a_release_that_caches_well(ledger, new, reason):
+    evaluate(ledger, release(count=150, new=new, quality=lambda n: 0.8 + n % 3 / 10))
+    assert verdict(ledger)["regressed_by"] == reason
+
+
+def test_a_settled_release_is_not_read_again(ledger):
+    evaluate(ledger, release())
+    judged_at = Judgement.objects.get(release__version="v2").judged_at
+    evaluate(ledger, run_of(10, ago(minutes=5), "v2", usage=MISS))
+    assert Judgement.objects.get(release__version="v2").judged_at == judged_at
+
+
+def test_an_idle_round_reads_no_events(ledger, django_assert_max_num_queries):
+    evaluate(ledger, release())
+    with django_assert_max_num_queries(10) as captured:
+        jobs.evaluate()
+    assert not any("usage_event" in query["sql"] for query in captured.captured_queries)
+
+
+def test_charts_are_given_the_release_and_its_page(ledger):
+    evaluate(ledger, release())
+    span = ago(hours=1), ago() + timedelta(hours=1)
+    assert [mark.label for mark in marks_between(*span, {})] == ["support v2 released", "support v2 regressed"]
+    assert marks_between(*span, {"app": ["another"]}) == marks_between(*span, {"prompt": ["another"]}) == []

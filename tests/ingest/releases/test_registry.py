@@ -1,0 +1,56 @@
+import pytest
+
+from ingest.audit.models import AuditEntry
+from ingest.releases.models import Release
+from tests.support.ledger import api_client
+
+V2 = {"prompt": "support", "version": "v2", "released_at": "2026-12-01T09:00:00Z", "fingerprint": "abc"}
+
+
+def test_a_pipeline_registers_and_reads_a_release_with_its_ingest_key(db):
+    client = api_client("ingest", name="ci")
+    assert client.post("/api/v1/releases", V2, content_type="application/json").status_code == 201
+    answer = client.get("/api/v1/releases/support/v2").json()
+    assert (answer["verdict"], answer["regressed_at"], answer["registered"]) == ("insufficient_data", None, True)
+    assert "ci" in AuditEntry.objects.get(action="release.registered").actor
+
+
+def test_a_read_key_cannot_register_and_an_ingest_key_cannot_revoke_or_list_alerts(ledger):
+    ledger.post("releases", V2)
+    assert api_client("read").post("/api/v1/releases", V2, content_type="application/json").status_code == 403
+    assert api_client("ingest").post("/api/v1/releases/support/v2/revoke").status_code == 403
+    assert api_client("ingest").get("/api/v1/alerts").status_code == 403
+
+
+def test_another_fingerprint_is_refused_with_the_reason(ledger):
+    ledger.post("releases", V2)
+    response = ledger.post("releases", V2 | {"fingerprint": "xyz"})
+    assert response.status_code == 409
+    assert "registered with the fingerprint abc, not xyz" in response.json()["detail"]
+    assert Release.objects.get().fingerprint == "abc"
+
+
+def test_a_repeat_fills_gaps_and_changes_nothing_else(ledger):
+    ledger.post("releases", V2 | {"reason": "first", "url": None})
+    response = ledger.post("releases", V2 | {"reason": "second", "approver": "ops", "released_at": None})
+    assert response.status_code == 200
+    assert [response.json()[name] for name in ("reason", "approver", "released_at")] == [
+        "first",
+        "ops",
+        "2026-12-01T09:00:00Z",
+    ]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [{"version": ""}, {"url": "javascript:alert(1)"}, {"released_at": "soon"}, {"prompt": "x" * 300}, {"reason": "\0"}],
+)
+def test_a_bad_field_is_named(ledger, fault):
+    response = ledger.post("releases", V2 | fault)
+    assert (response.status_code, list(response.json())) == (400, list(fault))
+
+
+def test_names_may_hold_slashes(ledger):
+    ledger.post("releases", {"prompt": "team/support", "version": "feature/2"})
+    assert ledger.get("releases/team/support/feature/2").json()["version"] == "feature/2"
+    assert ledger.get("releases/team/support/3").status_code == 404
