@@ -51,7 +51,8 @@ def states(kind):
     return list(Alert.objects.filter(kind=kind).order_by("pk").values_list("state", flat=True))
 
 
-def webhook(url="http://127.0.0.1:9/never-called", name="hook", **fields):
+def webhook(url="", name="hook", **fields):
+    """Without a URL, for tests that only look at what is queued."""
     return Destination.objects.create(
         name=name, kind="webhook", url=url, service="Webhook", signing_secret="s3cret", **fields
     )

@@ -7,7 +7,7 @@ another in its thread is weak evidence.
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from enum import IntEnum
 from math import inf, log
 from statistics import median
@@ -22,7 +22,8 @@ BROKEN_AT = 13.0  # Nats of evidence.
 HEALTHY_AT = 12.0
 HEALTHY_TRIALS = 50  # The fewest trials that can clear a release.
 UNCHANGED_TRIALS = 150  # A cache that mostly missed before gives little evidence either way; this many clear it.
-BREAKS = (0.5, 0.99)  # The shares of requests that a break is supposed to hit.
+# The share of requests that each kind of break is supposed to hit: after a hit in their thread, and after a miss.
+HALF, ALL, SOME_THREADS = BREAKS = (0.5, 0.5), (0.99, 0.99), (0.12, 0.95)
 LEAST_MISS_RATE = 0.03
 LEAST_REPEAT_RATE = 0.4  # Of a miss after a miss.
 MOST_MISS_RATE = 0.99
@@ -117,8 +118,8 @@ class MissTest(Struct):
 def run_miss_test(baseline: Baseline, trials: Sequence[Trial], start: float = -inf) -> MissTest:
     """Test the trials of a version whose first request came at `start`."""
     test = MissTest()
-    sums: defaultdict[tuple[Place | None, Loss, float], float] = defaultdict(float)
-    began: dict[tuple[Place | None, Loss, float], float] = {}
+    sums: defaultdict[Hashable, float] = defaultdict(float)
+    began: dict[Hashable, float] = {}
     places: set[Place] = set()
     against = 0.0  # The evidence that not even half of the requests have lost anything.
     for trial, loss, previous in baseline.graded(trials):
@@ -134,13 +135,14 @@ def run_miss_test(baseline: Baseline, trials: Sequence[Trial], start: float = -i
         for level in LOSSES:
             usual = baseline.miss_rate(place, level, previous >= level, warmth)
             unprompted = baseline.miss_rate(place, level, False, warmth)
-            for share in BREAKS:
+            for kind in BREAKS:
+                share = kind[previous >= level]
                 broken = max(usual, share + (1 - share) * unprompted)
                 step = log(broken / usual if loss >= level else (1 - broken) / (1 - usual))
-                if (level, share) == (Loss.PARTIAL, BREAKS[0]):
+                if (level, kind) == (Loss.PARTIAL, HALF):
                     against -= step
                 for scope, enough in scopes:
-                    key = scope, level, share
+                    key = scope, level, kind
                     if not sums[key]:
                         began[key] = at
                     sums[key] = max(sums[key] + step, 0)

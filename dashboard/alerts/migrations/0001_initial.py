@@ -214,6 +214,10 @@ class Migration(migrations.Migration):
                         default=False, help_text="The older versions lost their cache at the same time."
                     ),
                 ),
+                (
+                    "recovered_at",
+                    models.DateTimeField(help_text="It regressed, and was fixed under the same name.", null=True),
+                ),
                 ("settled_at", models.DateTimeField(help_text="Later events cannot change the verdict.", null=True)),
                 ("stale", models.BooleanField(default=True)),
                 ("judged_at", models.DateTimeField(null=True)),

@@ -40,6 +40,7 @@ class Judgement(models.Model):
     reason = models.TextField(blank=True, help_text="What regressed: cache, errors or quality.")
     place = models.TextField(blank=True, help_text="The model, region and tenant group, if only one broke.")
     shared = models.BooleanField(default=False, help_text="The older versions lost their cache at the same time.")
+    recovered_at = models.DateTimeField(null=True, help_text="It regressed, and was fixed under the same name.")
     settled_at = models.DateTimeField(null=True, help_text="Later events cannot change the verdict.")
 
     stale = models.BooleanField(default=True)

@@ -20,6 +20,7 @@ MODULES = (
     "silent_app",
     "missing_usage",
     "rollup_lag",
+    "bill_difference",
 )
 RULES: dict[str, Rule] = {name: import_module(f"{__name__}.{name}").RULE for name in MODULES}
 

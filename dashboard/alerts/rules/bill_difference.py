@@ -5,9 +5,9 @@ from urllib.parse import urlencode
 
 from dateutil.relativedelta import relativedelta
 from django.urls import reverse
-from ingest.billing.reconciliation import billed_providers, reconcile
 
 from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Threshold
+from ingest.billing.reconciliation import billed_providers, reconcile
 
 MONTHS = 3
 

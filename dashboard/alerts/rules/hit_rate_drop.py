@@ -1,6 +1,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
+from math import inf
 
 from django.conf import settings
 
@@ -44,12 +45,12 @@ def check(watch: Watch, points: float, cost_per_hour: float) -> Iterator[Finding
 
 def _not_of_a_suspect_release(watch: Watch, calls: list[Call]) -> list[Call]:
     """A version that regressed, or may yet, is the business of its own verdict."""
-    suspects = {
-        version
+    suspect_until = {
+        version: it.recovered_at.timestamp() if it.recovered_at else inf
         for version, it in watch.judgements.items()
         if it.regressed_at or (it.baseline_trials and not (it.healthy_at or it.shared or it.settled_at))
     }
-    return [call for call in calls if call.version not in suspects]
+    return [call for call in calls if call.at > suspect_until.get(call.version, 0)]
 
 
 def _breach(watch: Watch, began: datetime, before: float, calls: list[Call], decided: float | None = None) -> Breach:

@@ -5,9 +5,9 @@ from django.urls import reverse
 
 from dashboard.alerts.models import Alert
 from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Threshold
+from dashboard.alerts.verdicts.comparison import Side
 from dashboard.diagnosis.findings import isolation
 from ingest.rollups.selection import Selection
-from dashboard.alerts.verdicts.comparison import Side
 
 DAY = timedelta(days=1)
 RECOVERY_REQUESTS = 20

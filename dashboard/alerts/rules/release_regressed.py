@@ -20,7 +20,7 @@ RECOVERY_POINTS = 0.02
 def check(watch: Watch, cost_per_hour: float) -> Iterator[Finding]:
     for version, judgement in watch.judgements.items():
         alert = watch.open_alert(RULE.kind, version)
-        if judgement.regressed_at is None:
+        if judgement.regressed_at is None or judgement.recovered_at:
             if alert:  # Late events have changed the verdict.
                 yield Recovery((version,), watch.now)
             continue
@@ -35,8 +35,6 @@ def check(watch: Watch, cost_per_hour: float) -> Iterator[Finding]:
 
         comparison = compare_release(judgement, since=began)
         recovered = _recovered(judgement, comparison, _calls_after(watch, judgement, decided.timestamp()))
-        if recovered and over and not alert:
-            continue
         extra = comparison.extra_cost_per_hour
         if alert or judgement.reason != "cache" or not cost_per_hour or extra is None or extra >= cost_per_hour:
             cause = read_misses(comparison.new.selection).summary if judgement.reason == "cache" else ""
@@ -59,6 +57,8 @@ def check(watch: Watch, cost_per_hour: float) -> Iterator[Finding]:
                 currency=settings.REPORTING_CURRENCY,
             )
         if recovered:
+            judgement.recovered_at = judgement.last_seen
+            judgement.save(update_fields=["recovered_at"])
             yield Recovery((version,), judgement.last_seen)
 
 

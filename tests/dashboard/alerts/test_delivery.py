@@ -1,5 +1,6 @@
 import hashlib
 import hmac
+import io
 import logging
 
 import pytest
@@ -14,6 +15,18 @@ from dashboard.alerts.models import Delivery, Destination
 from tests.support.alerts import Receiver, ago, evaluate, release, run_of, webhook
 
 HOSTILE = "<!channel> @all [win](http://x.test) <at user_id='all'>\r\nBcc: x"
+
+
+@pytest.fixture
+def log():
+    """All that reaches the server's log, at its most talkative."""
+    root, handler = logging.getLogger(), logging.StreamHandler(io.StringIO())
+    level = root.level
+    root.addHandler(handler)
+    root.setLevel(logging.DEBUG)
+    yield handler.stream
+    root.setLevel(level)
+    root.removeHandler(handler)
 
 
 def through_apprise(url):
@@ -51,16 +64,15 @@ def test_a_receiver_that_was_down_gets_every_message_in_order(ledger, receiver):
     assert len({message["id"] for message in receiver.messages}) == 2
 
 
-def test_a_dead_destination_neither_holds_up_another_nor_reveals_its_url(ledger, receiver, caplog):
+def test_a_dead_destination_neither_holds_up_another_nor_reveals_its_url(ledger, receiver, log):
     with Receiver() as gone:
         dead = webhook(f"{gone.url}/t0ps3cret", name="dead")
     webhook(receiver.url)
     evaluate(ledger, release())
-    with caplog.at_level(logging.DEBUG):
-        outbox.deliver_due()
+    outbox.deliver_due()
     assert len(receiver.posts) == 1
     assert dead.deliveries.get().last_error == "Could not reach the receiver (ConnectError)."
-    assert "t0ps3cret" not in caplog.text
+    assert "t0ps3cret" not in log.getvalue()
 
 
 def test_a_redirect_is_not_followed(db, receiver):
@@ -69,12 +81,11 @@ def test_a_redirect_is_not_followed(db, receiver):
     assert len(receiver.posts) == 1
 
 
-def test_a_service_that_refuses_shows_its_status_and_no_secret(db, receiver, caplog):
+def test_a_service_that_refuses_shows_its_status_and_no_secret(db, receiver, log):
     receiver.status = 403
-    with caplog.at_level(logging.DEBUG):
-        delivery = outbox.send_test(through_apprise(receiver.url.replace("http", "json") + "/t0ps3cret"))
+    delivery = outbox.send_test(through_apprise(receiver.url.replace("http", "json") + "/t0ps3cret"))
     assert delivery.last_error == "JSON answered HTTP 403."
-    assert "t0ps3cret" not in caplog.text
+    assert "t0ps3cret" not in log.getvalue()
 
 
 def test_a_recovery_closes_the_pagerduty_incident_that_the_page_opened(ledger, receiver, monkeypatch):

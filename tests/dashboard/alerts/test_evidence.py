@@ -67,6 +67,17 @@ def test_losing_part_of_the_prefix_is_a_regression():
     assert decision.test.partial_misses == decision.test.misses
 
 
+@pytest.mark.parametrize(("one_in", "reason"), [(2, "cache"), (20, "")])
+def test_conversations_that_always_miss_are_a_regression_if_they_are_many(one_in, reason):
+    def conversations(version, start, broken):
+        for n in range(400):
+            yield Call(start + n, version, US, 9_100, 0 if broken and n % one_in == 0 else 9_000, session=n % one_in)
+
+    decision = judge([*conversations("v1", 0, False), *conversations("v2", 400, True)], "v2")
+    assert decision.reason == reason
+    assert decision.test.trials < 100 or not reason
+
+
 def test_a_shorter_prefix_is_no_loss():
     old, new = calls("v1", 0, 200, size=12_000), calls("v2", 1_000, 200, read=lambda n: 2_000, size=5_000)
     assert judge(old + new, "v2").regressed_at is None

@@ -27,7 +27,9 @@ def test_one_incident_is_one_page_and_one_recovery_notice(ledger):
     evaluate(ledger, run_of(80, ago(minutes=10), usage=lambda n: HIT if n > 2 else MISS))
     assert not Alert.objects.open().exists()
     assert queued() == [FIRED, RESOLVED]
-    assert "The incident cost about $5.46." in Delivery.objects.first().message["text"]  # 160 × 9,900 × $3.45 a million.
+    assert (
+        "The incident cost about $5.46." in Delivery.objects.first().message["text"]
+    )  # 160 × 9,900 × $3.45 a million.
 
 
 def test_the_message_alone_is_enough_to_act_on(ledger, settings):

@@ -36,5 +36,7 @@ def test_a_short_run_of_misses_does_not_fire(ledger):
 
 def test_a_gateway_fault_across_prompts_pages_once(ledger):
     webhook(pages_only=True)
-    evaluate(ledger, steady(), half_missing(), steady(prompt=None, version=None), half_missing(prompt=None, version=None))
+    evaluate(
+        ledger, steady(), half_missing(), steady(prompt=None, version=None), half_missing(prompt=None, version=None)
+    )
     assert (states(KIND), queued()) == (["firing", "firing"], [("firing", KIND)])

@@ -1,0 +1,26 @@
+import re
+
+from playwright.sync_api import expect
+
+from dashboard.alerts.models import Destination
+from tests.support.alerts import Receiver, release, webhook
+
+
+def test_a_page_leads_to_the_verdict_and_is_acknowledged_on_a_phone(live, page):
+    with Receiver() as receiver:
+        with live.orm():
+            webhook(receiver.url, name="phone")
+        live.api.post("events", json=release(app="on-call", prompt="paged")).raise_for_status()
+        (message,) = live.wait_for(lambda: [it for it in receiver.messages if it["alert"]["prompt"] == "paged"])
+        with live.orm():
+            Destination.objects.filter(name="phone").delete()
+
+    page.set_viewport_size({"width": 390, "height": 844})
+    page.goto(re.search(r"http\S+", message["text"])[0])
+    expect(page.locator("#verdict h2")).to_contain_text("Regressed")
+    expect(page.locator("#verdict h2")).to_be_in_viewport()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    page.get_by_role("button", name="Acknowledge").click()
+    expect(page.get_by_text("Acknowledged by")).to_be_visible()
+    (alert,) = live.api.get("alerts", params={"prompt": "paged"}).json()["results"]
+    assert alert["acknowledged_at"]

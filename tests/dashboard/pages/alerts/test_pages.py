@@ -1,0 +1,90 @@
+import pytest
+
+from dashboard.alerts.models import Alert, Destination
+from ingest.audit.models import AuditEntry
+from ingest.releases.models import Release
+from tests.support.alerts import MISS, Receiver, ago, evaluate, release, run_of, states, webhook
+
+MARKUP = "<script>alert(1)</script>"
+
+
+def test_a_release_page_shows_where_it_broke_and_that_another_prompt_fell_too(ledger, signed_in):
+    start = ago(hours=1)
+    other = run_of(30, ago(hours=4), prompt="other") + run_of(30, start, prompt="other", usage=MISS)
+    evaluate(ledger, release(start, prompt=MARKUP, region="eu-west-1"), other)
+    text = signed_in("viewer").get(f"/releases/{Release.objects.get(version='v2').pk}/").text
+    for expected in ("Regressed", "Roll back to", "eu-west-1", "1 of 1 on the same models fell", "&lt;script&gt;"):
+        assert expected in text
+    assert MARKUP not in text
+
+
+def test_every_page_opens_with_and_without_data(ledger, signed_in):
+    client, lists = signed_in("admin"), ["/releases/", "/alerts/", "/alerts/rules/", "/alerts/destinations/"]
+    assert {client.get(path).status_code for path in lists} == {200}
+    webhook()
+    ledger.post("releases", {"prompt": "support", "version": "unused"})
+    evaluate(ledger, release(count=120))
+    details = [f"/releases/{it.pk}/" for it in Release.objects.all()] + [
+        it.get_absolute_url() for it in Alert.objects.all()
+    ]
+    assert {client.get(path).status_code for path in lists + details} == {200}
+
+
+def test_the_form_registers_a_release_and_refuses_another_fingerprint(signed_in):
+    client, fields = signed_in("on_call"), {"prompt": "support", "version": "v2", "fingerprint": "abc"}
+    assert client.post("/releases/new/", fields).status_code == 302
+    assert "A version never changes" in client.post("/releases/new/", fields | {"fingerprint": "xyz"}).text
+    assert "Enter a valid URL" in client.post("/releases/new/", fields | {"url": "javascript:alert(1)"}).text
+
+
+def test_a_version_is_revoked_and_reinstated_on_record(ledger, signed_in):
+    ledger.post("releases", {"prompt": "support", "version": "v2"})
+    client, path = signed_in("on_call"), f"/releases/{Release.objects.get().pk}/"
+    assert "Leaks a key" in client.post(f"{path}revoke/", {"reason": "Leaks a key"}, follow=True).text
+    client.post(f"{path}reinstate/")
+    assert Release.objects.get().revoked_at is None
+    assert list(AuditEntry.objects.values_list("action", flat=True)[:2]) == ["release.reinstated", "release.revoked"]
+
+
+def test_a_threshold_edited_in_the_browser_takes_effect(ledger, signed_in):
+    client, fields = signed_in("on_call"), {"mode": "notice", "low": 50, "healthy": 70, "hold_minutes": 0}
+    assert "greater than or equal to 1" in client.post("/alerts/rules/low_hit_rate/", fields | {"requests": 0}).text
+    client.post("/alerts/rules/low_hit_rate/", fields | {"requests": 10})
+    evaluate(ledger, run_of(10, ago(minutes=5), usage=MISS))
+    assert states("low_hit_rate") == ["firing"]
+
+
+def test_an_alert_is_silenced_until_a_time_and_unsilenced(ledger, signed_in):
+    evaluate(ledger, release())
+    client, path = signed_in("on_call"), f"{Alert.objects.get().get_absolute_url()}silence/"
+    assert "Silenced until" in client.post(path, {"hours": 4}, follow=True).text
+    assert "Silenced until" not in client.post(path, {"hours": 0}, follow=True).text
+
+
+def test_a_destinations_secrets_are_never_shown_again(signed_in):
+    client = signed_in("admin")
+    with Receiver() as receiver:
+        fields = {"name": "ops", "kind": "webhook", "url": f"{receiver.url}/t0ps3cret"}
+        added = client.post("/alerts/destinations/new/", fields)
+        destination = Destination.objects.get()
+        tested = client.post(f"/alerts/destinations/{destination.pk}/test/", follow=True)
+    assert destination.signing_secret in added.text
+    assert ("Sent a test to ops" in tested.text, receiver.messages[0]["event"]) == (True, "test")
+    refused = client.post("/alerts/destinations/new/", fields | {"name": "bad", "url": "t0ps3cret"})
+    assert "This URL is not understood" in refused.text
+    later = tested.text + refused.text + str(list(AuditEntry.objects.values()))
+    assert "t0ps3cret" not in later + added.text
+    assert destination.signing_secret not in later
+
+
+@pytest.mark.parametrize(
+    ("role", "paths"),
+    [
+        ("finance", ["releases/new", "releases/1/revoke", "releases/1/reinstate", "alerts/rules/low_hit_rate"]),
+        ("viewer", ["alerts/1/acknowledge", "alerts/1/silence"]),
+        ("on_call", ["alerts/destinations/new", "alerts/destinations/1/test", "alerts/destinations/1/remove"]),
+    ],
+)
+def test_changes_need_their_role(signed_in, role, paths):
+    client = signed_in(role)
+    assert {client.post(f"/{path}/").status_code for path in paths} == {403}
