@@ -7,6 +7,7 @@ from multiprocessing import get_context
 import django
 import msgspec
 
+from ingest.limits import MIB
 from ingest.sources.files.summary import Source, Summary
 from ingest.sources.records import Record
 from ingest.usage.calls import Sender
@@ -14,17 +15,19 @@ from ingest.usage.intake import Receipt, take_in
 
 SENDER = Sender(app="import")
 BATCH_EVENTS = 2_000
-BATCH_BYTES = 8 * 1024 * 1024  # Saved responses carry their text.
-SMALL_IMPORT = 25  # Batches. By then, helper processes are worth the second that they take to start.
+BATCH_BYTES = 8 * MIB  # Saved responses carry their text.
+SMALL_IMPORT = 25  # Batches. By then, a helper is worth the second that it takes to start.
+HELPER_QUEUE = 3  # Enough to keep it busy while this process stores a batch of its own.
 
 Places = list[tuple[Source, int]]
 
 
 class Batches:
-    def __init__(self, summary: Summary, helpers: int) -> None:
+    """A helper process takes the batches that it has time for. A second one would bring memory past 300 MB."""
+
+    def __init__(self, summary: Summary, with_helper: bool) -> None:
         self.summary = summary
-        self.helpers = helpers
-        self.pool = ProcessPoolExecutor(helpers, get_context("spawn"), django.setup) if helpers else None
+        self.helper = ProcessPoolExecutor(1, get_context("spawn"), django.setup) if with_helper else None
         self.running: deque[tuple[Future[Receipt], Places]] = deque()
         self.events: list[bytes] = []
         self.places: Places = []
@@ -39,22 +42,22 @@ class Batches:
 
     def finish(self) -> None:
         self._send()
-        self._wait_until_running(0)
-        if self.pool:
-            self.pool.shutdown()
+        if self.helper:
+            self.helper.shutdown()
+        self._collect()
 
     def _send(self) -> None:
         events, places = self.events, self.places
         self.events, self.places, self.size = [], [], 0
         self.sent += 1
-        if self.pool and self.sent > SMALL_IMPORT:
-            self._wait_until_running(self.helpers)
-            self.running.append((self.pool.submit(take_in, events, SENDER), places))
+        self._collect()
+        if self.helper and self.sent > SMALL_IMPORT and len(self.running) < HELPER_QUEUE:
+            self.running.append((self.helper.submit(take_in, events, SENDER), places))
         else:
             self._count(take_in(events, SENDER), places)
 
-    def _wait_until_running(self, at_most: int) -> None:
-        while len(self.running) > at_most:
+    def _collect(self) -> None:
+        while self.running and self.running[0][0].done():
             future, places = self.running.popleft()
             self._count(future.result(), places)
 

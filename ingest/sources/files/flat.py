@@ -1,6 +1,6 @@
 """Events in CacheLedger's own shape, or with their counts side by side as in a spreadsheet."""
 
-from ingest.sources.records import Record
+from ingest.sources.records import NUMBER_FIELDS, Record, as_number
 from ingest.usage.decoding import FIELDS
 
 ALIASES = {
@@ -43,9 +43,9 @@ def to_event(record: Record, labels: Record) -> Record:
     if subagent := event.pop("subagent", None):
         event["session"] = f"{event.get('session', '')}/{subagent}"  # It has a conversation of its own.
     if not any(event.get(block) for block in ("usage", "response", "tokens")):
-        counts = {name: event.pop(name) for name in COUNTS.intersection(event)}
+        counts = {name: as_number(event.pop(name)) for name in COUNTS.intersection(event)}
         event |= _usage({name: count for name, count in counts.items() if count is not None})
-    return event
+    return event | {name: as_number(event[name]) for name in NUMBER_FIELDS.intersection(event)}
 
 
 def _usage(counts: Record) -> Record:

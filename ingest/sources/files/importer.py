@@ -22,11 +22,11 @@ NO_USAGE = (
 class Importer:
     """Call `add` for each file, and then `finish`."""
 
-    def __init__(self, options: Options, helpers: int = 0) -> None:
+    def __init__(self, options: Options, *, with_helper: bool = False) -> None:
         self.options = options
         self.summary = Summary()
         self.formats = Formats(options.labels)
-        self.batches = Batches(self.summary, helpers)
+        self.batches = Batches(self.summary, with_helper)
 
     def add(self, file: IO[bytes], name: str, *, in_folder: bool = False) -> None:
         """A folder may hold other files too, so there a file without usage is no fault."""

@@ -26,6 +26,8 @@ LAYOUTS = {
     "array": json.dumps(TWO_EVENTS),
     "indented array with a BOM": json.dumps(TWO_EVENTS, indent=2).encode("utf-8-sig"),
     "indented objects": "\n".join(json.dumps(one, indent=2) for one in TWO_EVENTS),
+    "numbers as pandas writes them": 2
+    * '{"provider": "x", "model": "y", "input_tokens": 50.0, "cache_read_tokens": "2100", "output_tokens": 300}\n',
     "CSV": HEADER + ROW * 2,
     "CSV saved by a spreadsheet": RESAVED.encode("utf-16"),
     "CSV with OpenAI's names": "provider,model,prompt_tokens,cached_tokens,completion_tokens\n"

@@ -1,5 +1,4 @@
 import io
-import os
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,8 +13,6 @@ from ingest.sources.files.folders import files_in
 from ingest.sources.files.importer import Importer
 from ingest.sources.files.summary import Summary
 from ingest.sources.forms import OptionsForm
-
-HELPERS = min(os.cpu_count() or 1, 2)  # More would pass 300 MB.
 
 
 class Command(BaseCommand):
@@ -32,7 +29,7 @@ class Command(BaseCommand):
         form = OptionsForm(given)
         if not form.is_valid():
             raise CommandError(" ".join(f"--{name.replace('_', '-')}: {why[0]}" for name, why in form.errors.items()))
-        summary = _import(list(_files(paths)), Importer(form.options, HELPERS))
+        summary = _import(list(_files(paths)), Importer(form.options, with_helper=True))
         self.stdout.write("\n".join(_describe(summary)))
         if summary.failures:
             raise CommandError("\n".join(f"{name}: {reason}" for name, reason in summary.failures))
