@@ -8,9 +8,10 @@ from django.http import HttpRequest, JsonResponse
 
 from dashboard.pages import filters
 from dashboard.reports.query import UsageQuery
+from dashboard.reports.report import build_report
 from ingest.rollups import calendar
-from ingest.rollups.freshness import is_pending
-from ingest.rollups.models import DaySum, HourSum
+from ingest.rollups.freshness import is_pending, stored_range
+from ingest.rollups.models import DaySum
 from ingest.usage.models import DIMENSIONS, Series
 
 
@@ -18,20 +19,18 @@ def empty_state(request: HttpRequest, query: UsageQuery) -> dict[str, Any]:
     """The context of usage/empty.html."""
     if not Series.objects.exists():
         return {"reason": "first_run", "base_url": settings.BASE_URL}
-    if is_pending(*query.selection.bounds):
-        return {"reason": "pending"}
     days = DaySum.objects.filter(series__in=query.selection.series(), requests__gt=0).order_by("-start")
     state = {"clear_url": filters.changed(request.GET, {}, DIMENSIONS) if query.filters else ""}
     if latest := days.values_list("start", flat=True).first():
         day = calendar.day_of(latest)
         url = filters.changed(request.GET, {"from": day - timedelta(days=29), "through": day}, filters.NEW_RANGE)
         return state | {"reason": "period", "latest_day": day, "latest_url": url}
-    return state | {"reason": "filters"}
+    waiting = query.selection.series().exists() and is_pending(*stored_range())
+    return state | {"reason": "pending" if waiting else "filters"}
 
 
 def usage_arrived(request: HttpRequest) -> JsonResponse:
     """Polled by an empty page, which reloads when it would have something else to say."""
     query = filters.page_query(request)
-    start, end = query.selection.bounds
-    sums = HourSum.objects.filter(start__gte=start, start__lt=end, series__in=query.selection.series(), requests__gt=0)
-    return JsonResponse({"ready": sums.exists() or empty_state(request, query)["reason"] != request.GET.get("was")})
+    reason = None if build_report(query).rows else empty_state(request, query)["reason"]
+    return JsonResponse({"ready": reason != request.GET.get("was")})
