@@ -39,6 +39,7 @@ class Mark(NamedTuple):
     text: str
     color: str = "neutral"
     url: str = ""
+    kind: str = ""  # Its entry in the legend.
 
 
 class Step(NamedTuple):
@@ -90,7 +91,8 @@ def time_series(
         traces.append(marks_trace(marks))
         layout["yaxis2"] = {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True}
         layout["shapes"] = [mark_line(mark) for mark in marks]
-    return figure_of(traces, layout | {"hovermode": "x unified", "barmode": "relative"}, currency, series)
+    figure = figure_of(traces, layout | {"hovermode": "x unified", "barmode": "relative"}, currency, series)
+    return figure | {"mark_legend": {mark.kind: css_color(mark.color) for mark in marks if mark.kind}}
 
 
 def bars(

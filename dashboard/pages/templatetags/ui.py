@@ -67,8 +67,8 @@ def stat(
 
 @register.inclusion_tag("components/chart.html")
 def chart(figure: Figure, description: str, size: str = "") -> dict[str, Any]:
-    plot = {key: part for key, part in figure.items() if key != "legend"}
-    return {"plot": plot, "legend": figure.get("legend"), "description": description, "size": size}
+    plot = {part: figure.get(part) for part in ("data", "layout", "config")}
+    return figure | {"plot": plot, "description": description, "size": size}
 
 
 @register.inclusion_tag("components/ranking.html")

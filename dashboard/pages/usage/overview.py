@@ -8,6 +8,7 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.utils import timezone
 
+from dashboard.alerts.models import Alert
 from dashboard.pages import charts, filters, numbers
 from dashboard.pages.components import Rank
 from dashboard.pages.usage.coverage import gaps_of
@@ -16,7 +17,7 @@ from dashboard.pages.usage.labels import labels_of, name_of
 from dashboard.pages.usage.timeline import time_chart, values_over_time
 from dashboard.reports.figures import FIGURES, Figure
 from dashboard.reports.query import UsageQuery
-from dashboard.reports.report import Report, Row, build_report
+from dashboard.reports.report import Report, Row, build_breakdowns, build_report
 
 HEADLINES = ("savings", "savings_per_1k_requests", "hit_rate", "cold_write_ratio", "cost", "requests")
 SHORT_LABELS = {"savings_per_1k_requests": "Saved per 1k requests"}
@@ -50,6 +51,7 @@ def overview(request: HttpRequest) -> HttpResponse:
         "query": query,
         "report": report,
         "figure": figure,
+        "firing": Alert.objects.firing(),
         "shared": filters.shared(request.GET),
         "headlines": [
             headline(request.GET, FIGURES[name], report, earlier) | {"current": name == figure.name}
@@ -133,9 +135,7 @@ def breakdowns(params: QueryDict, query: UsageQuery, charted: Figure) -> list[di
             "count": len(rows),
             "url": reverse("explore") + filters.shared(params, {"group_by": list(dimensions), "figure": charted.name}),
         }
-        for dimensions, rows in {
-            d: build_report(replace(query, group_by=d, interval=None)).rows for d in BREAKDOWNS
-        }.items()
+        for dimensions, rows in build_breakdowns(query, list(BREAKDOWNS)).items()
     ]
 
 

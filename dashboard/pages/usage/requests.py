@@ -7,6 +7,7 @@ from typing import Any
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
+from dashboard.diagnosis.findings.explanations import explain
 from dashboard.pages import filters
 from dashboard.pages.components import PAGE_SIZE
 from dashboard.pages.usage.empty import empty_state
@@ -94,7 +95,15 @@ def export(request: HttpRequest) -> HttpResponse:
 
 
 def rows_of(found: list[PricedRequest]) -> list[dict[str, Any]]:
-    return [{"request": each, "counts": [known_count(each.event, name) for name in LISTED_COUNTS]} for each in found]
+    misses = explain(each.event for each in found)
+    return [
+        {
+            "request": each,
+            "counts": [known_count(each.event, name) for name in LISTED_COUNTS],
+            "miss": misses.get(each.event.pk),
+        }
+        for each in found
+    ]
 
 
 def known_count(event: Event, name: str) -> int | None:

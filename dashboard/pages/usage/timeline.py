@@ -6,11 +6,14 @@ from datetime import datetime
 
 from django.utils import timezone
 
+from dashboard.alerts.marks import marks_between
 from dashboard.pages import charts
 from dashboard.reports.figures import Figure, Value
 from dashboard.reports.query import UsageQuery
 from dashboard.reports.report import Row
 from ingest.rollups import calendar
+
+MARK_COLORS = {"release": "neutral", "alert": "bad"}
 
 
 def periods_of(query: UsageQuery) -> list[datetime]:
@@ -42,4 +45,5 @@ def time_chart(
 
 
 def marks_of(query: UsageQuery) -> list[charts.Mark]:
-    return []
+    marks = marks_between(query.start, query.end, query.filters)
+    return [charts.Mark(mark.at, mark.label, MARK_COLORS[mark.kind], mark.url, mark.kind) for mark in marks]
