@@ -7,20 +7,18 @@ from django.db import connection
 
 SAMPLE = 200
 
-# Events have no index by app, so each rollup narrows the search of the next: month, day, hour, events.
+# Events have no index by app, so the rollups say in which day, and then in which hour, to look.
 LATEST = f"""
     SELECT app, latest.* FROM (
-        SELECT app, array_agg(DISTINCT series_id) AS ids, max(start) AS month
-        FROM rollups_monthsum JOIN usage_series ON usage_series.id = series_id WHERE requests > 0 GROUP BY app
+        SELECT app, array_agg(id) AS ids, array_agg(DISTINCT outline) AS outlines, max(start) AS day
+        FROM usage_series JOIN (
+            SELECT outline, max(start) AS start FROM rollups_outlinedaysum WHERE requests > 0 GROUP BY outline
+        ) days USING (outline)
+        GROUP BY app
     ) apps,
     LATERAL (
-        SELECT start FROM rollups_daysum
-        WHERE start >= month AND start < month + interval '32 days' AND series_id = ANY(ids) AND requests > 0
-        ORDER BY start DESC LIMIT 1
-    ) day,
-    LATERAL (
-        SELECT start FROM rollups_hoursum
-        WHERE start >= day.start AND start < day.start + interval '25 hours' AND series_id = ANY(ids) AND requests > 0
+        SELECT start FROM rollups_outlinehoursum
+        WHERE start >= day AND start < day + interval '25 hours' AND outline = ANY(outlines) AND requests > 0
         ORDER BY start DESC LIMIT 1
     ) hour,
     LATERAL (

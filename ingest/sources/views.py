@@ -50,6 +50,7 @@ class OtlpRenderer(BaseRenderer):
     """Renders a failure."""
 
     media_type = wire.PROTOBUF
+    format = "protobuf"
     charset = None
 
     def render(self, data: Any, accepted_media_type: str | None = None, renderer_context: Any = None) -> bytes:
@@ -58,6 +59,7 @@ class OtlpRenderer(BaseRenderer):
 
 class OtlpJsonRenderer(OtlpRenderer):
     media_type = wire.JSON
+    format = "json"
 
 
 class AnswerInKind(BaseContentNegotiation):

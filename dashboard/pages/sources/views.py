@@ -11,7 +11,7 @@ from dashboard.pages.sources.health import apps_health
 from dashboard.site.access import Role, requires
 from ingest.sources import keys
 from ingest.sources.files.importer import Importer
-from ingest.usage.models import ApiKey
+from ingest.usage.models import ApiKey, Scope
 
 
 def apps(request: HttpRequest) -> HttpResponse:
@@ -26,7 +26,7 @@ def set_up(request: HttpRequest) -> HttpResponse:
 def key_list(request: HttpRequest) -> HttpResponse:
     form = KeyForm(request.POST or None)
     if form.is_valid():
-        return _show_once(request, form.instance.issue(request.user))
+        return _show_once(request, form.instance.issue(request.user), scope=form.instance.scope)
     return render(
         request, "sources/keys.html", {"form": form, "keys": ApiKey.objects.working().order_by("name", "-pk")}
     )
@@ -36,7 +36,7 @@ def key_list(request: HttpRequest) -> HttpResponse:
 @require_POST
 def rotate_key(request: HttpRequest, key_id: int) -> HttpResponse:
     key = get_object_or_404(ApiKey.objects.working(), pk=key_id, expires_at=None)
-    return _show_once(request, keys.rotate(key, request.user), replaced=key)
+    return _show_once(request, keys.rotate(key, request.user), scope=key.scope, replaced=key)
 
 
 @requires(Role.ADMIN)
@@ -49,9 +49,10 @@ def revoke_key(request: HttpRequest, key_id: int) -> HttpResponse:
 
 
 @never_cache
-def _show_once(request: HttpRequest, secret: str, **context: object) -> HttpResponse:
+def _show_once(request: HttpRequest, secret: str, scope: str, replaced: ApiKey | None = None) -> HttpResponse:
     """Not a redirect, which would have to keep the secret somewhere."""
-    return render(request, "sources/set_up.html", {"base_url": settings.BASE_URL, "secret": secret, **context})
+    context = {"secret": secret, "sending_key": scope != Scope.READ and secret, "replaced": replaced}
+    return render(request, "sources/set_up.html", {"base_url": settings.BASE_URL, **context})
 
 
 @requires(Role.ADMIN)
