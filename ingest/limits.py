@@ -47,3 +47,6 @@ BILL_INLINE_BYTES = 4 * MIB  # Unpacked; about a second of work. A larger bill i
 BILL_ITEMS = 200_000  # Distinct workspaces, keys and meters in one bill, which are held in memory.
 BILL_TEXT_LENGTH = 512
 RECONCILED_RANGE = timedelta(days=400)
+
+# Releases and alerts
+URL_LENGTH = 2_000

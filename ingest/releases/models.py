@@ -3,7 +3,6 @@ from django.db import models
 
 from ingest import limits
 
-NOTE_LENGTH = 2_000
 WEB_LINK = URLValidator(schemes=["http", "https"])
 
 
@@ -16,18 +15,18 @@ class Release(models.Model):
     fingerprint = models.CharField(
         max_length=limits.LABEL_LENGTH, blank=True, help_text="The prefix fingerprint that its events should carry."
     )
-    reason = models.CharField(max_length=NOTE_LENGTH, blank=True, help_text="What changed, and why.")
+    reason = models.CharField(max_length=limits.REASON_LENGTH, blank=True, help_text="What changed, and why.")
     approver = models.CharField(max_length=limits.LABEL_LENGTH, blank=True)
     url = models.CharField(
         "link",
-        max_length=NOTE_LENGTH,
+        max_length=limits.URL_LENGTH,
         blank=True,
         validators=[WEB_LINK],
         help_text="The pull request or change record.",
     )
     registered_by = models.TextField(blank=True, editable=False, help_text="Empty if only noticed in traffic.")
     revoked_at = models.DateTimeField(null=True, editable=False)
-    revoked_because = models.CharField(max_length=NOTE_LENGTH, blank=True, editable=False)
+    revoked_because = models.CharField(max_length=limits.REASON_LENGTH, blank=True, editable=False)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["prompt", "version"], name="one_release_per_version")]

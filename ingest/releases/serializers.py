@@ -1,6 +1,7 @@
 from rest_framework import serializers
 
-from ingest.releases.models import NOTE_LENGTH, Release
+from ingest import limits
+from ingest.releases.models import Release
 
 
 class ReleaseSerializer(serializers.ModelSerializer):
@@ -28,4 +29,4 @@ class ReleaseSerializer(serializers.ModelSerializer):
 
 
 class RevocationSerializer(serializers.Serializer):
-    reason = serializers.CharField(max_length=NOTE_LENGTH, allow_blank=True, default="")
+    reason = serializers.CharField(max_length=limits.REASON_LENGTH, allow_blank=True, default="")

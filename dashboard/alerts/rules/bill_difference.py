@@ -24,14 +24,13 @@ def check(now: datetime, share: float, amount: float) -> Iterator[Finding]:
             if not result.exceeds(Decimal(str(share)) / 100, Decimal(str(amount))):
                 yield Recovery(about, now)
                 continue
-            difference = result.usage_difference
             yield Breach(
                 about=about,
                 at=now,
                 decided_at=max(bill.imported_at or now for bill in result.bills),
                 title=f"The {provider} bill for {start:%B %Y} differs from the metered cost",
-                summary=f"Before tax, credits and other charges, it is {abs(difference):,.2f} {result.currency} "
-                f"{'more' if difference > 0 else 'less'} than the {result.metered:,.2f} metered.",
+                summary=f"It is {result.billed:,.2f} {result.currency} against {result.metered:,.2f} metered. Without "
+                f"tax, credits and other charges, the differences come to {result.usage_gap:,.2f}.",
                 link=f"{reverse('reconciliation')}?{urlencode({'provider': provider, 'from': start, 'to': end})}",
             )
 

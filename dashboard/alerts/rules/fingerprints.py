@@ -25,7 +25,7 @@ def check(watch: Watch, requests: float) -> Iterator[Finding]:
                 at=moment(strays[-1].at),
                 title=f"{watch.name(version)} sends an unexpected fingerprint",
                 summary=f"{len(strays)} of its last {len(calls)} requests did not carry {expected}. They had "
-                f"{len({call.prefix for call in strays})} others, lastly {strays[-1].prefix}.",
+                f"{len({call.prefix for call in strays})} different ones.",
                 prompt_version=version,
                 requests=len(calls),
             )

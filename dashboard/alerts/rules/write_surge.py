@@ -9,13 +9,8 @@ from dashboard.alerts.watch import Watch
 WINDOW_SECONDS = 900
 LEAST_CALLS = 20
 
-# A tenant is stored as a keyed hash, so its group and the end of that hash are all that can name it.
-WRITERS: tuple[Callable[[Call], str | None], ...] = (
-    lambda call: f"tenant group {call.place.tenant_group}" if call.place.tenant_group else None,
-    lambda call: (
-        None if call.tenant is None else f"tenant …{call.tenant & 0xFFFFFFFF:08x} {call.place.tenant_group}".strip()
-    ),
-)
+Writer = int | str | None
+WRITERS: tuple[Callable[[Call], Writer], ...] = (lambda call: call.tenant, lambda call: call.place.tenant_group)
 
 
 def check(watch: Watch, factor: float, tokens: float) -> Iterator[Finding]:
@@ -38,7 +33,7 @@ def _find_surge(watch: Watch, since: float, factor: float, tokens: float) -> Bre
     if len(before) < LEAST_CALLS:
         return None
     scale = _seconds(window) / _seconds(before)
-    for name_of in reversed(WRITERS):
+    for name_of in WRITERS:
         habits = _by_writer(before, name_of)
         for writer, calls in _by_writer(window, name_of).items():
             written, usual = _written(calls), _written(habits.get(writer, [])) * scale
@@ -49,16 +44,23 @@ def _find_surge(watch: Watch, since: float, factor: float, tokens: float) -> Bre
                 return Breach(
                     at=moment(calls[-1].at),
                     title=f"Cache writes surge on {watch.subject}",
-                    summary=f"The {writer} wrote {written:,} tokens in {_seconds(window) / 60:.0f} minutes, where it "
-                    f"usually writes {usual:,.0f}, and read back less than that.",
+                    summary=f"{_name(writer, calls[-1])} wrote {written:,} tokens in {_seconds(window) / 60:.0f} "
+                    f"minutes, where it usually writes {usual:,.0f}, and read back less than that.",
                     prompt_version=calls[-1].version,
                     requests=len(calls),
                 )
     return None
 
 
-def _by_writer(calls: Sequence[Call], name_of: Callable[[Call], str | None]) -> dict[str, list[Call]]:
-    found = defaultdict(list)
+def _name(writer: Writer, latest: Call) -> str:
+    """A tenant is stored only as a keyed hash, so one of its requests has to stand for it."""
+    if isinstance(writer, str):
+        return f"The tenant group {writer}"
+    return f"One tenant, whose latest request started at {moment(latest.at):%H:%M:%S} UTC,"
+
+
+def _by_writer(calls: Sequence[Call], name_of: Callable[[Call], Writer]) -> dict[Writer, list[Call]]:
+    found: dict[Writer, list[Call]] = defaultdict(list)
     for call in calls:
         if name := name_of(call):
             found[name].append(call)

@@ -1,6 +1,7 @@
 """What the release and alert pages show of a judgement, in the order of an on-call engineer's questions."""
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -143,8 +144,11 @@ def hit_rate_chart(subject: Subject, start: datetime, end: datetime, version: st
         charts.Series(name or "(not set)", [hit_rate_of(by_version[name].get(hour, Sums())) for hour in hours])
         for name in versions
     ]
-    marks = [
+    return charts.time_series(hours, lines, "percent", marks=chart_marks(*selection.bounds, selection.filters))
+
+
+def chart_marks(start: datetime, end: datetime, filters: Mapping[str, Sequence[str]]) -> list[charts.Mark]:
+    return [
         charts.Mark(mark.at, mark.label, "bad" if mark.kind == "alert" else "neutral", mark.url)
-        for mark in marks_between(*selection.bounds, selection.filters)
+        for mark in marks_between(start, end, filters)
     ]
-    return charts.time_series(hours, lines, "percent", marks=marks)

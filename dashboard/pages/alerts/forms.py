@@ -8,8 +8,9 @@ from django.db import transaction
 from dashboard.alerts.delivery.transports import service_name
 from dashboard.alerts.models import Destination, RuleSetting
 from dashboard.alerts.rules.base import Rule
+from ingest import limits
 from ingest.audit.models import AuditEntry
-from ingest.releases.models import NOTE_LENGTH, WEB_LINK, Release
+from ingest.releases.models import WEB_LINK, Release
 
 SILENCES = {1: "1 hour", 4: "4 hours", 12: "12 hours", 24: "1 day", 168: "1 week"}
 
@@ -29,7 +30,7 @@ class ReleaseForm(forms.Form):
 
 
 class RevocationForm(forms.Form):
-    reason = forms.CharField(max_length=NOTE_LENGTH, required=False)
+    reason = forms.CharField(max_length=limits.REASON_LENGTH, required=False)
 
 
 class SilenceForm(forms.Form):
@@ -53,7 +54,7 @@ class RuleForm(forms.Form):
 class DestinationForm(forms.ModelForm):
     url = forms.CharField(
         label="URL",
-        max_length=NOTE_LENGTH,
+        max_length=limits.URL_LENGTH,
         widget=forms.PasswordInput({"autocomplete": "off"}),
         help_text="A Slack webhook's URL, pagerduty://KEY@TOKEN, mailtos://USER:PASSWORD@HOST?to=ADDRESS, "
         "feishu://TOKEN, dingtalk://TOKEN or any other Apprise URL; or your own receiver's. It is never shown again.",

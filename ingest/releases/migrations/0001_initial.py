@@ -26,7 +26,7 @@ class Migration(migrations.Migration):
                         blank=True, help_text="The prefix fingerprint that its events should carry.", max_length=256
                     ),
                 ),
-                ("reason", models.CharField(blank=True, help_text="What changed, and why.", max_length=2000)),
+                ("reason", models.CharField(blank=True, help_text="What changed, and why.", max_length=1000)),
                 ("approver", models.CharField(blank=True, max_length=256)),
                 (
                     "url",
@@ -43,7 +43,7 @@ class Migration(migrations.Migration):
                     models.TextField(blank=True, editable=False, help_text="Empty if only noticed in traffic."),
                 ),
                 ("revoked_at", models.DateTimeField(editable=False, null=True)),
-                ("revoked_because", models.CharField(blank=True, editable=False, max_length=2000)),
+                ("revoked_because", models.CharField(blank=True, editable=False, max_length=1000)),
             ],
             options={
                 "constraints": [models.UniqueConstraint(fields=("prompt", "version"), name="one_release_per_version")],

@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from dashboard.alerts import jobs
+from dashboard.diagnosis import jobs as diagnosis
 from dashboard.site.demo.simulator import Segment, Workload
 from dashboard.site.demo.stories.company import PRODUCTION
 from ingest.releases import registry
@@ -57,4 +58,5 @@ def conclude(now: datetime) -> None:
     registry.revoke(
         "deploy pipeline", Release.objects.get(prompt="ticket-router", version="v4"), "Tools in random order."
     )
+    diagnosis.catch_up()  # So that the alerts can name their causes.
     jobs.catch_up()

@@ -12,7 +12,7 @@ def traffic(label, writes):
     return run_of(100, ago(minutes=50), every=10, **labels) + surge
 
 
-@pytest.mark.parametrize(("label", "named"), [("tenant", "The tenant …"), ("tenant_group", "The tenant group t0 ")])
+@pytest.mark.parametrize(("label", "named"), [("tenant", "One tenant"), ("tenant_group", "The tenant group t0 ")])
 def test_one_writer_among_readers_fires_and_resolves(ledger, label, named):
     evaluate(ledger, traffic(label, lambda n: n % 4 == 0))
     assert Alert.objects.firing().get(kind=KIND).summary.startswith(named)
