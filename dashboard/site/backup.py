@@ -13,6 +13,7 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+import psycopg
 from django.core.management import call_command
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
@@ -98,7 +99,7 @@ def restore(path: Path, replace: bool) -> None:
             check_target(replace)
             prepare_schema(manifest)
             load(archive, manifest)
-    except (zipfile.BadZipFile, zlib.error, KeyError, json.JSONDecodeError) as error:
+    except (zipfile.BadZipFile, zlib.error, KeyError, json.JSONDecodeError, psycopg.DataError) as error:
         raise BackupError(f"{path} is damaged or is not a CacheLedger backup ({error}). Nothing changed.") from error
     call_command("migrate", verbosity=0)
     query("ANALYZE")

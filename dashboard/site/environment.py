@@ -69,6 +69,8 @@ def database(address: str) -> dict[str, Any]:
         refuse("DATABASE_URL", "a PostgreSQL URL such as postgresql://user:password@host/database")
     parsed = environ.Env.db_url_config(address)
     options = {"connect_timeout": 5, "application_name": "cacheledger", **parsed.get("OPTIONS", {})}
+    # Django's dbshell does not look among the options for these.
+    parsed |= {name.upper(): options.pop(name) for name in ("host", "port") if name in options}
     return {**parsed, "OPTIONS": options, "CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
 
 
