@@ -8,7 +8,7 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.utils import timezone
 
-from dashboard.alerts.models import Alert
+from dashboard.alerts.models import Alert, Severity
 from dashboard.pages import charts, filters, numbers
 from dashboard.pages.components import Rank
 from dashboard.pages.usage.coverage import gaps_of
@@ -51,7 +51,7 @@ def overview(request: HttpRequest) -> HttpResponse:
         "query": query,
         "report": report,
         "figure": figure,
-        "firing": Alert.objects.firing(),
+        "firing": Alert.objects.firing().filter(severity=Severity.PAGE),
         "shared": filters.shared(request.GET),
         "headlines": [
             headline(request.GET, FIGURES[name], report, earlier) | {"current": name == figure.name}

@@ -8,8 +8,8 @@ REQUESTS = "/requests/?period=all"
 def test_a_request_shows_its_counts_prices_and_arithmetic(ledger, reader):
     ledger.send([event(id="msg_a", usage=usage(input=50, read=2000, write=1000, output=300))])
     text = reader.text("/requests/?id=msg_a")
-    assert "Cache read 2,000 $0.30 $0.0006" in text
-    assert "Cache write, 5 minutes 1,000 $3.75 $0.00375" in text
+    assert "Cache read 2,000 × $0.30 per million $0.0006" in text
+    assert "Cache write, 5 minutes 1,000 × $3.75 per million $0.00375" in text
     assert "Cost $0.009" in text
     assert "Read discount 2,000 × ($3.00 − $0.30) $0.0054" in text
     assert "Net savings $0.00465" in text
