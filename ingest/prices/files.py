@@ -1,5 +1,6 @@
 """Contract prices and exchange rates from a CSV or XLSX file. One bad row refuses the whole file."""
 
+import re
 from collections.abc import Iterator
 from typing import IO, Any, TypeVar
 
@@ -10,6 +11,8 @@ from ingest import limits
 from ingest.prices.forms import ContractPriceForm, ExchangeRateForm
 from ingest.prices.models import ExchangeRate
 from ingest.tables import Row, TableError, column_key, read_table
+
+NUMBER = re.compile(r"\W*\d[\d.,]*\W*")
 
 Form = TypeVar("Form", bound=forms.Form)
 
@@ -26,14 +29,16 @@ def read_exchange_rates(file: IO[bytes]) -> list[ExchangeRate]:
 
 def _valid_rows(file: IO[bytes], form_class: type[Form], required: list[str], limit: int) -> Iterator[Form]:
     table, fields = read_table(file, required=required), form_class.base_fields
-    # A misspelt rate would otherwise be dropped in silence, and derived from the others.
+    # Numbers under a misspelt optional column would be dropped in silence, and the rate derived from the others.
     known = {"", *map(column_key, fields)}
-    if unknown := [name for name in table.header if column_key(name) not in known]:
-        raise TableError(f"The column {unknown[0]} is not known. The columns are {', '.join(fields)}.")
+    unknown = [name for name in table.header if column_key(name) not in known and len(required) < len(fields)]
     count = 0
     for count, row in enumerate(table, start=1):
         if count > limit:
             raise TableError(f"The file has more than {limit:,} rows. Split it.")
+        for name in unknown:
+            if NUMBER.fullmatch(row.text(name)):
+                raise TableError(f"The column {name} is not known. Remove it, or name it one of {', '.join(fields)}.")
         form = form_class({name: _cell(row, name, field) for name, field in fields.items()})
         for name, problems in form.errors.items():
             raise row.error(f"{name}: {problems[0]}" if name in fields else str(problems[0]))

@@ -11,8 +11,8 @@ HEADER = "provider,model,effective_from,input\n"
 
 
 def test_prices_saved_by_a_german_spreadsheet_are_read():
-    text = "Preisliste\n\nProvider;Model;Effective from;Currency;Input;Cache write\n"
-    text += "OpenAI;gpt-6-sol;13.12.2026;eur;1,8;2,25\n"
+    text = "Preisliste\n\nProvider;Model;Effective from;Currency;Input;Cache write;Notes\n"
+    text += "OpenAI;gpt-6-sol;13.12.2026;eur;1,8;2,25;Draft 2\n"
     (form,) = read_prices(BytesIO(text.encode("utf-16")))
     price = form.term()
     assert (price.provider, price.currency, price.starts) == ("openai", "EUR", datetime(2026, 12, 13, tzinfo=UTC))
