@@ -113,7 +113,7 @@ def bars(
     ]
     layout = {
         f"{along}axis": label_axis(labels, horizontal),
-        f"{across}axis": value_axis(kind),
+        f"{across}axis": value_axis(kind) | {"nticks": 3 if horizontal else 6},
         "barmode": "relative" if stacked else "group",
         "hovermode": f"{along} unified",
     }

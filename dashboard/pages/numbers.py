@@ -11,7 +11,7 @@ Number = Decimal | int | float
 UNKNOWN = "–"
 MINUS = "−"
 MAGNITUDES = (("T", 10**12), ("B", 10**9), ("M", 10**6), ("k", 10**3))
-DURATIONS = (("d", 86_400_000, 2), ("h", 3_600_000, 2), ("min", 60_000, 2), ("s", 1000, 1))
+DURATIONS = (("days", 86_400_000, 2), ("h", 3_600_000, 2), ("min", 60_000, 2), ("s", 1000, 1))
 DISPLAY = Context(prec=MAX_PREC, rounding=ROUND_HALF_UP)
 
 
@@ -68,7 +68,8 @@ def duration(value: timedelta | Number | None) -> str:
     milliseconds = value.total_seconds() * 1000 if isinstance(value, timedelta) else float(value)
     for unit, size, at_least in DURATIONS:
         if abs(milliseconds) >= size * at_least:
-            return f"{number(milliseconds / size, 1).removesuffix('.0')} {unit}"
+            places = 1 if abs(milliseconds) < 10 * size else 0
+            return f"{number(milliseconds / size, places).removesuffix('.0')} {unit}"
     return f"{number(milliseconds)} ms"
 
 
