@@ -105,3 +105,19 @@ def replacement_by(bill: Bill) -> Replacement:
     twin = Bill.objects.filter(state=State.IMPORTED, digest=bill.digest, provider=bill.provider)
     bills = list(dict.fromkeys(claim.coverage.bill for claim in replaced))
     return Replacement(bills, dropped, twin.exclude(account=bill.account).first())
+
+
+def standing_of(bills: Iterable[Bill]) -> dict[int, str]:
+    """For each bill that covers any day: whether it is in force, partly replaced or replaced."""
+    coverage = list(Coverage.objects.filter(bill__in=[bill for bill in bills if bill.state == State.IMPORTED]))
+    kept: dict[int, Claim] = {}
+    for provider in {each.provider for each in coverage}:
+        start, end = min(each.start for each in coverage), max(each.end for each in coverage)
+        kept |= {claim.coverage.pk: claim for claim in claims_in(provider, start, end)}
+    standing: dict[int, str] = {}
+    for each in coverage:
+        claim = kept.get(each.pk)
+        is_whole = claim and len(claim.days) == (each.end - each.start).days and not claim.replaced_times
+        own = "In force" if is_whole else "Partly replaced" if claim else "Replaced"
+        standing[each.bill_id] = own if standing.get(each.bill_id, own) == own else "Partly replaced"
+    return standing

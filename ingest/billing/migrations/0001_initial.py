@@ -205,18 +205,20 @@ class Migration(migrations.Migration):
                 ("model", models.CharField(help_text="As the events name it.", max_length=256)),
                 (
                     "meter",
-                    models.TextField(
+                    models.CharField(
                         blank=True,
                         choices=[
                             ("input", "Input"),
                             ("cache_read", "Cache read"),
-                            ("write_5m", "Cache write, 5m"),
-                            ("write_30m", "Cache write, 30m"),
-                            ("write_1h", "Cache write, 1h"),
-                            ("write_12h", "Cache write, 12h"),
+                            ("write_5m", "Cache write 5m"),
+                            ("write_30m", "Cache write 30m"),
+                            ("write_1h", "Cache write 1h"),
+                            ("write_12h", "Cache write 12h"),
                             ("output", "Output"),
                             ("web_searches", "Web searches"),
                         ],
+                        help_text="If the line is for one class and does not say which.",
+                        max_length=20,
                         verbose_name="token class",
                     ),
                 ),

@@ -6,6 +6,7 @@ from django.db import models
 from ingest.billing.models.bills import Bill
 from ingest.billing.periods import zone_named
 from ingest.billing.readers.lines import Basis, Kind
+from ingest.formats.tokens import METERS, Tokens
 
 
 class Grain(models.TextChoices):
@@ -85,3 +86,7 @@ class BillLine(models.Model):
 
     def __str__(self) -> str:
         return f"line {self.first_row}"
+
+    @property
+    def tokens(self) -> Tokens | None:
+        return Tokens(*(getattr(self, meter) for meter in METERS)) if self.counted else None

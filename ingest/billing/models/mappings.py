@@ -1,9 +1,10 @@
 from django.db import models
 
 from ingest import limits
+from ingest.billing.readers.lines import meter_name
 from ingest.formats.tokens import METERS
 
-METER_CHOICES = [(meter, meter.replace("write_", "cache write, ").replace("_", " ").capitalize()) for meter in METERS]
+METER_CHOICES = [(meter, meter_name(meter)) for meter in METERS]
 
 
 class AccountMapping(models.Model):
@@ -26,7 +27,13 @@ class LineMapping(models.Model):
     provider = models.CharField(max_length=limits.LABEL_LENGTH)
     billed_as = models.CharField(max_length=limits.BILL_TEXT_LENGTH, help_text="A line's description, or a model.")
     model = models.CharField(max_length=limits.LABEL_LENGTH, help_text="As the events name it.")
-    meter = models.TextField("token class", choices=METER_CHOICES, blank=True)
+    meter = models.CharField(
+        "token class",
+        choices=METER_CHOICES,
+        blank=True,
+        max_length=20,
+        help_text="If the line is for one class and does not say which.",
+    )
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["provider", "billed_as"], name="one_model_per_bill_name")]

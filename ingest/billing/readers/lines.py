@@ -84,3 +84,7 @@ class Export:
 
 def has(*keys: str) -> Callable[[set[str]], bool]:
     return frozenset(keys).issubset
+
+
+def meter_name(meter: str) -> str:
+    return meter.replace("write_", "cache write ").replace("_", " ").capitalize()

@@ -67,6 +67,7 @@ class Bridge:
             bills=days.bills_used,
             rows=rows,
             compared_days=[day for day in asked if days.period_of(day) in periods],
+            whole_months=days.months,
             unknown_days=[day for day in asked if days.period_of(day) not in periods],
             unknown_metered=exact(sum((cell.metered for cell in unbilled), unconverted)),
             stated=exact(sum((cell.metered for cell in unbilled if cell.stated), ZERO)),

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from decimal import Decimal
 
-from ingest.billing.readers.lines import Kind
+from ingest.billing.readers.lines import Kind, meter_name
 from ingest.billing.reconciliation.days import Slot
 from ingest.billing.reconciliation.grouping import Group, by
 from ingest.billing.reconciliation.results import Cause, Causes, Entry, RateSample, exact
@@ -138,5 +138,5 @@ def _samples(group: Group, parts: list[tuple[Cell, int, Decimal]], factor: Decim
 
 def _label(group: Group) -> str:
     model, meter, tier = group.key
-    name = meter.replace("write_", "cache write ").replace("_", " ") or ("all tokens" if model else "all usage")
-    return f"{name.capitalize()}, {tier}" if tier else name.capitalize()
+    name = meter_name(meter) or ("All tokens" if model else "All usage")
+    return f"{name}, {tier}" if tier else name

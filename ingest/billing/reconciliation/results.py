@@ -129,6 +129,7 @@ class Reconciliation:
     bills: list[Bill]
     rows: list[Row]
     compared_days: list[date]
+    whole_months: set[date]  # The first days of months that are billed, and so compared, as one.
     unknown_days: list[date]  # No bill covers them, or they are still open.
     unknown_metered: Decimal  # The metered cost that no bill speaks for.
     stated: Decimal  # The part of that which the provider stated in its responses.

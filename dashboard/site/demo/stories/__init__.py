@@ -10,7 +10,7 @@ A module may define any of:
 from importlib import import_module
 from typing import Any
 
-STORIES = ("company", "releases", "misses")
+STORIES = ("company", "releases", "misses", "bills")
 
 
 def hooks(name: str) -> list[Any]:

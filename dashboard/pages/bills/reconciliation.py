@@ -1,0 +1,127 @@
+"""The bridge from metered to billed, and its days."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from datetime import date
+from urllib.parse import urlencode
+
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+
+from dashboard.pages import charts
+from dashboard.pages.bills.ranges import Range, range_of
+from dashboard.pages.components import Link, paginate
+from dashboard.reports.export import csv_response
+from dashboard.site.access import Role, has_role
+from ingest.api import plain_decimal
+from ingest.billing.in_force import billed_providers
+from ingest.billing.periods import DAY, midnight, month_of
+from ingest.billing.readers.lines import meter_name
+from ingest.billing.reconciliation import Cause, Reconciliation, reconcile
+from ingest.billing.reconciliation.implied import ImpliedPrice, implied_prices
+from ingest.prices.quotes import default_write
+
+MEANINGS = {
+    Cause.BILLED_NOT_LOGGED: "Tokens or requests that only the bill has: another key, a console, or lost events.",
+    Cause.LOGGED_NOT_BILLED: "Tokens or requests that only the log has, at our prices.",
+    Cause.MISSING_USAGE: "Tokens billed for requests that were logged without usage, such as cancelled streams.",
+    Cause.UNPRICED: "Logged requests for which the price book has no price.",
+    Cause.DIFFERENT_RATE: "The same tokens at another price than ours.",
+    Cause.DAY_BOUNDARY: "Logged on one day and billed on the next or the one before.",
+    Cause.NON_TOKEN_CHARGES: "Tools, storage and reserved capacity.",
+    Cause.CREDITS: "Credits, refunds, and discounts that the bill lists as lines of their own.",
+    Cause.TAX: "Tax on the LLM lines.",
+    Cause.ROUNDING: "Within the rounding of the bill's rows.",
+    Cause.UNEXPLAINED: "The bill's detail does not show a cause.",
+}
+
+
+def bridge(request: HttpRequest) -> HttpResponse:
+    if not (asked := range_of(request)):
+        return render(request, "bills/no_bills.html")
+    result = reconcile(**asdict(asked))
+    if request.GET.get("format") == "csv":
+        return csv_response(f"reconciliation-{asked.start}-to-{asked.last_day}.csv", _table(result))
+    cause = request.GET.get("cause", "")
+    providers = sorted({asked.provider, *billed_providers(date.min, date.max)})
+    months = {"earlier": month_of(asked.start.replace(day=1) - DAY), "later": month_of(month_of(asked.last_day)[1])}
+    causes = [(each, amount, MEANINGS[each]) for each, amount in result.causes.items() if amount]
+    steps = [charts.Step(each.label, amount) for each, amount, _ in causes]
+    ends = charts.Step("Metered", result.metered, total=True), charts.Step("Billed", result.billed, total=True)
+    context = {
+        "asked": asked,
+        "result": result,
+        "tabs": [Link(name, f"?{replace(asked, provider=name).query}", name == asked.provider) for name in providers],
+        **{name: replace(asked, start=start, end=end) for name, (start, end) in months.items()},
+        "share": result.difference / result.metered if result.metered else None,
+        "unexplained": result.causes[Cause.UNEXPLAINED],
+        "waterfall": charts.waterfall([ends[0], *steps, ends[1]], result.currency),
+        "causes": causes,
+        "cause": Cause(cause) if cause in Cause.values else None,
+        "prices": [(price, _price_rows(price), _offer(result, price)) for price in implied_prices(result.rows)],
+        "page": paginate(request, [row for row in result.rows if cause not in Cause.values or cause in row.causes]),
+        "may_edit": has_role(request.user, Role.FINANCE),
+    }
+    return render(request, "bills/reconciliation.html", context)
+
+
+def day_detail(request: HttpRequest) -> HttpResponse:
+    if not (asked := range_of(request)):
+        raise Http404
+    result = reconcile(**asdict(asked))
+    rows = [row for row in result.rows if str(row.day) == request.GET.get("day")]
+    if not rows:
+        raise Http404
+    day = rows[0].day
+    start, end = month_of(day) if day in result.whole_months else (day, day + DAY)
+    events = {
+        "provider": asked.provider,
+        "from": midnight(start, result.zone).isoformat(),
+        "to": midnight(end, result.zone).isoformat(),
+    }
+    context = {
+        "asked": asked,
+        "result": result,
+        "period": Range(asked.provider, start, end),
+        "rows": [
+            (
+                row,
+                urlencode(
+                    events | {"model": row.logged_models, "account": row.logged_accounts if row.account else ()}, True
+                ),
+            )
+            for row in rows
+        ],
+    }
+    return render(request, "bills/day.html", context)
+
+
+def _price_rows(price: ImpliedPrice) -> list[tuple[str, object, object]]:
+    return [(meter_name(meter), price.ours[meter], billed) for meter, billed in price.billed.items()]
+
+
+def _offer(result: Reconciliation, price: ImpliedPrice) -> str:
+    """The form for a contract price, filled in."""
+    rates = {
+        "cache_write" if meter == default_write(price.model) else meter: plain_decimal(rate)
+        for meter, rate in price.billed.items()
+    }
+    terms = {
+        "provider": result.provider,
+        "model": price.model,
+        "service_tier": price.service_tier,
+        "effective_from": midnight(price.since, result.zone).isoformat(),
+        "currency": result.currency,
+        "reason": f"Implied by {', '.join(bill.file_name for bill in result.bills[:2])}",
+    }
+    return f"{reverse('price-add')}?{urlencode(terms | rates)}"
+
+
+def _table(result: Reconciliation) -> Iterator[list[object]]:
+    labels = ("day", "account", "model", "label", "logged_tokens", "billed_tokens", "estimated", "metered", "billed")
+    yield ["provider", "currency", *labels, *Cause.values]
+    for row in result.rows:
+        for entry in row.entries:
+            amounts = (entry.causes.get(cause) for cause in Cause)
+            yield [result.provider, result.currency, *(getattr(entry, label) for label in labels), *amounts]

@@ -1,0 +1,19 @@
+from django.urls import path
+
+from dashboard.pages.bills import bills, lines, mappings, reconciliation
+
+urlpatterns = [
+    path("bills/", bills.bill_list, name="bills"),
+    path("bills/upload/", bills.upload, name="bill-upload"),
+    path("bills/<int:pk>/", bills.detail, name="bill"),
+    path("bills/<int:pk>/progress/", bills.progress, name="bill-progress"),
+    path("bills/<int:pk>/file/", bills.download, name="bill-file"),
+    path("bills/<int:pk>/confirm/", bills.confirm, name="bill-confirm"),
+    path("bills/<int:pk>/undo/", bills.undo, name="bill-undo"),
+    path("bills/lines/", lines.bill_lines, name="bill-lines"),
+    path("bills/mappings/", mappings.mapping_list, name="bill-mappings"),
+    path("bills/mappings/<kind>/add/", mappings.add, name="bill-mapping-add"),
+    path("bills/mappings/<kind>/<int:pk>/remove/", mappings.remove, name="bill-mapping-remove"),
+    path("reconciliation/", reconciliation.bridge, name="reconciliation"),
+    path("reconciliation/day/", reconciliation.day_detail, name="reconciliation-day"),
+]
