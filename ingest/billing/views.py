@@ -52,7 +52,7 @@ class BillingView(APIView):
 class BillsView(BillingView):
     parser_classes = [parsers.MultiPartParser]
 
-    @extend_schema(summary="List bills", operation_id="bills_list", responses=schema_of(BillList))
+    @extend_schema(summary="List bills", operation_id="bills_list", responses={200: schema_of(BillList)})
     def get(self, request: Request) -> Response:
         pages = BillPages()
         bills = pages.paginate_queryset(Bill.objects.all(), request) or []
@@ -74,7 +74,7 @@ class BillsView(BillingView):
 
 
 class BillView(BillingView):
-    @extend_schema(summary="Read a bill and the progress of its import", responses=BILL)
+    @extend_schema(summary="Read a bill and the progress of its import", responses={200: BILL})
     def get(self, request: Request, pk: int) -> Response:
         return Response(BillAnswer.of(get_object_or_404(Bill, pk=pk)))
 
@@ -89,7 +89,7 @@ class ConfirmView(BillingView):
         summary="Import a previewed or undone bill",
         parameters=[OpenApiParameter("replace", bool)],
         request=None,
-        responses=BILL,
+        responses={200: BILL},
     )
     def post(self, request: Request, pk: int) -> Response:
         bill = get_object_or_404(Bill, pk=pk)
@@ -104,7 +104,7 @@ class ReconciliationView(APIView):
         summary="Compare a provider's bills with the metered cost",
         description=ReconciliationQuery.__doc__,
         parameters=[OpenApiParameter(name, str) for name in ("provider", "from", "to", "currency")],
-        responses=schema_of(ReconciliationAnswer),
+        responses={200: schema_of(ReconciliationAnswer)},
     )
     def get(self, request: Request) -> Response:
         return Response(ReconciliationAnswer.of(reconcile(**_cleaned(ReconciliationQuery(request.query_params)))))
