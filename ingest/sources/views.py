@@ -73,7 +73,7 @@ class AnswerInKind(BaseContentNegotiation):
 class TracesView(ForeignIntake):
     http_method_names = ["post"]
     renderer_classes = [OtlpRenderer, OtlpJsonRenderer]
-    content_negotiation_class = AnswerInKind  # type: ignore[assignment]
+    content_negotiation_class = AnswerInKind
 
     @extend_schema(
         summary="Send OpenTelemetry traces",

@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from django.utils import timezone
+from django.utils.timesince import timesince
 
-from dashboard.pages.numbers import number
+from dashboard.pages.numbers import UNKNOWN, number, percent
 from ingest.rollups.selection import Selection
 from ingest.rollups.sums import read_sums
 from ingest.rollups.totals import Sums, total_of
@@ -28,7 +29,6 @@ class Finding(NamedTuple):
     evidence: str
     fix: str
     page: str = ""  # The name of the page on which it is fixed.
-    last_at: datetime | None = None
 
 
 PROBLEMS: dict[str, Finding] = {
@@ -73,6 +73,10 @@ class AppHealth:
         return total_of(self.by_model.values())
 
     @property
+    def last_call(self) -> str:
+        return _ago(self.latest.at) if self.latest.at else UNKNOWN
+
+    @property
     def per_hour(self) -> float:
         return self.last_day / 24
 
@@ -83,8 +87,9 @@ class AppHealth:
     def _at_intake(self) -> Iterator[Finding]:
         for problem in self.problems:
             where = f"{problem.field}: " if problem.field else ""
-            evidence = f"{where}{problem.reason.rstrip('.')}. {number(problem.count)} so far."
-            yield PROBLEMS[problem.kind]._replace(evidence=evidence, last_at=problem.last_at)
+            times = "once" if problem.count == 1 else f"{number(problem.count)} times"
+            evidence = f"{where}{problem.reason.rstrip('.')} ({times}, last {_ago(problem.last_at)})."
+            yield PROBLEMS[problem.kind]._replace(evidence=evidence)
 
     def _in_usage(self) -> Iterator[Finding]:
         sums, latest = self.sums, self.latest
@@ -124,13 +129,17 @@ class AppHealth:
             yield Finding(
                 "info",
                 "No fingerprint",
-                f"{number(latest.without_fingerprint)} of the latest {number(latest.sampled)} requests have none, "
+                f"{percent(latest.without_fingerprint / latest.sampled, 0)} of the latest requests have none, "
                 "so drift in the prefix cannot be seen.",
                 "Send prefix, prefix_tokens and segments. The client library works them out.",
             )
 
     def _share(self, requests: int) -> str:
         return f"{number(requests)} of {number(self.sums.requests)} requests"
+
+
+def _ago(moment: datetime) -> str:
+    return "just now" if timezone.now() - moment < timedelta(minutes=1) else f"{timesince(moment, depth=1)} ago"
 
 
 def _some_of(models: list[str]) -> str:

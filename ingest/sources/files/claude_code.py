@@ -4,6 +4,7 @@ A call is logged once per content block, and again in sub-agents' and resumed se
 message's id, so the intake keeps one, with the first time and the largest output.
 """
 
+from ingest.sources.files import flat
 from ingest.sources.files.json_files import Records
 from ingest.sources.files.responses import provider_of
 from ingest.sources.records import Record, part, stated
@@ -13,7 +14,7 @@ class ClaudeCode:
     @staticmethod
     def matches(first: Record) -> bool:
         # A transcript opens with one of many kinds of entry. No other format has a type and neither usage nor payload.
-        return "type" in first and first.keys().isdisjoint({"usage", "tokens", "provider", "model", "payload"})
+        return "type" in first and "payload" not in first and not flat.matches(first)
 
     def read(self, records: Records, labels: Record) -> Records:
         for line, outer in records:

@@ -9,7 +9,7 @@ import msgspec
 from ingest.formats.responses import ProviderResponse
 from ingest.sources.files.options import Options
 from ingest.sources.files.row_ids import RowIds
-from ingest.sources.records import Record
+from ingest.sources.records import Record, as_number
 from ingest.tables import Ambiguous
 from ingest.tables.values import date_order_shown, parse_moment
 from ingest.usage.decoding import FIELDS
@@ -60,7 +60,7 @@ class Completion:
         except ValueError as error:
             raise ValueError(f"timestamp {error}") from None
         if not (moment.tzinfo or self.options.zone):
-            raise ValueError("timestamp has no time zone. State the zone, such as UTC")
+            raise ValueError("timestamp has no time zone. State one, as in --zone UTC")
         return moment if moment.tzinfo else moment.replace(tzinfo=self.options.zone)
 
     def _drop_unknown_fields(self, event: Record) -> None:
@@ -75,7 +75,7 @@ def _instant(time: object) -> object:
     """The same for every spelling of a time, so that a copy saved by a spreadsheet gets the same ids."""
     if isinstance(time, str):
         time = datetime.fromisoformat(time)
-    return time.timestamp() if isinstance(time, datetime) else float(time) if isinstance(time, int) else time
+    return as_number(time.timestamp() if isinstance(time, datetime) else time)
 
 
 def _response(event: Record) -> ProviderResponse:

@@ -26,7 +26,8 @@ WRITE_SPLITS = {f"cache_write_{ttl}_tokens": ttl for ttl in ("5m", "30m", "1h", 
 # OpenAI's and Codex's names, under which input includes the cache. Any of the first three settles that.
 INCLUSIVE_COUNTS = ("prompt_tokens", "cached_tokens", "cached_input_tokens", "completion_tokens")
 COUNTS = frozenset({*PLAIN_COUNTS, *WRITE_SPLITS, *INCLUSIVE_COUNTS})
-SIGNS = frozenset({"usage", "response", "tokens", "provider", "model"}) | COUNTS - {"input", "output"}
+BLOCKS = ("usage", "response", "tokens")
+SIGNS = frozenset({*BLOCKS, "provider", "model"}) | COUNTS - {"input", "output"}
 
 
 def matches(record: Record) -> bool:
@@ -42,8 +43,9 @@ def to_event(record: Record, labels: Record) -> Record:
             event[field] = event.pop(alias)
     if subagent := event.pop("subagent", None):
         event["session"] = f"{event.get('session', '')}/{subagent}"  # It has a conversation of its own.
-    if not any(event.get(block) for block in ("usage", "response", "tokens")):
+    if not any(isinstance(event.get(block), dict) for block in BLOCKS) and not COUNTS.isdisjoint(event):
         counts = {name: as_number(event.pop(name)) for name in COUNTS.intersection(event)}
+        event = {name: value for name, value in event.items() if name not in BLOCKS}  # An answer's text, or a total.
         event |= _usage({name: count for name, count in counts.items() if count is not None})
     return event | {name: as_number(event[name]) for name in NUMBER_FIELDS.intersection(event)}
 

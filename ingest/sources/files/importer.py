@@ -31,6 +31,8 @@ class Importer:
     def add(self, file: IO[bytes], name: str, *, in_folder: bool = False) -> None:
         """A folder may hold other files too, so there a file without usage is no fault."""
         try:
+            if name.endswith(".zst"):  # Codex can compress its older logs.
+                raise TableError("Zstandard is not read. Unpack the file with unzstd.")
             for member in members(file):
                 self._add_member(
                     member, f"{name}/{member.name}" if member.name else name, in_folder or bool(member.name)
@@ -53,6 +55,8 @@ class Importer:
                     self.batches.add(source, line, completion.complete(event))
                 except ValueError as error:
                     summary.reject(source, line, str(error))
+                except RecursionError:
+                    summary.reject(source, line, "JSON is nested too deeply")
         if has_usage:
             summary.files += 1
         elif among_others:

@@ -16,6 +16,7 @@ Records = Iterator[tuple[int, Record]]  # Each with its line, or its position in
 Reject = Callable[[int, str], None]
 
 PEEK = 64 * 1024
+RECORD_LIMIT = f"{limits.BODY_BYTES // limits.MIB} MiB"
 
 
 def layout(member: Member) -> str | None:
@@ -39,7 +40,7 @@ def read_lines(member: Member, reject: Reject) -> Records:
             if len(line) == limits.BODY_BYTES:
                 while line and not line.endswith("\n"):
                     line = read_line()
-                reject(number, f"The line is over {limits.BODY_BYTES // limits.MIB} MiB")
+                reject(number, f"The line is over {RECORD_LIMIT}")
             elif not line.isspace():
                 try:
                     yield number, decode_json(_bytes(line))
@@ -49,13 +50,20 @@ def read_lines(member: Member, reject: Reject) -> Records:
 
 def read_items(member: Member, reject: Reject) -> Records:
     """The elements of an array, or else objects that each spread over several lines."""
-    number = 0
+    number = size = 0
+
+    def chunks() -> Iterator[bytes]:
+        nonlocal size
+        for text in iter(partial(_text(member).read, PEEK), ""):
+            if (size := size + len(text)) > limits.BODY_BYTES:
+                raise TableError(f"Item {number + 1} is over {RECORD_LIMIT}. Give an array of events, or JSON Lines.")
+            yield _bytes(text)
+
     with damage_reported():
         path = "item" if _text(member).read(PEEK).lstrip().startswith("[") else ""
-        chunks = map(_bytes, iter(partial(_text(member).read, PEEK), ""))
         try:
-            items = ijson.items(ijson.from_iter(chunks), path, multiple_values=True, use_float=True)
-            for number, item in enumerate(items, start=1):
+            for item in ijson.items(ijson.from_iter(chunks()), path, multiple_values=True, use_float=True):
+                number, size = number + 1, 0
                 if isinstance(item, dict):
                     yield number, item
                 else:

@@ -28,7 +28,7 @@ def usage_tables(member: Member, options: Options) -> Iterator[Table]:
 
 
 def read_rows(table: Table, member: Member, options: Options, reject: Reject) -> Records:
-    columns = [(heading, *_meaning(heading, options)) for heading in table.header if column_key(heading)]
+    columns = [(heading, *_meaning(heading, options)) for heading in _headings(table)]
     counts_end = max(position for position, key in enumerate(table.keys, 1) if key in USAGE_KEYS or "tokens" in key)
 
     def reject_row(line: int, error: TableError) -> None:
@@ -46,6 +46,14 @@ def read_rows(table: Table, member: Member, options: Options, reject: Reject) ->
             raise
         except TableError as error:
             reject_row(row.line, error)
+
+
+def _headings(table: Table) -> list[str]:
+    """Beside a column whose name is plain, one with a vaguer name holds something else: text, a total or a duration."""
+    names = {NAMES.get(key) for key in table.keys}
+    vague = {"input", "output", *flat.BLOCKS} if names & {"input_tokens", "prompt_tokens"} else set()
+    vague |= {"time", "date"} if names & {"timestamp", "ts"} else set()
+    return [heading for heading, key in zip(table.header, table.keys, strict=True) if key and key not in vague]
 
 
 def _record(row: Row, columns: list[tuple[str, list[str], Reader]]) -> Record:
@@ -79,7 +87,7 @@ def _meaning(heading: str, options: Options) -> tuple[list[str], Reader]:
 def _moment(row: Row, column: str, options: Options) -> datetime | None:
     moment = row.moment(column, options.zone)  # type: ignore[arg-type]
     if moment and not moment.tzinfo:
-        raise row.error(f'{column} "{row.text(column)}" has no time zone. State the zone, such as UTC', Ambiguous)
+        raise row.error(f'{column} "{row.text(column)}" has no time zone. State one, as in --zone UTC', Ambiguous)
     return moment
 
 

@@ -31,6 +31,7 @@ class Span(NamedTuple):
 def read_spans(body: bytes, media_type: str, is_wanted: Callable[[str], bool]) -> Iterator[Span]:
     # The JSON types below have the field names of the protobuf messages, so one walk serves both.
     request: Any
+    spell: Callable[[Any], str]
     if media_type == PROTOBUF:
         request, scalar, spell = _parse_protobuf(body), _protobuf_scalar, bytes.hex
     else:

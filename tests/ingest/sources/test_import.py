@@ -1,10 +1,15 @@
 import gzip
+import io
 import json
+import random
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
-from django.core.management import CommandError
+from django.core.management import CommandError, call_command
 
+from ingest import limits
+from ingest.sources.files import batches
 from ingest.usage.models import Event
 from tests.support.ledger import event, trace_events
 from tests.support.sources import counts
@@ -29,6 +34,8 @@ LAYOUTS = {
     "numbers as pandas writes them": 2
     * '{"provider": "x", "model": "y", "input_tokens": 50.0, "cache_read_tokens": "2100", "output_tokens": 300}\n',
     "CSV": HEADER + ROW * 2,
+    "CSV with text and totals beside the counts": HEADER.replace("\n", ",input,response,tokens,time\n")
+    + ROW.replace("\n", ",Hi,Hello,2450,1.2\n") * 2,
     "CSV saved by a spreadsheet": RESAVED.encode("utf-16"),
     "CSV with OpenAI's names": "provider,model,prompt_tokens,cached_tokens,completion_tokens\n"
     + "openai,gpt-5.4,2150,2100,300\n" * 2,
@@ -43,6 +50,16 @@ def test_each_layout_gives_the_same_totals_once(ledger, write, run_import, layou
     assert run_import(path, "--zone", "Europe/Berlin").startswith("2 stored, 0 updated, 0 repeated, 0 rejected")
     assert run_import(path, "--zone", "Europe/Berlin").startswith("0 stored, 0 updated, 2 repeated")
     assert counts(ledger.totals()) == (2, 100, 4200, 0, 600)
+
+
+def test_no_mangled_file_crashes_the_import(write, run_import):
+    dice = random.Random(6)
+    for content in LAYOUTS.values():
+        for _ in range(6):
+            mangled = bytearray(content if isinstance(content, bytes) else content.encode())
+            mangled[dice.randrange(len(mangled))] = dice.choice(b'\0\xff"{[,.\n-9e')
+            with suppress(CommandError):
+                assert "stored" in run_import(write("usage", bytes(mangled)), "--zone", "UTC")
 
 
 def test_a_resaved_copy_adds_nothing(write, run_import):
@@ -123,6 +140,28 @@ def test_an_ambiguous_time_is_named_and_not_guessed(write, run_import, time, mes
         run_import(write("a.csv", HEADER + ROW.replace("2026-12-13T09:30:00Z", time)))
     assert message in run_import(write("a.jsonl", [event(timestamp=time), event(id="dated")]))
     assert Event.objects.get().request_id == "dated"
+
+
+def test_a_record_past_a_limit_is_refused_and_the_rest_is_stored(write, run_import, monkeypatch):
+    monkeypatch.setattr(limits, "BODY_BYTES", 100_000)
+    huge, deep = event(note="x" * 300_000), '{"provider": "x", "usage": {"a": ' + "[" * 5_000 + "]" * 5_000 + "}}"
+    printed = run_import(write("a.jsonl", f"{json.dumps(huge)}\n{deep}\n{TWO_LINES}"))
+    assert printed.startswith("2 stored, 0 updated, 0 repeated, 2 rejected")
+    with pytest.raises(CommandError, match="Item 3 is over"):
+        run_import(write("a.json", f"[{deep}, {json.dumps(event())}, {json.dumps(huge)}]"))
+    assert Event.objects.count() == 3
+
+
+def test_a_helper_process_stores_its_share_and_its_rejections_keep_their_lines(live, write, monkeypatch):
+    monkeypatch.setattr(batches, "SMALL_IMPORT", 0)
+    monkeypatch.setattr(batches, "BATCH_EVENTS", 2)
+    for name, value in live.env.items():
+        monkeypatch.setenv(name, value)
+    events = [event(id=f"helped-{line}", app="helped", quality=7 if line in (4, 9) else 1) for line in range(1, 12)]
+    with live.orm():
+        call_command("import", write("a.jsonl", events), stdout=(printed := io.StringIO()))
+    assert "lines 4, 9: quality" in printed.getvalue()
+    assert live.metrics(app="helped", period="all")["totals"]["requests"] == 9
 
 
 def test_a_folders_other_files_are_passed_over(write, run_import, tmp_path):

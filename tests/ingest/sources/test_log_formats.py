@@ -153,3 +153,19 @@ def test_a_codex_call_logged_both_ways_counts_once(write, run_import, order):
     both = [codex("token_usage_record", response_id="resp_1", usage=codex_usage(1)), token_count(1)]
     run_import(write("rollout.jsonl", opening("p") + both[::order]))
     assert Event.objects.get().request_id == "resp_1"
+
+
+def with_each_value_replaced(value, odd):
+    for key in value if isinstance(value, dict) else ():
+        yield value | {key: odd}
+        yield from (value | {key: inner} for inner in with_each_value_replaced(value[key], odd))
+
+
+@pytest.mark.parametrize("odd", [None, [1], {"a": {}}, "\0", 10**30])
+def test_a_value_of_the_wrong_type_spoils_only_its_own_line(write, run_import, odd):
+    recorded = codex("token_usage_record", response_id="resp_1", usage=codex_usage(9))
+    files = [[record for record, _ in RECORDS], [said(message())], [*opening("p"), token_count(1), recorded]]
+    for records in files:
+        mangled = [changed for record in records for changed in with_each_value_replaced(record, odd)]
+        stored, updated, repeated = run_import(write("log.jsonl", records + mangled)).split()[:6:2]
+        assert int(stored) + int(updated) + int(repeated) > 0

@@ -23,7 +23,7 @@ class Command(BaseCommand):
         parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="A file, plain or gzip, or a folder.")
         group = parser.add_argument_group("what the files lack", "Each applies to the rows that do not say.")
         for name, field in OptionsForm().fields.items():
-            group.add_argument(f"--{name.replace('_', '-')}", default="", help=field.help_text)
+            group.add_argument(f"--{name.replace('_', '-')}", default="", help=str(field.help_text))
 
     def handle(self, paths: list[Path], **given: Any) -> None:
         form = OptionsForm(given)
