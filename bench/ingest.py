@@ -1,16 +1,28 @@
 """Intake through POST /api/v1/events with every job running: batches, single events, freshness and disk."""
 
+import copy
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import msgspec
 
-from bench.harness import BATCH, fleet_batches, parser, percentile, scalar, serving, show
+from bench.harness import BATCH, fleet_batches, parser, percentile, scalar, serving, show  # isort: skip
+from django.db import connection
+
+from tests.support.services import free_port
 
 TABLE_BYTES = """
     SELECT sum(pg_total_relation_size(oid)) FROM pg_class
     WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace
+"""
+BARE_TABLE = """
+    CREATE TABLE bench_bare (
+        at timestamptz, series int, input int, cache_read int, cache_write int, output int, ttft_ms real,
+        latency_ms real, id text, tenant text, session text, prefix text, PRIMARY KEY (id, at)
+    )
 """
 
 
@@ -18,14 +30,33 @@ def requests_counted(server):
     return server.get("metrics", period="24h", app="bench")["totals"]["requests"]
 
 
+def bare_rate(server, bodies):
+    """Events a second through bench.bare, served as the product is."""
+    bare = copy.copy(server)
+    bare.port = free_port()
+    command = ["-m", "granian", "--interface=wsgi", "--workers=2", "--blocking-threads=4", "--log-level=error"]
+    connection.cursor().execute(BARE_TABLE)
+    with subprocess.Popen([sys.executable, *command, f"--port={bare.port}", "bench.bare:application"]) as process:
+        try:
+            time.sleep(4)
+            bare.post_all(bodies[:20])
+            seconds = bare.post_all(bodies[20:])
+            return (scalar("SELECT count(*) FROM bench_bare") - 20 * BATCH) / seconds
+        finally:
+            process.terminate()
+            connection.cursor().execute("DROP TABLE bench_bare; CHECKPOINT")
+
+
 def batches(server, count, seed):
     bodies = list(fleet_batches(count, timedelta(hours=1), seed))
+    limit = bare_rate(server, bodies)
     events, size = scalar("SELECT count(*) FROM usage_event"), scalar(TABLE_BYTES)
     started = time.perf_counter()
     seconds = server.post_all(bodies)
     server.settle()
     stored = scalar("SELECT count(*) FROM usage_event") - events
     show(f"Batches of {BATCH:,}, {len(bodies[0]) // BATCH} bytes an event", f"{stored / seconds:,.0f} events/s")
+    show("A bare validate-and-COPY view", f"{limit:,.0f} events/s; the product has {stored / seconds / limit:.0%}")
     show("Rollups caught up after the last answer", f"{time.perf_counter() - started - seconds:.1f} s")
     show("Stored, with indexes, rollups and diagnosis", f"{(scalar(TABLE_BYTES) - size) / stored:.0f} bytes an event")
     repeats = bodies[: len(bodies) // 10 + 1]

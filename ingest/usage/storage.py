@@ -4,7 +4,7 @@ import secrets
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
@@ -99,6 +99,11 @@ def store(calls: Sequence[Call], sender: Sender) -> Outcome:
 
 
 def _store_if_new(call: Call) -> bool:
+    # As text, PostgreSQL refuses an offset past 16 hours, and a number too small for single precision.
+    call.timestamp = call.timestamp.astimezone(UTC)
+    call.ttft_ms, call.latency_ms, call.quality = (
+        n and round(n, 30) for n in (call.ttft_ms, call.latency_ms, call.quality)
+    )
     with binary_cursor() as cursor:
         return cursor.execute(STORE_ONE_NEW, [msgspec.json.encode(call).decode()], prepare=True).rowcount == 1
 
