@@ -8,6 +8,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 
 from ingest.billing.readers.lines import Stated
 from ingest.billing.readers.registry import parts_of
+from ingest.prices.names import model_family
 
 
 def as_csv(*rows):
@@ -50,3 +51,10 @@ def reconciliation(ledger, provider="anthropic", start="2026-12-01", end="2027-0
             assert level["billed"] - level["metered"] == level["difference"] == sum(level["causes"].values())
     assert sum(row["billed"] for row in answer["rows"]) == (answer["billed"] or 0)
     return answer
+
+
+def meaning(line):
+    """A line's kind, model, token class, tier and count, with the model as it is matched to events."""
+    charge, tokens = line.charge, line.tokens
+    count = tokens and tokens.prompt + tokens.output
+    return charge and (charge.kind, model_family(charge.model), charge.meter, charge.tier, count)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
 from decimal import Decimal
-from functools import partial
 
 from django.conf import settings
 
@@ -16,7 +15,7 @@ from ingest.billing.reconciliation.days import SHIFT_DAYS, BilledDays, Slot
 from ingest.billing.reconciliation.grouping import Group, by, groups_in, mark_shifts
 from ingest.billing.reconciliation.notes import notes_on
 from ingest.billing.reconciliation.posting import MissingRate, Poster
-from ingest.billing.reconciliation.queries import Billed, billed_sums, identity_of, logged_sums, remembered
+from ingest.billing.reconciliation.queries import Billed, Logged, Usage, billed_sums, logged_sums
 from ingest.billing.reconciliation.requests import Match, match_requests
 from ingest.billing.reconciliation.results import Cause, Entry, Reconciliation, Row, exact
 from ingest.billing.reconciliation.sheets import Sheet
@@ -50,7 +49,8 @@ class Bridge:
         compared = {slot for slot in days.compared if slot.day not in self.missing_rates and days.is_asked(slot.day)}
         entries = [each for each in self.entries if Slot(each.day, each.account) in compared]
         by_row = by(lambda each: (Slot(each.day, each.account), each.model), entries)
-        rows = [self._row(slot, model, by_row[slot, model]) for slot, model in sorted(by_row)]
+        names = self.poster.display_names()
+        rows = [self._row(*key, names.get(key[1], key[1]), by_row[key]) for key in sorted(by_row)]
         periods, asked = {slot.day for slot in compared}, list(filter(days.is_asked, days.days))
         charges = [charge for slot in compared for charge in self.sheets[slot].charges]
         unbilled = self.unbilled.cells.values()
@@ -79,32 +79,19 @@ class Bridge:
         result.notes = list(notes_on(result, days, [line for line in lines if days.is_asked(line.day)], missing_rates))
         return result
 
-    def _row(self, slot: Slot, model: str, entries: list[Entry]) -> Row:
+    def _row(self, slot: Slot, model: str, name: str, entries: list[Entry]) -> Row:
         models, accounts = ({labels[position] for labels in self.logged_as[slot, model]} for position in (0, 1))
-        return Row(*slot, model, tuple(sorted(models)), tuple(sorted(accounts)), entries)
+        return Row(*slot, name, tuple(sorted(models)), tuple(sorted(accounts)), entries)
 
     def _compare(self) -> list[Billed]:
         days, poster = self.days, self.poster
         logged, lines = logged_sums(days), [poster.understood(line) for line in billed_sums(days.claims)]
-        listing = [
-            each for each in days.claims if (each.coverage.grain, each.coverage.basis) == (Grain.REQUEST, Basis.COST)
-        ]
-        inputs = ("matches", identity_of(listing), days.edges, logged)
-        matches = remembered(inputs, partial(match_requests, days, listing)) if listing else []
-        for match in matches:
-            if self._slot_of(match.billed) in days.compared and match.logged in logged:
-                logged[match.logged] = logged[match.logged].without(match.usage)
-                with self._converting(match.billed.day):
-                    self._explain_match(match)
-        if matches:
-            self._explain_unmatched(lines, matches)
-
+        by_day = self._settle_by_id(lines, logged)
         for key, usage in logged.items():
             slot = days.logged_slot(key.day, key.account)
             if usage.requests and (slot in days.compared or days.is_asked(key.day)):
                 with self._converting(key.day):
                     poster.post_logged(self.sheets[slot] if slot in days.compared else self.unbilled, key, usage)
-        by_day = [line for line in lines if not (matches and line.has_id and line.basis == Basis.COST)]
         for (account, day), of_day in by(lambda line: (days.bills[line.bill_id].account, line.day), by_day).items():
             with self._converting(day):
                 self._post_billed(account, day, of_day)
@@ -132,7 +119,7 @@ class Bridge:
             self.logged_as[slot, model] |= calls.logged_as
         if any(not group.key.model for group in groups):
             self.logged_as[slot, ""].update(*(calls.logged_as for calls in sheet.calls.values()))
-        return explain_sheet(slot, sheet, groups, lambda cell: self.poster.rate_of(cell, sheet, slot.day))
+        return explain_sheet(slot, sheet, groups, lambda cell: self.poster.rate_of(cell, slot.day))
 
     def _post_billed(self, account: str, day: date, lines: list[Billed]) -> None:
         """A cost export gives the money. A token export gives the counts that it lacks, and is never added to it."""
@@ -141,25 +128,38 @@ class Bridge:
         counts = [line for line in lines if line.basis != paying.basis]
         if counts and _total(counts) == _total(money) is not None:
             money, counts = counts, []  # The same money in more detail, as in DeepSeek's two files.
-        usage = [line for line in money if line.kind == Kind.TOKENS and line.amount]
-        is_usable = counts and paying.grain != Grain.REQUEST
-        is_usable = is_usable and all(
-            self.days.by_source[line.bill_id, line.basis, day].is_settled(day) for line in counts
-        )
-        if is_usable and all(line.model for line in usage) and not all(line.model for line in counts):
-            is_usable = False  # Money by model says more than tokens for no model.
-        if not is_usable or all(line.tokens for line in usage):
+        if paying.grain == Grain.REQUEST or not self._adds_detail(counts, money):
             counts = []
         for line in money:
             sheet = self.sheets[self._slot_of(line)]
             if line.amount is not None:
-                self.poster.post_money(
-                    sheet, line, has_counts=bool(counts or line.tokens or (not line.amount and not line.meter))
-                )
+                self.poster.post_money(sheet, line, has_counts=bool(counts or line.tokens))
             if not counts:
                 self.poster.post_counts(sheet, line, is_unvalued=line.amount is None)
         for line in counts:
             self.poster.post_counts(self.sheets[self._slot_of(line)], line)
+
+    def _adds_detail(self, counts: list[Billed], money: list[Billed]) -> bool:
+        usage = [line for line in money if line.kind == Kind.TOKENS and line.amount]
+        is_settled = all(
+            self.days.by_source[line.bill_id, line.basis, line.day].is_settled(line.day) for line in counts
+        )
+        loses_models = all(line.model for line in usage) and not all(line.model for line in counts)
+        return is_settled and not loses_models and not all(line.tokens for line in usage)
+
+    def _settle_by_id(self, lines: list[Billed], logged: dict[Logged, Usage]) -> list[Billed]:
+        """Take the requests that are on the bill out of `logged`. Returns the lines that are left to compare by day."""
+        matches = [each for each in match_requests(self.days, logged) if each.logged in logged]
+        # Where no id matches, the two sides use different ids, or that month's events are no longer kept.
+        months = {match.billed.day.replace(day=1) for match in matches}
+        split = by(lambda line: line.has_id and line.basis == Basis.COST and line.day.replace(day=1) in months, lines)
+        for match in matches:
+            if self._slot_of(match.billed) in self.days.compared:
+                logged[match.logged] = logged[match.logged].without(match.usage)
+                with self._converting(match.billed.day):
+                    self._explain_match(match)
+        self._explain_unmatched(split[True], matches)
+        return split[False]
 
     def _explain_match(self, match: Match) -> None:
         days, (line, logged, usage, tokens_agree) = self.days, match
@@ -184,7 +184,7 @@ class Bridge:
 
     def _explain_unmatched(self, lines: list[Billed], matches: list[Match]) -> None:
         left: dict[tuple[date, int, str, str], Decimal] = defaultdict(Decimal)
-        listed = [(line, 1) for line in lines if line.has_id and line.basis == Basis.COST]
+        listed = [(line, 1) for line in lines]
         for line, sign in [*listed, *((self.poster.understood(match.billed), -1) for match in matches)]:
             left[line.day, line.bill_id, line.workspace, line.model] += sign * (line.amount or ZERO)
         for (day, bill_id, workspace, model), amount in left.items():

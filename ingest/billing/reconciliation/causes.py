@@ -92,6 +92,8 @@ def _causes(group: Group, rated: Rated, entry: Entry) -> tuple[Causes, Cause]:
         return {Cause.BILLED_NOT_LOGGED: surplus if group.key.meter else ZERO}, Cause.UNPRICED
     if group.shifted:
         return {}, Cause.DAY_BOUNDARY
+    if not (total.has_money or entry.estimated or is_shifted):
+        return {}, Cause.LOGGED_NOT_BILLED  # Even if a token export has them, as with Anthropic's Priority Tier.
     if not total.uncounted:
         return _from_tokens(group, rated, entry)
     if is_rounding:
@@ -99,7 +101,7 @@ def _causes(group: Group, rated: Rated, entry: Entry) -> tuple[Causes, Cause]:
     # Money alone cannot tell more tokens from a higher rate, except for a discount that the bill itself shows.
     discount = ZERO if total.negotiated else total.billed - total.listed
     rest = Cause.ROUNDING if abs(difference - discount) <= total.slack else Cause.UNEXPLAINED
-    if discount and group.key.meter and rest == Cause.ROUNDING:
+    if discount and group.key.meter and rest == Cause.ROUNDING and entry.metered:
         entry.rates = _samples(group, [(total, total.logged_tokens, total.metered)], entry.billed / entry.metered)
     return {Cause.DIFFERENT_RATE: discount}, rest
 
@@ -118,7 +120,7 @@ def _from_tokens(group: Group, rated: Rated, entry: Entry) -> tuple[Causes, Caus
         return causes, Cause.ROUNDING if agrees else Cause.UNEXPLAINED
     factor = Decimal(1) if agrees else entry.billed / expected
     causes[Cause.BILLED_NOT_LOGGED] *= factor  # What was really paid for them, whatever our price.
-    if not entry.estimated:
+    if factor > 0 and not entry.estimated:
         parts = [(cell, cell.billed_tokens, cell.billed_tokens * (rate or ZERO)) for cell, rate in rated]
         entry.rates = _samples(group, parts, factor)
     return causes, Cause.ROUNDING if agrees else Cause.DIFFERENT_RATE

@@ -7,6 +7,7 @@ from decimal import Context, Decimal
 
 from ingest.billing.reconciliation.grouping import by
 from ingest.billing.reconciliation.results import RateSample, Row
+from ingest.formats.tokens import METERS
 from ingest.prices.rates import UNIT, ZERO
 
 SAME_RATE = Decimal("0.002")
@@ -28,7 +29,7 @@ def implied_prices(rows: Iterable[Row]) -> list[ImpliedPrice]:
     """For each model, the price of the latest run of days on which the bill differs from ours in one way."""
     samples = [(row, sample) for row in rows for entry in row.entries for sample in entry.rates]
     prices = []
-    for (model, tier), of_model in sorted(by(lambda each: each[1][:2], samples).items()):
+    for (_, tier), of_model in sorted(by(lambda each: each[1][:2], samples).items()):
         run: list[RateSample] = []
         since = date.max
         for day, of_day in sorted(by(lambda each: each[0].day, of_model).items(), reverse=True):
@@ -38,14 +39,13 @@ def implied_prices(rows: Iterable[Row]) -> list[ImpliedPrice]:
             if run or any(abs(sample.billed - sample.ours) > sample.slack for sample in found):
                 run, since = run + found, day
         if run:
-            meters = by(lambda sample: sample.meter, run)
+            meters = by(lambda sample: sample.meter, sorted(run, key=lambda sample: METERS.index(sample.meter)))
             billed = {
                 meter: _price(each, sum(s.billed for s in each), sum(s.slack for s in each))
                 for meter, each in meters.items()
             }
             ours = {meter: _price(each, sum(s.ours for s in each), ZERO) for meter, each in meters.items()}
-            names = {name for row, _ in of_model for name in row.logged_models}
-            prices.append(ImpliedPrice(names.pop() if len(names) == 1 else model, tier, since, billed, ours))
+            prices.append(ImpliedPrice(of_model[0][0].model, tier, since, billed, ours))
     return prices
 
 

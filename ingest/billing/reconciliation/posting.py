@@ -1,6 +1,7 @@
 """Posts both sides onto sheets, under one name for each model and in one currency."""
 
 import re
+from collections import defaultdict
 from datetime import date
 from decimal import Decimal
 from functools import cache, cached_property
@@ -41,6 +42,8 @@ class Poster:
         self.book = PriceBook.load()
         self.mappings = {each.billed_as: each for each in LineMapping.objects.filter(provider=days.provider)}
         self.model_of = cache(self._model_of)
+        self.logged_names: dict[str, set[str]] = defaultdict(set)
+        self.billed_names: dict[str, str] = {}
 
     @cached_property
     def exchange(self) -> ExchangeTable:
@@ -55,6 +58,11 @@ class Poster:
     def _model_of(self, name: str, day: date) -> str:
         model = self.book.model_for(self.days.provider, name, midnight(day, self.days.zone))
         return RELEASE_SUFFIX.sub("", model_family(model))
+
+    def display_names(self) -> dict[str, str]:
+        """Each model as the events name it, or else as the bill does."""
+        logged = {model: min(names, key=lambda name: (len(name), name)) for model, names in self.logged_names.items()}
+        return self.billed_names | logged
 
     def understood(self, line: Billed) -> Billed:
         """The line as people have mapped it."""
@@ -71,6 +79,7 @@ class Poster:
     def post_logged(self, sheet: Sheet, logged: Logged, usage: Usage) -> None:
         model, tier = self.model_of(logged.model, logged.day), _tier(logged.tier)
         calls = sheet.calls[model]
+        self.logged_names[model].add(logged.model)
         calls.logged_as.add((logged.model, logged.account))
         if not logged.kind & HAS_USAGE:
             calls.without_usage += usage.requests - usage.errors
@@ -101,7 +110,7 @@ class Poster:
         if line.kind not in (Kind.TOKENS, Kind.SEARCH):
             sheet.charges.append(OtherCharge(line.kind, line.description, amount))
             return
-        key = Key("", SEARCHES) if line.kind == Kind.SEARCH else self._key(sheet, line, line.meter)
+        key = Key("", SEARCHES) if line.kind == Kind.SEARCH else self._key(line, line.meter)
         cell = sheet.cell(key)
         cell.billed += amount
         cell.listed += amount if line.list_amount is None else line.list_amount * exchange
@@ -113,29 +122,27 @@ class Poster:
     def post_counts(self, sheet: Sheet, line: Billed, is_unvalued: bool = False) -> None:
         if line.kind != Kind.TOKENS:
             return
-        sheet.calls[self._key(sheet, line, "").model].billed += line.requests or 0
+        sheet.calls[self._key(line, "").model].billed += line.requests or 0
         for meter, count in counts_in(line.tokens or Tokens()).items():
-            cell = sheet.cell(self._key(sheet, line, meter))
+            cell = sheet.cell(self._key(line, meter))
             cell.billed_tokens += count
             cell.unvalued_tokens += count * is_unvalued
             cell.mixed |= line.special_rate
 
-    def _key(self, sheet: Sheet, line: Billed, meter: str) -> Key:
+    def _key(self, line: Billed, meter: str) -> Key:
         model = self.model_of(line.model, line.day) if line.model else ""
-        sheet.calls[model].billed_name = line.model
+        self.billed_names[model] = line.model
         return Key(model, meter, _tier(line.tier))
 
-    def rate_of(self, cell: Cell, sheet: Sheet, day: date) -> Decimal | None:
+    def rate_of(self, cell: Cell, day: date) -> Decimal | None:
         """Our price for one token of the cell: as metered, or from the price book where none was logged."""
         if cell.logged_tokens > 0:
             return None if cell.unpriced else cell.metered / cell.logged_tokens
         model, meter, tier = cell.key
         if not model or meter not in UNIT:
             return None
-        calls = sheet.calls[model]
-        product = Product(
-            self.days.provider, min(calls.logged_as)[0] if calls.logged_as else calls.billed_name, "", tier
-        )
+        name = min(self.logged_names.get(model) or [self.billed_names[model]])
+        product = Product(self.days.provider, name, "", tier)
         rates = self.book.rates_at(product, midnight(day, self.days.zone), LONG_PROMPT if cell.mixed else 0)
         if rates is None or (price := getattr(rates, meter)) is None:
             return None

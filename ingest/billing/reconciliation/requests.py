@@ -6,8 +6,20 @@ from typing import NamedTuple
 from django.db import connection, transaction
 
 from ingest.billing.in_force import Claim, lines_of
+from ingest.billing.models import Grain
+from ingest.billing.readers.lines import Basis
 from ingest.billing.reconciliation.days import BilledDays
-from ingest.billing.reconciliation.queries import ITEM_LABELS, LABELS, LINE_SUMS, Billed, Logged, Usage, fetch
+from ingest.billing.reconciliation.queries import (
+    ITEM_LABELS,
+    LABELS,
+    LINE_SUMS,
+    Billed,
+    Logged,
+    Usage,
+    fetch,
+    identity_of,
+    remembered,
+)
 from ingest.formats.tokens import METERS
 from ingest.rollups import calendar
 from ingest.rollups.adding import PRICED
@@ -51,7 +63,13 @@ class Match(NamedTuple):
     tokens_agree: bool
 
 
-def match_requests(days: BilledDays, claims: Sequence[Claim]) -> list[Match]:
+def match_requests(days: BilledDays, logged: dict[Logged, Usage]) -> list[Match]:
+    """The events change only when their sums in `logged` do, so until then the answer is remembered."""
+    claims = [each for each in days.claims if (each.coverage.grain, each.coverage.basis) == (Grain.REQUEST, Basis.COST)]
+    return remembered((identity_of(claims), days.edges, logged), lambda: _match(days, claims)) if claims else []
+
+
+def _match(days: BilledDays, claims: Sequence[Claim]) -> list[Match]:
     sql, parameters = lines_of(claims).query.sql_with_params()
     lines = connection.ops.compose_sql(sql, parameters).replace("%", "%%")  # type: ignore[attr-defined]
     starts, ends = days.edges[0], days.edges[-1]

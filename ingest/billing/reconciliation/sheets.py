@@ -72,7 +72,6 @@ class Calls:
     billed: int = 0  # Zero where the bill does not count them.
     metered: Decimal = ZERO
     logged_as: set[tuple[str, str]] = field(default_factory=set)  # The events' model and account labels.
-    billed_name: str = ""
 
 
 class OtherCharge(NamedTuple):

@@ -1,0 +1,80 @@
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from ingest.billing.models import Bill, LineMapping
+from tests.support.bills import as_csv, upload
+from tests.support.ledger import event
+
+HOSTILE = "=cmd()<script>"
+DECEMBER = {"provider": "anthropic", "from": "2026-12-01", "to": "2027-01-01"}
+
+
+def bill_file(cost="4", **columns):
+    row = {"day": "2026-12-01", "provider": "anthropic", "model": "claude-sonnet-4-5", "cost": cost, "currency": "USD"}
+    return as_csv(row | columns)
+
+
+def submit(client, content):
+    return client.post("/bills/upload/", {"file": SimpleUploadedFile("december.csv", content.encode())}, follow=True)
+
+
+def test_a_replacement_that_drops_a_workspace_needs_its_box_ticked(ledger, signed_in):
+    upload(ledger, bill_file(workspace="Research"))
+    client = signed_in("finance")
+    assert "lacks its workspace Research" in submit(client, bill_file(workspace="Sales")).text
+    bill = Bill.objects.first()
+
+    assert "Nothing was imported" in client.post(f"/bills/{bill.pk}/confirm/", follow=True).text
+    client.post(f"/bills/{bill.pk}/confirm/", {"replace": "on"})
+    assert "Replaced" in client.get("/bills/").text
+    assert b"".join(client.get(f"/bills/{bill.pk}/file/").streaming_content).decode() == bill_file(workspace="Sales")
+
+    client.post(f"/bills/{bill.pk}/undo/")
+    assert "Replaced" not in client.get("/bills/").text
+
+
+def test_a_bad_file_is_explained_beside_the_form(signed_in):
+    assert (
+        "Line 2: cost &quot;lots&quot; is not a number. Nothing was stored."
+        in submit(signed_in("finance"), bill_file("lots")).text
+    )
+
+
+def test_a_viewer_reads_and_changes_nothing(ledger, signed_in):
+    pk, client = upload(ledger, bill_file())["id"], signed_in("viewer")
+    assert "Undo" not in client.get(f"/bills/{pk}/").text
+    for path in ("upload", f"{pk}/confirm", f"{pk}/undo", "mappings/model/add", "mappings/model/1/remove"):
+        assert client.post(f"/bills/{path}/").status_code == 403
+
+
+@pytest.mark.parametrize("path", ["/reconciliation/", "/bills/lines/"])
+def test_labels_stay_text_on_pages_and_in_exports(ledger, signed_in, path):
+    upload(ledger, bill_file(model=HOSTILE))
+    client = signed_in("viewer")
+    assert "=cmd()&lt;script&gt;" in client.get(path, DECEMBER).text
+    exported = client.get(path, DECEMBER | {"format": "csv"}).text
+    assert f",'{HOSTILE}," in exported
+    assert ",=" not in exported
+
+
+def test_a_bills_own_name_for_a_model_can_be_mapped(ledger, signed_in):
+    ledger.send([event(tokens={"output": 100_000})])
+    ledger.roll_up()
+    upload(ledger, bill_file("1.5", model="Sonnet, the usual"))
+    client = signed_in("finance")
+    assert "Billed, not logged" in client.get("/reconciliation/day/", {"day": "2026-12-01"}).text
+
+    mapping = {"provider": "anthropic", "billed_as": "Sonnet, the usual", "model": "claude-sonnet-4-5"}
+    assert "claude-sonnet-4-5" in client.get("/bills/mappings/model/add/", {"provider": "anthropic"}).text
+    assert "Sonnet, the usual" in client.post("/bills/mappings/model/add/", mapping, follow=True).text
+    assert "Agrees" in client.get("/reconciliation/").text
+
+    client.post(f"/bills/mappings/model/{LineMapping.objects.get().pk}/remove/")
+    assert "Agrees" not in client.get("/reconciliation/").text
+
+
+def test_empty_and_mistaken_views_say_so(signed_in):
+    client = signed_in("viewer")
+    assert "No bills yet" in client.get("/reconciliation/").text
+    assert "Nothing to compare for anthropic" in client.get("/reconciliation/", DECEMBER).text
+    assert client.get("/reconciliation/", {"from": "soon"}).status_code == 400

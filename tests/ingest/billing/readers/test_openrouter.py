@@ -1,0 +1,18 @@
+import json
+from decimal import Decimal
+
+from ingest.formats.tokens import Tokens
+from tests.support.bills import as_csv, read_lines
+
+
+def test_the_total_already_holds_the_cache_discount_and_the_prompt_the_cached_tokens():
+    money = {"cost_total": "0.001641", "cost_cache": "-0.006331"}
+    counts = {"tokens_prompt": 1000, "tokens_cached": 900, "tokens_completion": 84, "tokens_reasoning": 67}
+    (line,) = read_lines(as_csv({"generation_id": "gen-1", "created_at": "2026-08-24 22:00:08.247", **money, **counts}))
+    assert (line.request_id, line.amount, line.tokens) == ("gen-1", Decimal("0.001641"), Tokens(100, 900, output=84))
+
+
+def test_the_apis_daily_sums_are_read_without_passing_through_a_float():
+    day = {"date": "2026-08-24", "model_permaslug": "openai/gpt-5", "usage": 0.1, "requests": 5, "prompt_tokens": 9}
+    (line,) = read_lines(json.dumps({"data": [day]}))
+    assert (line.amount, line.requests, line.tokens) == (Decimal("0.1"), 5, Tokens(input=9))

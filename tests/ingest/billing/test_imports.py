@@ -1,0 +1,162 @@
+import gzip
+import io
+import zipfile
+from datetime import timedelta
+from decimal import Decimal
+
+import pytest
+from django.core.management import CommandError, call_command
+from django.utils import timezone
+
+from ingest import limits
+from ingest.audit.models import AuditEntry
+from ingest.billing import storage, tasks
+from ingest.billing.models import Bill, BillChunk, BillLine
+from tests.support.bills import as_csv, post_bill, reconciliation, upload
+from tests.support.ledger import api_client
+
+
+def costs(by_day, workspace="Default"):
+    row = {"model": "Claude Sonnet 4.5", "workspace": workspace, "token_type": "output"}
+    return as_csv(*(row | {"usage_date_utc": f"2026-12-{day:02}", "cost_usd": cost} for day, cost in by_day.items()))
+
+
+def requests(*times):
+    rows = ({"generation_id": f"gen-{at}", "created_at": f"2026-12-{at}:00", "cost_total": 1} for at in times)
+    return as_csv(*(row | {"model_permaslug": "openai/gpt-5"} for row in rows))
+
+
+def billed(ledger, provider="anthropic"):
+    return {int(row["day"][-2:]): row["billed"] for row in reconciliation(ledger, provider)["rows"]}
+
+
+def test_a_later_export_replaces_its_days_until_it_is_undone(ledger):
+    upload(ledger, costs({1: 10, 2: 20, 3: 30, 4: 40}))
+    later = upload(ledger, costs({2: 21, 4: 41, 5: 51}))
+    assert billed(ledger) == {1: 10, 2: 21, 4: 41, 5: 51}
+
+    assert ledger.client.delete(f"/api/v1/bills/{later['id']}").status_code == 204
+    assert billed(ledger) == {1: 10, 2: 20, 3: 30, 4: 40}
+    actions = AuditEntry.objects.filter(action__startswith="bill").values_list("action", flat=True)
+    assert list(actions) == ["bill.undone", "bill.imported", "bill.imported"]
+
+
+def test_the_same_file_twice_changes_nothing(ledger):
+    first = upload(ledger, costs({1: 10}))
+    upload(ledger, costs({1: 11}))
+    again = post_bill(ledger, costs({1: 10}), name="copy.csv", provider="anthropic")
+    assert (again.status_code, again.json()["id"], billed(ledger)) == (200, first["id"], {1: 11})
+    assert post_bill(ledger, costs({1: 10}), account="other").status_code == 409
+
+
+def test_dropping_a_workspace_needs_confirming_and_another_account_is_added(ledger):
+    upload(ledger, costs({1: 10}, "Research"))
+    refused = post_bill(ledger, costs({1: 7}, "Sales"), replace="false")
+    assert (refused.status_code, Bill.objects.count()) == (409, 1)
+    assert "lacks its workspace Research" in refused.json()["detail"]
+
+    upload(ledger, costs({1: 7}, "Sales"), replace="true")
+    upload(ledger, costs({1: 100}, "Legal"), account="subsidiary")
+    assert billed(ledger) == {1: 107}
+
+
+def test_lists_of_requests_that_overlap_count_each_request_once(ledger):
+    upload(ledger, requests("01 08:00", "02 08:00", "02 12:00"))
+    upload(ledger, requests("02 12:00", "02 18:00", "03 09:00"))
+    assert billed(ledger, "openrouter") == {1: 1, 2: 3, 3: 1}
+
+
+def test_a_preview_counts_only_once_confirmed_and_is_forgotten_after_a_day(ledger):
+    kept, _ = (upload(ledger, costs({1: cost}), preview="true") for cost in (10, 20))
+    assert (kept["state"], kept["total"], billed(ledger)) == ("preview", "10", {})
+    assert ledger.client.post(f"/api/v1/bills/{kept['id']}/confirm").json()["state"] == "imported"
+
+    Bill.objects.update(uploaded_at=timezone.now() - timedelta(hours=25))
+    tasks.forget_unconfirmed_bills()
+    assert (Bill.objects.count(), billed(ledger)) == (1, {1: 10})
+
+
+def zipped(**files):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(f"{name}.csv", content)
+    return file.getvalue()
+
+
+PLAIN = "day,provider,cost,currency\n2026-12-01,x,1,USD\n"
+BAD_FILES = {
+    'Line 4: cost_usd "n/a" is not a number': costs({1: 1, 2: 2, 3: "n/a"}),
+    "Line 3: it is in CNY, but USD is on earlier rows": PLAIN + "2026-12-02,x,1,CNY\n",
+    "Line 3: the last row is cut short": PLAIN + "2026-12-02,x,1",
+    "State the currency": PLAIN.replace("USD", ""),
+    "may have the day or the month first": PLAIN.replace("2026-12-01", "01/12/2026"),
+    "a count is too large": "day,provider,cost,input_tokens\n2026-12-01,x,1,1e17\n",
+    "a header and no rows": "day,provider,cost\n",
+    "not a known bill export": "name,size\na,1\n",
+    "not valid JSON": '{"data": [',
+    "not shaped like": '{"data": 3}',
+    "a.csv and b.csv cover the same days": zipped(a=costs({1: 1, 2: 2}), b=costs({2: 2, 3: 3})),
+}
+
+
+@pytest.mark.parametrize("message", BAD_FILES)
+def test_a_failed_import_says_why_and_stores_nothing(ledger, monkeypatch, message):
+    monkeypatch.setattr(storage, "BATCH_LINES", 1)
+    response = post_bill(ledger, BAD_FILES[message])
+    assert response.status_code == 400
+    assert message in response.json()["detail"]
+    assert (Bill.objects.count(), BillLine.objects.count(), BillChunk.objects.count()) == (0, 0, 0)
+
+
+def test_what_the_file_leaves_open_can_be_stated(ledger):
+    stated = {"provider": "Kimi", "currency": "cny", "date_order": "dmy", "time_zone": "Asia/Shanghai"}
+    bill = upload(ledger, "Date;Cost\n01/12/2026;1,5\n", **stated)
+    assert [bill[name] for name in ("provider", "currency", "first_day", "total")] == [
+        "moonshot",
+        "CNY",
+        "2026-12-01",
+        "1.5",
+    ]
+    assert "USD, but EUR was stated" in post_bill(ledger, PLAIN, currency="EUR").json()["detail"]
+    assert list(post_bill(ledger, PLAIN, time_zone="../x", replace="maybe").json()) == ["time_zone", "replace"]
+
+
+def test_a_large_file_waits_for_a_worker(ledger, monkeypatch):
+    monkeypatch.setattr(limits, "BILL_INLINE_BYTES", 50)
+    upload_order = [costs({1: 10}), costs({2: "oops"}), costs({1: 5}, "Sales")]
+    responses = [post_bill(ledger, gzip.compress(content.encode())) for content in upload_order]
+    assert ({response.status_code for response in responses}, billed(ledger)) == ({202}, {})
+
+    tasks.read_waiting_bills()
+    good, bad, risky = (ledger.client.get(response["Location"]).json() for response in responses)
+    assert (good["state"], bad["state"], risky["state"], billed(ledger)) == ("imported", "failed", "preview", {1: 10})
+    assert "Line 2" in bad["error"]
+    assert "lacks its workspace Default" in risky["error"]
+    assert not BillChunk.objects.filter(bill=bad["id"]).exists()
+
+
+def test_a_file_past_the_limit_is_refused(ledger, monkeypatch):
+    monkeypatch.setattr(limits, "BILL_BYTES", 10)
+    assert post_bill(ledger, PLAIN).status_code == 413
+
+
+def test_only_an_admin_key_imports(ledger):
+    ledger.client = api_client("read")
+    assert (post_bill(ledger, PLAIN).status_code, ledger.get("bills").json()["results"]) == (403, [])
+
+
+def test_the_command_imports_lists_and_undoes(ledger, tmp_path, capsys):
+    path = tmp_path / "december.csv"
+    path.write_text(costs({1: "10.25"}))
+    call_command("bill", "import", path, "--dry-run")
+    assert not Bill.objects.exists()
+    call_command("bill", "import", path)
+    call_command("bill", "list")
+    assert capsys.readouterr().out.count("Anthropic costs, 2026-12-01 to 2026-12-01, 10.25 USD") == 3
+    assert billed(ledger) == {1: Decimal("10.25")}
+
+    call_command("bill", "undo", Bill.objects.get().pk)
+    assert billed(ledger) == {}
+    with pytest.raises(CommandError, match="No such file"):
+        call_command("bill", "import", tmp_path / "absent.csv")
