@@ -9,6 +9,7 @@ from django.db.models import Min, Sum
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from dashboard.alerts.health import alerting_health
 from dashboard.site.models import Job
 from dashboard.site.monitoring import jobs
 from ingest.rollups import freshness
@@ -58,6 +59,14 @@ def job_metrics() -> Iterator[Metric]:
     yield gauge("jobs_stalled", "Periodic tasks that are overdue.", jobs.stalled().count())
 
 
+def alert_metrics() -> Iterator[Metric]:
+    health = alerting_health()
+    deliveries = {(state,): getattr(health, f"deliveries_{state}") for state in ("waiting", "failed", "sent")}
+    yield gauge("alerts_last_evaluation_timestamp_seconds", "When rules last ran.", health.last_evaluated_at)
+    yield gauge("alerts_firing", "Alerts that are firing.", health.firing)
+    yield gauge("alert_deliveries", "Notifications, by what became of them.", deliveries, ["state"])
+
+
 def bounded_sums() -> dict[tuple[str, ...], Sums]:
     first_seen = Series.objects.values_list(*LABELS).annotate(first=Min("id")).order_by("first")
     named = {row[:-1] for row in first_seen[:NAMED_COMBINATIONS]}
@@ -92,5 +101,5 @@ def cache_metrics() -> Iterator[Metric]:
 
 class LedgerCollector(Collector):
     def collect(self) -> Iterator[Metric]:
-        for part in (intake_metrics, job_metrics, cache_metrics):
+        for part in (intake_metrics, job_metrics, alert_metrics, cache_metrics):
             yield from part()
