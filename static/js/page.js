@@ -15,6 +15,8 @@ document.addEventListener("click", async ({ target }) => {
   }
 });
 
+document.addEventListener("keyup", ({ key, target }) => key === "Tab" && closeMenus(target));
+
 document.addEventListener("keydown", ({ key, target }) => {
   if (key !== "Escape") return;
   target.closest(".menu")?.querySelector("summary").focus();
@@ -27,7 +29,10 @@ document.addEventListener("submit", (event) => {
 });
 
 document.addEventListener("change", async ({ target }) => {
-  if (target.closest("[data-autosubmit]")) target.form.requestSubmit();
+  if (target.closest("[data-autosubmit]")) {
+    sessionStorage.setItem("focus", target.id);
+    target.form.requestSubmit();
+  }
   if (target.matches("[data-values-url]")) {
     const choices = target.form.querySelector("[data-values]");
     const dimension = target.value;
@@ -46,6 +51,10 @@ for (const element of document.querySelectorAll("[data-reload-when]")) {
     if (response.ok && !response.redirected && (await response.json()).ready) location.reload();
   }, 2000);
 }
+
+// A field that submitted its form gets the keyboard back.
+document.getElementById(sessionStorage.getItem("focus"))?.focus();
+sessionStorage.removeItem("focus");
 
 // A table that scrolls sideways must be reachable by keyboard.
 for (const table of document.querySelectorAll(".table-wrap")) if (table.scrollWidth > table.clientWidth) table.tabIndex = 0;

@@ -6,14 +6,12 @@ from datetime import datetime
 
 from django.utils import timezone
 
-from dashboard.alerts.marks import marks_between
 from dashboard.pages import charts
+from dashboard.pages.alerts.evidence import chart_marks
 from dashboard.reports.figures import Figure, Value
 from dashboard.reports.query import UsageQuery
 from dashboard.reports.report import Row
 from ingest.rollups import calendar
-
-MARK_COLORS = {"release": "neutral", "alert": "bad"}
 
 
 def periods_of(query: UsageQuery) -> list[datetime]:
@@ -39,11 +37,6 @@ def time_chart(
         kind,
         query.currency,
         stacked=stacked,
-        marks=marks_of(query) if marked else (),
+        marks=chart_marks(query.start, query.end, query.filters) if marked else (),
         unfinished=calendar.following(periods[-1], query.interval or query.natural_interval) > min(now, query.end),
     )
-
-
-def marks_of(query: UsageQuery) -> list[charts.Mark]:
-    marks = marks_between(query.start, query.end, query.filters)
-    return [charts.Mark(mark.at, mark.label, MARK_COLORS[mark.kind], mark.url, mark.kind) for mark in marks]
