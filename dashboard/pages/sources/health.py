@@ -18,6 +18,7 @@ from ingest.usage.models import Problem
 
 WINDOW = timedelta(days=7)
 NAMED_MODELS = 5
+MANY = 0.01  # Of requests. A few streams are always cut off.
 
 Level = Literal["bad", "warn", "info"]  # The figures are incomplete, may mislead, or could say more.
 LEVELS: tuple[Level, ...] = ("bad", "warn", "info")
@@ -96,7 +97,7 @@ class AppHealth:
         # A call that failed has no usage to send.
         if (missing := sums.missing_usage - sums.errors) > 0:
             yield Finding(
-                "bad",
+                "bad" if missing >= sums.requests * MANY else "warn",
                 "Missing usage",
                 f"{self._share(missing)} came without token counts, not counting failed ones.",
                 "For OpenAI-style streams, set stream_options.include_usage and read the stream to its end.",

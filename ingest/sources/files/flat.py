@@ -45,9 +45,12 @@ def to_event(record: Record, labels: Record) -> Record:
         event["session"] = f"{event.get('session', '')}/{subagent}"  # It has a conversation of its own.
     if not any(isinstance(event.get(block), dict) for block in BLOCKS) and not COUNTS.isdisjoint(event):
         counts = {name: as_number(event.pop(name)) for name in COUNTS.intersection(event)}
-        event = {name: value for name, value in event.items() if name not in BLOCKS}  # An answer's text, or a total.
+        for block in BLOCKS:
+            event.pop(block, None)  # An answer's text, or a total.
         event |= _usage({name: count for name, count in counts.items() if count is not None})
-    return event | {name: as_number(event[name]) for name in NUMBER_FIELDS.intersection(event)}
+    for name in event.keys() & NUMBER_FIELDS:
+        event[name] = as_number(event[name])
+    return event
 
 
 def _usage(counts: Record) -> Record:

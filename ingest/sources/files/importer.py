@@ -59,12 +59,14 @@ class Importer:
                     summary.reject(source, line, "JSON is nested too deeply")
         if has_usage:
             summary.files += 1
-        elif among_others:
-            summary.other_files += 1
-            summary.rejected = rejected_before
-            del summary.rejections[rejected_before:]
-        else:
-            raise TableError(NO_USAGE)
+            return
+        # The fault is the file's, and not each line's.
+        first = "".join(f" Line {number}: {reason}." for _, number, reason in summary.rejections[rejected_before:][:1])
+        summary.rejected = rejected_before
+        del summary.rejections[rejected_before:]
+        if not among_others:
+            raise TableError(NO_USAGE + first)
+        summary.other_files += 1
 
     def _parts(self, member: Member, name: str) -> Iterator[tuple[Source, Records]]:
         if unit := json_files.layout(member):

@@ -1,9 +1,10 @@
 """The rows of a CSV file or worksheet, as flat records with typed values."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from itertools import chain, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from ingest.sources.files import flat
 from ingest.sources.files.json_files import Records, Reject
@@ -17,7 +18,12 @@ NAMES = {column_key(name): name for name in (*FIELDS, *flat.ALIASES, *flat.COUNT
 NAMES |= {column_key(f"tokens.{name}"): name for name in ("input", "cache_read", "cache_write", "output")}
 USAGE_KEYS = frozenset(key for key, name in NAMES.items() if name in (*flat.COUNTS, "usage", "response"))
 
-Reader = Callable[[Row, str], Any]
+
+class Column(NamedTuple):
+    heading: str
+    name: str
+    read: Callable[[Row, str], Any]
+    parents: Sequence[str] = ()  # `usage.input_tokens` is a path.
 
 
 def usage_tables(member: Member, options: Options) -> Iterator[Table]:
@@ -28,7 +34,7 @@ def usage_tables(member: Member, options: Options) -> Iterator[Table]:
 
 
 def read_rows(table: Table, member: Member, options: Options, reject: Reject) -> Records:
-    columns = [(heading, *_meaning(heading, options)) for heading in _headings(table)]
+    columns = [_column(heading, options) for heading in _headings(table)]
     counts_end = max(position for position, key in enumerate(table.keys, 1) if key in USAGE_KEYS or "tokens" in key)
 
     def reject_row(line: int, error: TableError) -> None:
@@ -56,32 +62,33 @@ def _headings(table: Table) -> list[str]:
     return [heading for heading, key in zip(table.header, table.keys, strict=True) if key and key not in vague]
 
 
-def _record(row: Row, columns: list[tuple[str, list[str], Reader]]) -> Record:
-    record: Record = {}
-    for heading, (*parents, name), read in columns:
-        if (value := read(row, heading)) not in (None, ""):
-            owner = record
-            for parent in parents:
-                owner = owner.setdefault(parent, {})
-                if not isinstance(owner, dict):
-                    raise row.error(f"{parent} is given twice")
-            owner[name] = value
-    return record
-
-
-def _meaning(heading: str, options: Options) -> tuple[list[str], Reader]:
-    """Where a column's value goes in the record, and how it is read. `usage.input_tokens` is a path."""
+def _column(heading: str, options: Options) -> Column:
     name = NAMES.get(column_key(heading))
     if name is None:
-        path = (heading if heading[0].islower() else heading.lower()).split(".")
-        if path[0] not in JSON_COLUMNS:
-            return [heading], Row.text
-        return path, Row.integer if path[0] == "tokens" or "token" in path[-1].lower() else Row.text
+        *parents, name = (heading if heading[0].islower() else heading.lower()).split(".")
+        if not parents or parents[0] not in JSON_COLUMNS:
+            return Column(heading, heading, Row.text)
+        is_count = parents[0] == "tokens" or "token" in name.lower()
+        return Column(heading, name, Row.integer if is_count else Row.text, parents)
     if flat.ALIASES.get(name, name) == "timestamp":
-        return [name], lambda row, column: _moment(row, column, options)
+        return Column(heading, name, partial(_moment, options=options))
     if name in flat.COUNTS or name == "prefix_tokens":
-        return [name], Row.integer
-    return [name], _json if name in JSON_COLUMNS else _float if name in NUMBER_FIELDS else Row.text
+        return Column(heading, name, Row.integer)
+    return Column(heading, name, _json if name in JSON_COLUMNS else _float if name in NUMBER_FIELDS else Row.text)
+
+
+def _record(row: Row, columns: list[Column]) -> Record:
+    record: Record = {}
+    for heading, name, read, parents in columns:
+        if (value := read(row, heading)) is None or value == "":
+            continue
+        owner = record
+        for parent in parents:
+            owner = owner.setdefault(parent, {})
+            if not isinstance(owner, dict):
+                raise row.error(f"{parent} is given twice")
+        owner[name] = value
+    return record
 
 
 def _moment(row: Row, column: str, options: Options) -> datetime | None:
