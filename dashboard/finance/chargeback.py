@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from datetime import date
+from datetime import UTC, date
 from decimal import Decimal
 from itertools import product
 
 from dashboard.finance.cents import to_cents
 from dashboard.finance.statement import CHARGEBACK_DIMENSIONS, Chargeback, Share, total
-from ingest.billing.periods import DAY, midnight
+from ingest.billing.periods import days_between, midnight
 from ingest.billing.reconciliation import Reconciliation
 from ingest.billing.reconciliation.results import Row
 from ingest.rollups.selection import Selection
@@ -21,7 +21,7 @@ Metered = dict[str, list[tuple[str, Payer, Decimal]]]  # By model: account, paye
 
 def chargebacks(month: Selection, bills: list[Reconciliation], currency: str) -> dict[str, Chargeback]:
     metered = read_sums(month, CHARGEBACK_DIMENSIONS, currency=currency)
-    owed = sorted(debt for bill in bills for debt in _debts(bill))  # Sums of quotients depend on their order.
+    owed = sorted(debt for bill in bills if bill.is_known for debt in _debts(bill))  # Sums of quotients depend on their order.
     billed = total(bill.billed for bill in bills if bill.is_known)
     found = {}
     for position, dimension in enumerate(CHARGEBACK_DIMENSIONS):
@@ -50,7 +50,7 @@ def _share(name: str, sums: Sums, billed: Decimal) -> Share:
 
 
 def _debts(bill: Reconciliation) -> Iterator[tuple[Payer, Decimal]]:
-    metered = {day: _metered_on(day, bill) for day in bill.compared_days}
+    metered = _metered_by_day(bill)
     for row in bill.rows:
         weights = _weights(row, [metered.get(row.day, {})])
         if not weights or round(total(weights.values()) - row.metered, 6):
@@ -60,11 +60,14 @@ def _debts(bill: Reconciliation) -> Iterator[tuple[Payer, Decimal]]:
             yield from ((payer, row.matched * weight / whole) for payer, weight in weights.items())
 
 
-def _metered_on(day: date, bill: Reconciliation) -> Metered:
-    selection = Selection(midnight(day, bill.zone), midnight(day + DAY, bill.zone), {"provider": [bill.provider]})
-    metered: Metered = defaultdict(list)
-    for group, sums in read_sums(selection, ("model", "account", *CHARGEBACK_DIMENSIONS), None, bill.currency).items():
-        metered[group.labels[0]].append((group.labels[1], group.labels[2:], sums.cost))
+def _metered_by_day(bill: Reconciliation) -> dict[date, Metered]:
+    days = {midnight(day, bill.zone).astimezone(UTC): day for day in days_between(bill.start, bill.end)}
+    selection = Selection(bill.starts, bill.ends, {"provider": [bill.provider]})
+    labels = ("model", "account", *CHARGEBACK_DIMENSIONS)
+    metered: dict[date, Metered] = {day: defaultdict(list) for day in bill.compared_days}
+    for group, sums in read_sums(selection, labels, currency=bill.currency, periods=list(days)).items():
+        if group.period and (day := days[group.period]) in metered:
+            metered[day][group.labels[0]].append((group.labels[1], group.labels[2:], sums.cost))
     return metered
 
 

@@ -46,7 +46,7 @@ def withdraw_term(term: Term, actor: object, reason: str = "") -> None:
 
 
 def warnings_about(terms: Sequence[Term]) -> list[str]:
-    return [warning for _, warnings in warnings_wanted.send(None, terms=terms) for warning in warnings]
+    return [warning for _, warnings in warnings_wanted.send(None, terms=terms) for warning in warnings or ()]
 
 
 def record_catalogue() -> None:

@@ -43,8 +43,8 @@ class RateField(forms.DecimalField):
         options = {"required": False, "min_value": 0} | options
         super().__init__(label=label, max_value=limits.PRICE_PER_MILLION, decimal_places=RATE_PLACES, **options)
 
-    def to_python(self, value: Any) -> Decimal | None:
-        number = super().to_python(value)
+    def to_python(self, value: Any) -> Any:
+        number: Any = super().to_python(value)
         # A rate that went through a float, such as 0.30000000000000004, loses only that noise.
         if number and number.is_finite() and Decimal("1e-6") <= number <= limits.PRICE_PER_MILLION:
             return round(number, RATE_PLACES)
