@@ -10,7 +10,7 @@ A module may define any of:
 from importlib import import_module
 from typing import Any
 
-STORIES = ("company", "releases", "misses", "bills")
+STORIES = ("company", "releases", "misses", "bills", "close")
 
 
 def hooks(name: str) -> list[Any]:
