@@ -4,7 +4,7 @@ document.documentElement.classList.toggle("dark-mode", matchMedia("(prefers-colo
 SwaggerUIBundle({
   dom_id: "#api-docs",
   spec: JSON.parse(document.getElementById("api-schema").textContent),
-  deepLinking: true,
+  deepLinking: false,
   defaultModelsExpandDepth: 0,
   validatorUrl: null,
 });

@@ -158,6 +158,7 @@ SPECTACULAR_SETTINGS = {
     "OAS_VERSION": "3.1.0",
     "SCHEMA_PATH_PREFIX": "(/api)?/v1",
     "POSTPROCESSING_HOOKS": ["drf_spectacular.hooks.postprocess_schema_enums", "ingest.openapi.add_components"],
+    "TAGS": [{"name": name} for name in ("events", "metrics", "releases", "alerts", "prices", "bills")],
     "COMPONENT_SPLIT_REQUEST": True,
 }
 
