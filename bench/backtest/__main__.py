@@ -5,15 +5,16 @@ import os
 from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Iterable
+from itertools import groupby
 from math import ceil, inf
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
 
-from bench.backtest.cases import Case, Fault, Source
+from bench.backtest.cases import Case, Fault, Request, Source
 from bench.backtest.scenarios import simulated_sources
-from bench.backtest.traces import trace_sources
-from dashboard.alerts.evidence.judge import judge
+from bench.backtest.traces import cut_into, read_traces
+from dashboard.alerts.evidence.judge import BASELINE_CALLS, find_drop, judge
 
 CASES: dict[Fault, int] = {"none": 100, "full": 40, "half": 40, "partial": 20}  # For each source.
 WITHIN: dict[Fault, int] = {"none": 200, "full": 30, "half": 100, "partial": 30}
@@ -50,6 +51,13 @@ def plain_threshold(case: Case) -> float | None:
         if len(window) >= 20 and read / size < usual - 0.1:
             return call.at
     return None
+
+
+def count_drops(trace: list[Request], *, bare: bool) -> int:
+    """How many separate drops the test behind the rule "dropped with no release" finds, looking every 50 requests."""
+    calls = Case(trace).calls(bare=bare)
+    looks = (find_drop(calls[max(end - BASELINE_CALLS, 0) : end]) for end in range(50, len(calls), 50))
+    return sum(dropped for dropped, _ in groupby(test is not None for test in looks))
 
 
 def run(sources: dict[str, Source], scale: float, seed: str) -> dict[str, list[Result]]:
@@ -91,11 +99,12 @@ def main() -> None:
     parser.add_argument("--tuning", action="store_true", help="use the traffic on which the test was tuned")
     parser.add_argument("--only", default="", help="keep the sources whose name holds this text")
     options = parser.parse_args()
-    sources = simulated_sources()
+    traces = {}
     if samples := os.environ.get("CACHELEDGER_SAMPLES"):
-        sources = trace_sources(Path(samples) / "traces", tuning=options.tuning) | sources
+        traces = read_traces(Path(samples) / "traces", tuning=options.tuning)
     else:
         print("CACHELEDGER_SAMPLES is not set, so the recorded traces are left out.\n")
+    sources = {name: cut_into(trace) for name, trace in traces.items()} | simulated_sources()
     sources = {name: source for name, source in sources.items() if options.only in name}
     results = run(sources, options.scale, "tuning" if options.tuning else "reported")
 
@@ -106,6 +115,10 @@ def main() -> None:
         print("\n" + HEADER.format(f"Traffic, {detector}"))
         for name in sources:
             print(table_row(name, (result for result in results[detector] if result.source == name)))
+    print("\n| Trace, untouched | Requests | Drops found with `session` | Without |\n|---|--:|--:|--:|")
+    for name in sorted(traces.keys() & sources.keys()):
+        drops = (count_drops(traces[name], bare=bare) for bare in (False, True))
+        print(f"| {name} | {len(traces[name]):,} | {' | '.join(map(str, drops))} |")
 
 
 if __name__ == "__main__":

@@ -35,6 +35,13 @@ def _tenant_mix(base: Workload, release: dict[str, Any]) -> Workload:
     return base.then(RELEASED, tenant_groups={"enterprise": 1, "free": 4}, **release)
 
 
+def _canary_with_tenant_prefixes(base: Workload, release: dict[str, Any]) -> Workload:
+    """The canary sees each tenant too rarely to keep its prefix warm."""
+    tools, system = release["segments"]
+    base = replace(base, tenants=5, segments=(TOOLS, SYSTEM._replace(per_tenant=True)))
+    return base.then(RELEASED, share=0.05, version=NEW, segments=(tools, system._replace(per_tenant=True)))
+
+
 def _rollback(base: Workload, release: dict[str, Any]) -> Workload:
     """The version is withdrawn and brought back, so it warms up twice."""
     withdrawn = base.then(RELEASED, **release).then(RELEASED + 5 * MINUTE, version=base.version, segments=base.segments)
@@ -43,6 +50,7 @@ def _rollback(base: Workload, release: dict[str, Any]) -> Workload:
 
 SCENARIOS: dict[str, Scenario] = {
     "5% canary": lambda base, release: base.then(RELEASED, share=0.05, **release),
+    "5% canary, a prefix per tenant": _canary_with_tenant_prefixes,
     "night lull": lambda base, release: base.then(RELEASED, per_hour=base.per_hour / 20, **release),
     "bursts": lambda base, release: base.then(
         RELEASED, per_hour=base.per_hour / 5, burst=20, burst_seconds=2, **release

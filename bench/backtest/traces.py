@@ -82,7 +82,7 @@ def cut_into(trace: list[Request]) -> Source:
     return make_case
 
 
-def trace_sources(folder: Path, *, tuning: bool) -> dict[str, Source]:
+def read_traces(folder: Path, *, tuning: bool) -> dict[str, list[Request]]:
     """No request is in both the tuning set and the reported set."""
 
     def half(trace: list[Request]) -> list[Request]:
@@ -92,4 +92,4 @@ def trace_sources(folder: Path, *, tuning: bool) -> dict[str, Source]:
     traces = {name: read_usage_trace(folder / f"{name}.jsonl.gz") for name in whole}
     traces["openai-entire-git-sync"] = half(read_usage_trace(folder / "openai-entire-git-sync.jsonl.gz"))
     traces["mooncake-conversation"] = half(read_block_trace(folder / "blocks-mooncake-conversation.jsonl.gz"))
-    return {name: cut_into(trace) for name, trace in traces.items()}
+    return traces

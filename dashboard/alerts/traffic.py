@@ -40,11 +40,6 @@ def in_order(*runs: Iterable[Call]) -> list[Call]:
     return sorted((call for run in runs for call in run), key=lambda call: call.at)
 
 
-def hit_rate(calls: Iterable[Call]) -> float | None:
-    measured = [call for call in calls if call.size]
-    return sum(call.read for call in measured) / sum(call.size for call in measured) if measured else None
-
-
 class Subject(NamedTuple):
     """What is watched as one: a prompt in an environment, or an app's requests that name no prompt."""
 

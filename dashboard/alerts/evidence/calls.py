@@ -1,3 +1,5 @@
+from collections.abc import Iterable
+
 from msgspec import Struct
 
 
@@ -37,3 +39,8 @@ class Call(Struct, gc=False):
     def stored(self) -> int:
         """The tokens that this request left in the cache."""
         return self.read + self.written if self.written is not None and self.read + self.written else self.size
+
+
+def hit_rate(calls: Iterable[Call]) -> float | None:
+    measured = [call for call in calls if call.size]
+    return sum(call.read for call in measured) / sum(call.size for call in measured) if measured else None

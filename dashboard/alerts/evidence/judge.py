@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
-from dashboard.alerts.evidence.calls import Call
+from dashboard.alerts.evidence.calls import Call, hit_rate
 from dashboard.alerts.evidence.misses import BASELINE_TRIALS, Baseline, MissTest, run_miss_test
 from dashboard.alerts.evidence.outcomes import OUTCOMES, worsened_at
 from dashboard.alerts.evidence.trials import Trial, find_trials
@@ -12,6 +12,7 @@ from dashboard.alerts.evidence.trials import Trial, find_trials
 BASELINE_CALLS = 2_000
 WATCHED_CALLS = 3_000  # For errors and quality.
 WATCHED_TRIALS = 400  # A break that begins later is not the release's doing.
+LEAST_DROP = 0.1
 DROP_TRIALS = 30  # The fewest trials since a drop began that can confirm it.
 
 
@@ -59,19 +60,27 @@ def _also_broken(baseline: Baseline, older: Sequence[Trial], test: MissTest) -> 
     return run_miss_test(baseline, meanwhile).broken_at is not None
 
 
-def find_drop(calls: Sequence[Call]) -> MissTest | None:
-    """A break that is still going on at the end of these calls, judged against the calls before it began."""
+class Drop(Struct):
+    began_at: float
+    decided_at: float
+    hit_rate_before: float
+
+
+def find_drop(calls: Sequence[Call], least: float = LEAST_DROP) -> Drop | None:
+    """A break that is still going on at the end of these calls, and has cost at least this much hit rate."""
     trials = find_trials(calls)
     onset = _likeliest_onset(trials)
     if onset is None:
         return None
     baseline = Baseline(trials[:onset])
-    test = run_miss_test(baseline, trials[onset:])
-    ongoing = run_miss_test(baseline, trials[-2 * DROP_TRIALS :])
-    if test.broken_at is None or ongoing.evidence < 0.5:
+    test, ongoing = run_miss_test(baseline, trials[onset:]), run_miss_test(baseline, trials[-2 * DROP_TRIALS :])
+    if test.broken_since is None or test.broken_at is None or ongoing.evidence < 0.5:
         return None
-    test.broken_at = max(test.broken_at, trials[onset + DROP_TRIALS - 1].call.at)
-    return test
+    before = hit_rate(call for call in calls if call.at < test.broken_since) or 0
+    since = [call for call in calls if call.at >= test.broken_since]
+    if max(hit_rate(since) or 0, hit_rate(since[-2 * DROP_TRIALS :]) or 0) > before - least:
+        return None
+    return Drop(test.broken_since, max(test.broken_at, trials[onset + DROP_TRIALS - 1].call.at), before)
 
 
 def _likeliest_onset(trials: Sequence[Trial]) -> int | None:

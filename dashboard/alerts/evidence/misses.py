@@ -25,7 +25,7 @@ UNCHANGED_TRIALS = 150  # A cache that mostly missed before gives little evidenc
 # The share of requests that each kind of break is supposed to hit: after a hit in their thread, and after a miss.
 HALF, ALL, SOME_THREADS = BREAKS = (0.5, 0.5), (0.99, 0.99), (0.12, 0.95)
 LEAST_MISS_RATE = 0.03
-LEAST_REPEAT_RATE = 0.4  # Of a miss after a miss.
+LEAST_REPEAT_RATE = 0.33  # Of a miss after a miss.
 MOST_MISS_RATE = 0.99
 PARTIAL_LOSS = 0.2  # Of the share that is usually read.
 PRIOR_TRIALS = 10  # The weight of the wider rate in a place's own.

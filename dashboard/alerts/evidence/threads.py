@@ -17,7 +17,8 @@ UNSTATED_SECONDS = 3.0  # How long a cold write takes when the event has no timi
 BLOCK_TOKENS = 512  # Caches that report no writes read in whole blocks, up to this size.
 GROWTH_TOKENS, GROWTH_SHARE = 8_000, 0.25  # The most that one turn plausibly adds to a conversation.
 CANDIDATES = 200  # Threads tried for one request, which bounds the work under heavy traffic.
-RECENT = 40
+RECENT = 40  # Requests.
+CANARY_CALLS = 4
 CONVERSATIONAL_SHARE = 0.1
 FULL_READ = 0.8  # Of the share of a prompt that is usually read.
 
@@ -71,7 +72,7 @@ class InferredThreads:
         self.by_stored: list[Thread] = []
         self.by_prefix: dict[tuple[str, str | int | None], Thread] = {}
         self.tokens_read = self.tokens_offered = 0  # Of the requests that read anything.
-        self.latest_versions: deque[str] = deque(maxlen=2 * RECENT)
+        self.latest: deque[Call] = deque(maxlen=10 * RECENT)
         self.opening_reads: deque[int] = deque(maxlen=RECENT)  # Of requests that continued no thread.
         self.reads: Counter[bool] = Counter()  # By whether they carried a conversation on.
 
@@ -88,7 +89,7 @@ class InferredThreads:
             self.tokens_read += call.read
             self.tokens_offered += call.size
             self.reads[thread is not None and call.read > thread.entries[call.version].call.read] += 1
-        self.latest_versions.append(call.version)
+        self.latest.append(call)
         if not self.conversational:
             thread = self._sharing_prefix(call)
         elif thread is None:
@@ -117,11 +118,15 @@ class InferredThreads:
         return self._likeliest(call, [it for it in nearby if it.size <= call.size or call.version not in it.entries])
 
     def _canary_lost_shared_prefix(self, call: Call) -> bool:
-        """A canary never runs out of cold threads, but even they would read the prefix that all threads share."""
-        versions = list(self.latest_versions)
-        since_first = versions[versions.index(call.version) :]
-        is_canary = len(since_first) > RECENT / 4 and since_first.count(call.version) < len(since_first) / 3
-        return is_canary and sum(read > 2 * call.read for read in self.opening_reads) > 0.8 * RECENT
+        """A canary never runs out of cold threads. But if it fails to read even what an opening request reads, and
+        more often than conversations open, then warming up is not the reason."""
+        own = [it for it in self.latest if it.version == call.version]
+        since_first = sum(it.at >= own[0].at for it in self.latest)
+        if len(own) > since_first / 3 or len(own) < CANARY_CALLS or len(self.opening_reads) < RECENT:
+            return False
+        shared = sorted(self.opening_reads)[RECENT // 5] / 2
+        lost = sum(it.read < shared for it in own) / len(own)
+        return call.read < shared and lost > self.reads[False] / self.reads.total() + 0.15
 
     def _sharing_prefix(self, call: Call) -> Thread:
         """Outside conversations, a prefix is known by its fingerprint or else by the length that is read in full."""

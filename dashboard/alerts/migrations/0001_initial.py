@@ -1,9 +1,10 @@
+import uuid
+
 import django.core.serializers.json
 import django.db.models.deletion
 import django.db.models.functions.datetime
 import django.db.models.functions.text
 import django.utils.timezone
-import uuid
 from django.db import migrations, models
 
 

@@ -80,7 +80,7 @@ class Judgement(models.Model):
         if not self.trials:
             return "No request has yet followed another closely enough that it should have hit."
         kind = "missed all or part of the cache" if self.partial_misses else "missed the cache"
-        counted = f"{self.misses:,} of {self.trials:,} requests that should have hit {kind}"
+        counted = f"Of its first {self.trials:,} requests that should have hit, {self.misses:,} {kind}"
         if not self.baseline_trials:
             return f"{counted}. There is no earlier version to compare with."
         compared = f"{counted}, against {self.baseline_miss_rate:.0%} before the release."

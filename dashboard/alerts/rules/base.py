@@ -39,6 +39,11 @@ class Recovery(NamedTuple):
 Finding = Breach | Recovery
 
 
+def is_costly(cost: Decimal | None, least: float) -> bool:
+    """An unknown cost may be any size."""
+    return not least or cost is None or cost >= least
+
+
 class Threshold(NamedTuple):
     label: str
     default: float

@@ -5,10 +5,10 @@ from math import inf
 
 from django.conf import settings
 
-from dashboard.alerts.evidence.calls import Call, Place
-from dashboard.alerts.evidence.judge import find_drop
-from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Threshold
-from dashboard.alerts.traffic import hit_rate, moment
+from dashboard.alerts.evidence.calls import Call, Place, hit_rate
+from dashboard.alerts.evidence.judge import LEAST_DROP, find_drop
+from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Threshold, is_costly
+from dashboard.alerts.traffic import moment
 from dashboard.alerts.verdicts.comparison import Side, compare_periods
 from dashboard.alerts.watch import Watch
 
@@ -31,16 +31,11 @@ def check(watch: Watch, points: float, cost_per_hour: float) -> Iterator[Finding
     if now is None or now > (Side(watch.subject.selection(watch.start, watch.now)).hit_rate or 0) - drop / 4:
         return
     calls = _not_of_a_suspect_release(watch, watch.earlier + watch.recent)
-    test = find_drop(calls)
-    if test is None or test.broken_since is None or test.broken_at is None:
-        return
-    before = hit_rate(call for call in calls if call.at < test.broken_since) or 0
-    breach = _breach(
-        watch, moment(test.broken_since), before, [it for it in calls if it.at >= test.broken_since], test.broken_at
-    )
-    is_costly = not cost_per_hour or breach.cost_per_hour is None or breach.cost_per_hour >= cost_per_hour
-    if is_costly and max(now, breach.hit_rate_after or 0) <= before - drop:
-        yield breach
+    if found := find_drop(calls, drop):
+        since = [call for call in calls if call.at >= found.began_at]
+        breach = _breach(watch, moment(found.began_at), found.hit_rate_before, since, found.decided_at)
+        if is_costly(breach.cost_per_hour, cost_per_hour):
+            yield breach
 
 
 def _not_of_a_suspect_release(watch: Watch, calls: list[Call]) -> list[Call]:
@@ -81,10 +76,10 @@ RULE = Rule(
     kind="hit_rate_drop",
     title="The hit rate dropped with no release",
     description="Requests that should hit have started to miss, as after a gateway or provider change. "
-    "It resolves within half of this drop of the former rate.",
+    "It resolves when the shortfall is under half the least drop.",
     check=check,
     thresholds={
-        "points": Threshold("Least drop, in points", 10, 1, 100),
+        "points": Threshold("Least drop, in points", 100 * LEAST_DROP, 1, 100),
         "cost_per_hour": Threshold("Least extra cost per hour", 0),
     },
     pages=True,

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
+from dashboard.alerts.evidence.calls import hit_rate
 from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Threshold
-from dashboard.alerts.traffic import hit_rate
 from dashboard.alerts.verdicts.comparison import hit_rate_of
 from dashboard.alerts.watch import Watch
 

@@ -3,11 +3,11 @@ from statistics import fmean
 
 from django.conf import settings
 
-from dashboard.alerts.evidence.calls import Call
+from dashboard.alerts.evidence.calls import Call, hit_rate
 from dashboard.alerts.evidence.outcomes import OUTCOMES
 from dashboard.alerts.models import Alert, Judgement
-from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Threshold
-from dashboard.alerts.traffic import hit_rate, moment
+from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Threshold, is_costly
+from dashboard.alerts.traffic import moment
 from dashboard.alerts.verdicts.comparison import Comparison, compare_release
 from dashboard.alerts.watch import Watch
 from dashboard.diagnosis.findings.misses import read_misses
@@ -36,7 +36,7 @@ def check(watch: Watch, cost_per_hour: float) -> Iterator[Finding]:
         comparison = compare_release(judgement, since=began)
         recovered = _recovered(judgement, comparison, _calls_after(watch, judgement, decided.timestamp()))
         extra = comparison.extra_cost_per_hour
-        if alert or judgement.reason != "cache" or not cost_per_hour or extra is None or extra >= cost_per_hour:
+        if alert or judgement.reason != "cache" or is_costly(extra, cost_per_hour):
             cause = read_misses(comparison.new.selection).summary if judgement.reason == "cache" else ""
             advice = f"Roll back to {judgement.previous_version}." if judgement.previous_version else ""
             yield Breach(

@@ -48,7 +48,7 @@ def alert_detail(request: HttpRequest, pk: int) -> HttpResponse:
     }
     if judgement and alert.kind == "release_regressed":
         context["evidence"] = Evidence(judgement)
-    elif alert.prompt:
+    elif alert.prompt and alert.hit_rate_after is not None:
         subject, end = Subject(alert.environment, alert.prompt), alert.resolved_at or alert.breached_at
         start = max(alert.began_at, end - 2 * DAY)
         context["chart"] = hit_rate_chart(subject, start - DAY, end, alert.prompt_version)

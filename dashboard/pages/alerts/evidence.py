@@ -1,7 +1,6 @@
 """What the release and alert pages show of a judgement, in the order of an on-call engineer's questions."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -12,13 +11,14 @@ from django.urls import reverse
 from django.utils import timezone
 
 from dashboard.alerts.health import last_evaluation
-from dashboard.alerts.marks import marks_between
-from dashboard.alerts.models import Judgement
+from dashboard.alerts.models import Judgement, Stream
 from dashboard.alerts.traffic import Subject
 from dashboard.alerts.verdicts.comparison import compare_release, hit_rate_of
 from dashboard.pages import charts
 from dashboard.pages.components import Change, change
+from dashboard.pages.usage.timeline import marks_of
 from dashboard.reports.figures import Value
+from dashboard.reports.query import UsageQuery
 from ingest.rollups import calendar, freshness
 from ingest.rollups.selection import Selection
 from ingest.rollups.sums import read_sums
@@ -26,6 +26,7 @@ from ingest.rollups.totals import Sums
 
 DAY = timedelta(days=1)
 PLACES = ("model", "region", "tenant_group")
+GRACE = timedelta(seconds=30)
 MOST_ROWS = 8
 LEAST_REQUESTS = 20  # On each side, for another prompt to say anything.
 FALL = 0.1
@@ -101,12 +102,13 @@ class Evidence:
         after = replace(self.selection, filters=filters, end=min(self.selection.end, start + DAY))
         before = replace(after, start=start - DAY, end=calendar.floor(start, "hour"))
         old, new = (_by(selection, ("prompt", "prompt_version")) for selection in (before, after))
+        # Sums are by the hour, so what ended at the release would pass for something that carried on.
+        streams = Stream.objects.filter(environment=self.subject.environment, last_seen__gt=start + GRACE)
+        carried_on = set(streams.values_list("prompt", "version")) - {(release.prompt, release.version)}
         rows = [
             _hit_rate_row(" ".join(labels).strip(), old[labels], sums)
             for labels, sums in new.items()
-            if labels != (release.prompt, release.version)
-            and labels in old
-            and min(sums.requests, old[labels].requests) >= LEAST_REQUESTS
+            if labels in carried_on and labels in old and min(sums.requests, old[labels].requests) >= LEAST_REQUESTS
         ]
         return sorted(rows, key=lambda row: -row.fall)
 
@@ -144,11 +146,5 @@ def hit_rate_chart(subject: Subject, start: datetime, end: datetime, version: st
         charts.Series(name or "(not set)", [hit_rate_of(by_version[name].get(hour, Sums())) for hour in hours])
         for name in versions
     ]
-    return charts.time_series(hours, lines, "percent", marks=chart_marks(*selection.bounds, selection.filters))
-
-
-def chart_marks(start: datetime, end: datetime, filters: Mapping[str, Sequence[str]]) -> list[charts.Mark]:
-    return [
-        charts.Mark(mark.at, mark.label, "bad" if mark.kind == "alert" else "neutral", mark.url)
-        for mark in marks_between(start, end, filters)
-    ]
+    marks = marks_of(UsageQuery(*selection.bounds, selection.filters))
+    return charts.time_series(hours, lines, "percent", marks=marks)

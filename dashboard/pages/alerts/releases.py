@@ -37,7 +37,7 @@ def release_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "judgement": judgement,
         "evidence": judgement and Evidence(judgement),
         "no_traffic": NO_TRAFFIC,
-        "alerts": release.alerts.exclude(state=State.PENDING)[:10],
+        "alerts": release.alerts.exclude(state=State.PENDING).order_by("state", "-severity", "-began_at")[:10],
         "revocation": RevocationForm(),
         "may_act": has_role(request.user, Role.ON_CALL),
     }

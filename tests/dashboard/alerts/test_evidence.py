@@ -118,5 +118,5 @@ def test_a_prompts_first_version_cannot_regress():
 
 def test_a_drop_that_is_over_is_not_reported():
     dropped = BASELINE + calls("v1", 1_000, 60, read=lambda n: 0)
-    assert find_drop(dropped).broken_since == 1_000
+    assert find_drop(dropped).began_at == 1_000
     assert find_drop(dropped + calls("v1", 1_300, 70)) is None
