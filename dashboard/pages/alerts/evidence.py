@@ -1,6 +1,7 @@
 """What the release and alert pages show of a judgement, in the order of an on-call engineer's questions."""
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -11,14 +12,13 @@ from django.urls import reverse
 from django.utils import timezone
 
 from dashboard.alerts.health import last_evaluation
+from dashboard.alerts.marks import marks_between
 from dashboard.alerts.models import Judgement, Stream
 from dashboard.alerts.traffic import Subject
 from dashboard.alerts.verdicts.comparison import compare_release, hit_rate_of
 from dashboard.pages import charts
 from dashboard.pages.components import Change, change
-from dashboard.pages.usage.timeline import marks_of
 from dashboard.reports.figures import Value
-from dashboard.reports.query import UsageQuery
 from ingest.rollups import calendar, freshness
 from ingest.rollups.selection import Selection
 from ingest.rollups.sums import read_sums
@@ -146,5 +146,11 @@ def hit_rate_chart(subject: Subject, start: datetime, end: datetime, version: st
         charts.Series(name or "(not set)", [hit_rate_of(by_version[name].get(hour, Sums())) for hour in hours])
         for name in versions
     ]
-    marks = marks_of(UsageQuery(*selection.bounds, selection.filters))
-    return charts.time_series(hours, lines, "percent", marks=marks)
+    return charts.time_series(hours, lines, "percent", marks=chart_marks(*selection.bounds, selection.filters))
+
+
+def chart_marks(start: datetime, end: datetime, filters: Mapping[str, Sequence[str]]) -> list[charts.Mark]:
+    return [
+        charts.Mark(mark.at, mark.label, "bad" if mark.kind == "alert" else "neutral", mark.url, mark.kind)
+        for mark in marks_between(start, end, filters)
+    ]
