@@ -15,7 +15,7 @@ from ingest.formats.tokens import METERS, Flag
 from ingest.rollups import calendar
 from ingest.rollups.adding import PRICED
 from ingest.usage.hashing import identity_hasher
-from ingest.usage.models import LABELS, Series
+from ingest.usage.models import LABELS
 from ingest.usage.models.events import Status
 
 PREFIX_ORDER = ("tools", "schema", "system", "messages")  # Only the first segment that changes matters.
@@ -25,41 +25,51 @@ FINGERPRINT = f"""coalesce(hashtextextended(coalesce(
     prefix, nullif(segments - '{{{",".join(OUTSIDE_PREFIX)},messages}}'::text[], '{{}}')::text
 ), 0), 0)"""
 
-# Each column's SQL and its binary form. None may be null, so that all rows have one length.
+TIME = """date_part('epoch', "timestamp")"""
+
+# Each column's SQL and type. None may be null, so that a column's values are all of one length.
 COLUMNS = {
-    "time": ("""date_part('epoch', "timestamp")""", ">f8"),
-    "key": ("key", ">i8"),
-    "series_id": ("series_id", ">i4"),
-    **{meter: (meter, ">i4") for meter in METERS},
-    "flags": ("flags", ">i2"),
-    "succeeded": (f"status = {Status.OK}", "?"),
-    **{name: (f"coalesce({name}, 'NaN')::float4", ">f4") for name in ("ttft_ms", "latency_ms", "quality")},
-    **{name: (f"coalesce({name}, 0)", ">i8") for name in ("tenant", "session", "cache_key", "request_hash")},
-    "fingerprint": (FINGERPRINT, ">i8"),
+    "time": (TIME, "float8"),
+    "key": ("key", "int8"),
+    "series_id": ("series_id", "int4"),
+    **{meter: (meter, "int4") for meter in METERS},
+    "flags": ("flags", "int2"),
+    "succeeded": (f"status = {Status.OK}", "bool"),
+    **{name: (f"coalesce({name}, 'NaN')::float4", "float4") for name in ("ttft_ms", "latency_ms", "quality")},
+    **{name: (f"coalesce({name}, 0)", "int8") for name in ("tenant", "session", "cache_key", "request_hash")},
+    "fingerprint": (FINGERPRINT, "int8"),
     "fingerprint_text": (
         f"substr(textsend(coalesce(prefix, '')) || '\\x{'00' * NAME_BYTES}'::bytea, 1, {NAME_BYTES})",
-        f"S{NAME_BYTES}",
+        "bytea",
     ),
-    "prefix_tokens": ("coalesce(prefix_tokens, 0)", ">i4"),
-    "is_public": ("(prefix_scope = 'public') IS TRUE", "?"),
-    "is_private": ("(prefix_scope = 'private') IS TRUE", "?"),
-    "reason": (f"coalesce(array_position('{{{','.join(PROVIDER_REASONS)}}}'::text[], miss_reason), 0)", ">i4"),
+    "prefix_tokens": ("coalesce(prefix_tokens, 0)", "int4"),
+    "is_public": ("(prefix_scope = 'public') IS TRUE", "bool"),
+    "is_private": ("(prefix_scope = 'private') IS TRUE", "bool"),
+    "reason": (f"coalesce(array_position('{{{','.join(PROVIDER_REASONS)}}}'::text[], miss_reason), 0)", "int4"),
 }
-FORMS = {name: form for name, (_, form) in COLUMNS.items()} | {"card": ">i4"}
+TYPES = {name: kind for name, (_, kind) in COLUMNS.items()} | {"card": "int4"}
+DTYPES = {"int2": "i2", "int4": "i4", "int8": "i8", "float4": "f4", "float8": "f8", "bool": "?"}
+DTYPES["bytea"] = f"S{NAME_BYTES}"
 SOURCE = f"""
     SELECT "timestamp", charge, {", ".join(f"{sql} AS {name}" for name, (sql, _) in COLUMNS.items())}
-    FROM usage_event WHERE "timestamp" >= %(start)s AND "timestamp" < %(end)s
+    FROM usage_event WHERE "timestamp" >= %(start)b AND "timestamp" < %(end)b
 """
-COPY = f"COPY (SELECT {', '.join(FORMS)} FROM ({PRICED.replace('{source}', SOURCE)}) event) TO STDOUT (FORMAT binary)"
+# Each column arrives as one value, its binary forms end to end, since the driver's cost is by the row.
+LOAD = f"""
+    SELECT {", ".join(f"string_agg({kind}send({name}), '')" for name, kind in TYPES.items())}
+    FROM ({PRICED.replace("{source}", SOURCE)}) event
+"""
 # Statistics lag behind a table that is filling fast, and a plan built on them loops over the series for each event.
 PLANNER = "SET LOCAL enable_nestloop = off; SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0"
-# In COPY's binary format a row starts with its number of columns, and each column with its length.
-ROW = np.dtype([("columns", ">i2"), *(part for item in FORMS.items() for part in ((f"{item[0]} length", ">i4"), item))])
-HEADER_BYTES, TRAILER_BYTES = 19, 2
 
 SEGMENTS = f"""
     SELECT DISTINCT ON (1) {FINGERPRINT}, segments FROM usage_event
     WHERE "timestamp" = ANY(%b) AND segments IS NOT NULL
+"""
+SERIES = f"SELECT {', '.join(LABELS)} FROM usage_series WHERE id = ANY(%b) ORDER BY id"
+TRACES = f"""
+    SELECT {TIME}, {FINGERPRINT} * (prefix_scope IS DISTINCT FROM 'public')::int
+    FROM usage_event WHERE tenant = %b
 """
 
 
@@ -67,12 +77,14 @@ def load_requests(start: datetime, end: datetime) -> Requests:
     """The events of part of one day. Where times are equal, a write comes before the reads that it made possible."""
     with binary_cursor() as cursor:
         cursor.execute(PLANNER, binary=False)
-        with cursor.copy(COPY, {"start": start, "end": end, "days": [calendar.floor(start, "day")]}) as copy:
-            stream = b"".join(copy)
+        [values] = cursor.execute(LOAD, {"start": start, "end": end, "days": [calendar.floor(start, "day")]})
         cursor.execute(PLANNER.replace("= off", "TO DEFAULT").replace("= 0", "TO DEFAULT"), binary=False)
-    rows = np.frombuffer(stream[HEADER_BYTES:-TRAILER_BYTES], ROW)
-    rows = rows.take(np.lexsort([rows["key"], rows["cache_read"], rows["time"]]))
-    columns = {name: rows[name].astype(rows[name].dtype.newbyteorder("=")) for name in FORMS}
+    columns = {
+        name: np.frombuffer(value or b"", ">" + DTYPES[kind]).astype(DTYPES[kind])
+        for (name, kind), value in zip(TYPES.items(), values, strict=True)
+    }
+    order = np.lexsort([columns["key"], columns["cache_read"], columns["time"]])
+    columns = {name: column.take(order) for name, column in columns.items()}
     flags, series = columns.pop("flags"), columns.pop("series_id")
     return Requests(
         series=series,
@@ -88,7 +100,8 @@ def load_requests(start: datetime, end: datetime) -> Requests:
 
 def _profiles(series: Column) -> np.recarray:
     ids, positions = np.unique(series, return_inverse=True)
-    labels = Series.objects.filter(pk__in=ids.tolist()).order_by("pk").values_list(*LABELS)
+    with binary_cursor() as cursor:
+        labels = cursor.execute(SERIES, [ids.tolist()]).fetchall()
     profiles = np.array([*map(_profile, labels)], list(Profile.__annotations__.items()))
     return profiles.take(positions).view(np.recarray)
 
@@ -117,6 +130,13 @@ def name_changed_segments(requests: Requests, verdicts: Verdicts) -> Column:
     pairs = zip(before.tolist(), after.tolist(), strict=True)
     details[drifts] = [_first_changed(segments.get(old), segments.get(new)).encode() for old, new in pairs]
     return details
+
+
+def traces_of_tenant(tenant: int) -> tuple[Column, Column]:
+    """The times of a tenant's requests, and the fingerprints among them that are not public."""
+    with binary_cursor() as cursor:
+        rows = np.fromiter(cursor.execute(TRACES, [tenant]), [("time", float), ("fingerprint", np.int64)])
+    return rows["time"], np.setdiff1d(rows["fingerprint"], 0)
 
 
 def _first_changed(old: dict[str, str] | None, new: dict[str, str] | None) -> str:

@@ -55,7 +55,8 @@ def _work_for(seconds: float) -> bool:
     slices.mark_changed_slices()
     stale = Slice.objects.filter(is_stale=True).defer("misses", "sums")
     while (slice_ := stale.first()) and not (days and monotonic() > deadline):
-        _analyse(slice_)
+        if not slices.frozen_slices().filter(pk=slice_.pk).exclude(analysed_at=None).update(is_stale=False):
+            _analyse(slice_)
         days.add(slice_.day)
     rebuild_blocks(days)
     return slice_ is None

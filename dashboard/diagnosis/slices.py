@@ -4,14 +4,14 @@ from datetime import date, datetime, timedelta
 from functools import lru_cache
 
 import numpy as np
-from django.db.models import Min, QuerySet
+from django.db.models import Exists, Min, OuterRef, QuerySet
 
 from dashboard.diagnosis.analysis.tables import Packed
 from dashboard.diagnosis.analysis.timeline import MEMORY_SECONDS, Memory, changed_keys
 from dashboard.diagnosis.models import Block, Slice, StaleSpan
 from ingest.rollups.calendar import day_of, midnight
 from ingest.rollups.signals import Change
-from ingest.usage.models import Event
+from ingest.usage.models import Event, FrozenMonth
 
 # A slice is analysed whole, so its size bounds both memory and the cost of one late event. It is cut well below
 # its limit, so that a few late events do not cut it again.
@@ -62,6 +62,13 @@ def _start_over_if_zone_changed(since: date) -> set[date]:
     Slice.objects.all().delete()
     Block.objects.all().delete()
     return days
+
+
+def frozen_slices() -> QuerySet[Slice]:
+    """Those whose events retention has dropped, or is about to."""
+    return Slice.objects.filter(
+        Exists(FrozenMonth.objects.filter(start__lt=OuterRef("ends"), end__gt=OuterRef("starts")))
+    )
 
 
 def cut_to_size(slice_: Slice) -> None:

@@ -93,7 +93,7 @@ class Requests:
     reason: Column  # Counts from 1 through PROVIDER_REASONS.
 
     def only(self, wanted: Column) -> Self:
-        return type(self)(*(getattr(self, name)[wanted] for name in self.__dataclass_fields__))
+        return type(self)(*(getattr(self, name).compress(wanted, axis=0) for name in self.__dataclass_fields__))
 
     @cached_property
     def read(self) -> Column:

@@ -14,7 +14,7 @@ Table = Any  # A np.recarray, whose columns are attributes that no type checker 
 
 ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 # How `total` merges a column, by its name. Any other column is added up.
-MERGES: dict[str, np.ufunc] = {"first": np.minimum, "last": np.maximum}
+MERGES: dict[str, np.ufunc] = {"first": np.minimum, "last": np.maximum, "longest_gap": np.maximum}
 
 
 def table(**columns: Column) -> Table:
@@ -26,7 +26,11 @@ def table(**columns: Column) -> Table:
 
 
 def stack(tables: Sequence[Table]) -> Table:
-    return np.concatenate(tables).view(np.recarray)
+    """Rows are copied as plain bytes, which is several times faster than field by field."""
+    dtype = tables[0].dtype
+    return np.concatenate([np.asarray(rows, dtype).view(f"V{dtype.itemsize}") for rows in tables]).view(
+        dtype, np.recarray
+    )
 
 
 def mix(*columns: Column) -> Column:
@@ -41,17 +45,28 @@ def mix(*columns: Column) -> Column:
     return key
 
 
+def opens_run(values: Column) -> Column:
+    """Whether each value differs from the one before."""
+    return np.append(True, values[1:] != values[:-1])[: len(values)]
+
+
+def stable_order(key: Column) -> Column:
+    """A stable argsort. Two unstable sorts, which NumPy vectorises, take a third of the time of its own."""
+    order = np.argsort(key)
+    return np.sort(np.cumsum(opens_run(key[order])) << 32 | order) & 0xFFFF_FFFF
+
+
 def total(columns: Mapping[str, Column], by: Sequence[str]) -> Table:
     """One row for each combination of the `by` columns, with the other columns added up."""
     key = mix(*(columns[name] for name in by))
     order = np.argsort(key)
-    starts = np.unique(key[order], return_index=True)[1]
+    starts = np.flatnonzero(opens_run(key[order]))
 
     def merged(name: str, column: Column) -> Column:
         if name in by:
             return column[order[starts]]
         wide = np.float64 if column.dtype.kind == "f" else np.int64
-        return MERGES.get(name, np.add).reduceat(column[order], starts, dtype=wide)
+        return MERGES.get(name, np.add).reduceat(column.take(order, axis=0), starts, dtype=wide)
 
     return table(**{name: merged(name, column) for name, column in columns.items()})
 
@@ -78,6 +93,9 @@ class Packed(Mapping[str, Table]):
         if isinstance(self.tables[name], bytes):
             self.tables[name] = np.load(BytesIO(zlib.decompress(self.tables[name]))).view(np.recarray)
         return self.tables[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.tables
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.tables)

@@ -5,10 +5,11 @@ asked about, and later slices start from there. So the result does not depend on
 """
 
 from collections.abc import Mapping, Sequence
+from types import SimpleNamespace
 
 import numpy as np
 
-from dashboard.diagnosis.analysis.tables import Column, Table, columns_of, stack, table
+from dashboard.diagnosis.analysis.tables import Column, Table, opens_run, stable_order, stack, table
 
 DAY = 86_400
 MEMORY_SECONDS = 8 * DAY  # Long enough that a weekly job's prefix counts as expired rather than new.
@@ -25,35 +26,37 @@ class Timeline:
 
     def before(
         self, question: str, key: Column, *, where: Column | None = None, among: Column | None = None, **facts: Column
-    ) -> Table:
+    ) -> SimpleNamespace:
         """For each request, the `facts` of the last earlier one with the same key, and how long ago that was.
 
         Only requests `where` take part, and only those `among` can be found. If there is none, `found` is false,
         `idle` is infinite and the facts are zero.
         """
         asking = np.arange(len(key)) if where is None else np.flatnonzero(where)
-        rows = table(key=key, time=self.time, **facts)
-        answers = np.zeros_like(rows)
+        rows = table(**{name: column[asking] for name, column in {"key": key, "time": self.time, **facts}.items()})
+        carried = self._recall(question, rows)
+        pool = stack([carried, rows, np.zeros(1, rows.dtype)])  # The last row, at index -1, stands for none.
+        earlier = np.full(len(key), -1)
         if len(asking):
-            carried = self._recall(question, np.unique(key[asking]), like=rows)
-            findable = np.ones(len(asking), bool) if among is None else among[asking]
-            earlier, self.memory[question] = _scan(
-                stack([carried, rows[asking]]), np.append(carried.time > 0, findable)
-            )
-            answers[asking] = earlier[len(carried) :]
-        idle = self.time - answers.time
+            findable = np.append(carried.time > 0, np.ones(len(asking), bool) if among is None else among[asking])
+            previous, final, keys = _scan(np.append(carried.key, rows.key), findable)
+            earlier[asking] = previous[len(carried) :]
+            self.memory[question] = pool.take(final)
+            self.memory[question].key = keys
+        idle = self.time - pool.time[earlier]
         found = idle <= MEMORY_SECONDS
-        answers[~found] = 0
-        return table(found=found, idle=np.where(found, idle, np.inf), **columns_of(answers, without=["key"]))
+        earlier[~found] = -1
+        answers = {name: pool[name].take(earlier) for name in ("time", *facts)}
+        return SimpleNamespace(found=found, idle=np.where(found, idle, np.inf), **answers)
 
-    def streak(self, question: str, key: Column, value: Column, *, where: Column, limit: int) -> Table:
+    def streak(self, question: str, key: Column, value: Column, *, where: Column, limit: int) -> SimpleNamespace:
         """Like `before`, with the `length` of the run of equal values that the earlier request ended, up to `limit`."""
         previous = self.before(question, key, where=where, value=value, length=np.zeros(len(key), np.int64))
         if not where.any():
             return previous
         asking = np.flatnonzero(where)
-        order = asking[np.argsort(key[asking], kind="stable")]
-        opens = _opens(key[order])
+        order = asking[stable_order(key[asking])]
+        opens = opens_run(key[order])
         continues = (previous.found & (previous.value == value))[order]
         start = np.maximum.accumulate(np.where(opens | ~continues, np.arange(len(order)), 0))
         carried = np.where(continues, previous.length[order], 0)
@@ -62,36 +65,28 @@ class Timeline:
         previous.length[order] = np.where(opens, previous.length[order], np.roll(lengths, 1))
         return previous
 
-    def _recall(self, question: str, keys: Column, like: Table) -> Table:
-        found = [like[:0]]
+    def _recall(self, question: str, rows: Table) -> Table:
+        keys = np.sort(rows.key)
+        keys, found = keys[opens_run(keys)], [rows[:0]]
         for memory in self.memories:
             if len(keys) and question in memory:
-                rows = memory[question]
-                at = np.searchsorted(rows.key, keys).clip(max=len(rows) - 1)
-                known = rows.key[at] == keys
-                found.append(rows[at[known]])
+                remembered = memory[question]
+                at = np.searchsorted(remembered.key, keys).clip(max=len(remembered) - 1)
+                known = remembered.key[at] == keys
+                found.append(remembered.take(at[known]))
                 keys = keys[~known]
         return stack(found)
 
 
-def _opens(sorted_keys: Column) -> Column:
-    return np.append(True, sorted_keys[1:] != sorted_keys[:-1])
-
-
-def _scan(rows: Table, findable: Column) -> tuple[Table, Table]:
-    """The last findable row of the same key before each row, and after all rows. A row of zeros stands for none."""
-    order = np.argsort(rows.key, kind="stable")
-    keys, position = rows.key[order], np.arange(len(rows))
-    opens = _opens(keys)
+def _scan(key: Column, findable: Column) -> tuple[Column, Column, Column]:
+    """The index of the last findable row of the same key, or -1: before each row, and for each key after all rows."""
+    order, position = stable_order(key), np.arange(len(key))
+    opens = opens_run(key[order])
     latest = np.maximum.accumulate(np.where(findable[order], position, -1))
     so_far = np.where(latest >= np.maximum.accumulate(position * opens), order[latest], -1)
-
     previous = np.empty_like(order)
     previous[order] = np.where(opens, -1, np.roll(so_far, 1))
-    padded = stack([rows, np.zeros(1, rows.dtype)])
-    final = padded.take(so_far[np.roll(opens, -1)])
-    final.key = keys[opens]
-    return padded.take(previous), final
+    return previous, so_far[np.roll(opens, -1)], key[order[opens]]
 
 
 def changed_keys(old: Memory, new: Memory) -> dict[str, Column]:

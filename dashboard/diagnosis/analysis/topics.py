@@ -35,13 +35,19 @@ def merge(topic: str, tables: Sequence[Table]) -> Table:
     return _sum(topic, **columns_of(stack(tables)))
 
 
-def _sum(topic: str, where: Column | slice = slice(None), **columns: Column) -> Table:
-    rows = total({name: column[where] for name, column in columns.items()}, KEYS[topic])
+def _sum(topic: str, where: Column | None = None, **columns: Column) -> Table:
+    if where is not None:
+        columns = {name: column.compress(where, axis=0) for name, column in columns.items()}
+    rows = total(columns, KEYS[topic])
     if topic == "prefixes" and len(rows) > PREFIXES_KEPT:
-        rare = np.argsort(-rows.requests, kind="stable")[PREFIXES_KEPT:]
-        rows.fingerprint[rare], rows.text[rare] = OTHER_PREFIXES, b""
-        rows = total(columns_of(rows), KEYS[topic])
+        return without_names(rows, np.argsort(-rows.requests, kind="stable")[PREFIXES_KEPT:])
     return rows
+
+
+def without_names(prefixes: Table, which: Column) -> Table:
+    """These rows' prefixes become the others of their series."""
+    prefixes.fingerprint[which], prefixes.text[which] = OTHER_PREFIXES, b""
+    return total(columns_of(prefixes), KEYS["prefixes"])
 
 
 def _each(requests: Requests) -> dict[str, Column]:
@@ -61,7 +67,7 @@ def list_misses(past: Precedents, verdicts: Verdicts) -> Table:
         ttl=past.ttl.astype(np.uint8),
         tokens=verdicts.tokens.astype(np.int32),
         written=np.minimum(verdicts.tokens, requests.written).astype(np.int32),
-    )[verdicts.cause > 0]
+    ).compress(verdicts.cause > 0)
 
 
 def sum_misses(misses: Table) -> Table:
@@ -94,6 +100,7 @@ def sum_replay(replay: Replay) -> Table:
         is_off=replay.is_off,
         first=requests.time,
         last=requests.time,
+        longest_gap=np.where(past.version.found, past.version.idle, 0).astype(np.int32),
         observed=requests.tokens,
         live_misses=missed_while_live > 0,
         live_missed=missed_while_live,

@@ -6,6 +6,8 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
+from django.utils import timezone
+
 from dashboard.diagnosis.causes import HISTORY
 from dashboard.diagnosis.findings.misses import read_misses
 from dashboard.diagnosis.findings.replay import (
@@ -92,24 +94,36 @@ def advise(selection: Selection, currency: str | None = None, limit: int = 3) ->
     for row in filter(is_priced, rows):
         by_setting[Target(*(getattr(row, label) for label in Target._fields)), setting_of(row)].append(row)
 
-    latest = max((row.last for row in rows), default=0)
     last_seen: dict[tuple[str, ...], float] = defaultdict(float)
     for row in rows:
         last_seen[row.app, row.environment, row.prompt] = max(last_seen[row.app, row.environment, row.prompt], row.last)
 
     best: dict[Target, Fix] = {}
     for (target, setting), group in by_setting.items():
-        first, last = min(row.first for row in group), max(row.last for row in group)
-        usual_gap = (last - first) / sum(row.requests for row in group)
-        if last_seen[target[:3]] - last > max(HOUR, 10 * usual_gap, (last - first) / 10):
-            continue  # The prompt has moved on to another version, model or TTL.
-        if fixes := _fixes(target, setting, group, timedelta(seconds=max(HOUR, latest - first + usual_gap))):
+        if _is_superseded(group, last_seen[target[:3]]):
+            continue
+        if fixes := _fixes(target, setting, group, _seen_for(group, reading)):
             fixes[0].alternatives = fixes[1:]
             best[target] = max(best.get(target, fixes[0]), fixes[0], key=lambda fix: fix.per_month)
 
     ranked = sorted(best.values(), key=lambda fix: fix.per_month, reverse=True)[:limit]
     _name_drift(ranked, reading)
     return Advice(reading.currency, bool(by_setting), ranked, _output_bound(list(by_setting.values())))
+
+
+def _is_superseded(rows: list[Row], prompt_last_seen: float) -> bool:
+    """Whether the prompt has moved on to another version, model or TTL."""
+    first, last = min(row.first for row in rows), max(row.last for row in rows)
+    usual_gap = (last - first) / sum(row.requests for row in rows)
+    return prompt_last_seen - last > max(HOUR, 10 * usual_gap, (last - first) / 10)
+
+
+def _seen_for(rows: list[Row], reading: Reading) -> timedelta:
+    """The time that these requests stand for. Quiet at either end of the range counts, if it is no unusual gap."""
+    first, last = min(row.first for row in rows), max(row.last for row in rows)
+    gap = max(row.longest_gap for row in rows)
+    start, end = reading.start.timestamp(), min(reading.end, timezone.now()).timestamp()
+    return timedelta(seconds=max(HOUR, min(end, last + gap) - (start if first - start <= gap else first)))
 
 
 def _fixes(target: Target, setting: str, rows: list[Row], seen_for: timedelta) -> list[Fix]:

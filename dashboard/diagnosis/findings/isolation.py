@@ -55,9 +55,9 @@ class Finding:
 
     @property
     def evidence(self) -> str:
-        groups = ", ".join(self.other_groups)
+        groups = ", ".join(f"“{group}”" for group in self.other_groups)
         if self.kind == "cross_read":
-            return f"{self.tenant_group} read a private prefix that it had not written and {groups} had."
+            return f"Group “{self.tenant_group}” read a private prefix that only {groups} had written."
         if self.kind == "shared_cache_key":
             return f"The same cache key was sent for {groups}."
         if self.is_placeholder:

@@ -17,9 +17,9 @@ RHYTHMS = {
     "": "changed",
 }
 WOULD_SETTLE = {
-    "prefix": "Send prefix and segments, to tell a changed prefix from an eviction.",
-    "prefix_tokens": "Send prefix_tokens or session, to show how much could have been read.",
-    "response": "Ask the provider for cache diagnostics and send the whole response, which has its reason.",
+    "prefix": "Send the fields “prefix” and “segments”, to tell a changed prefix from an eviction.",
+    "prefix_tokens": "Send the field “prefix_tokens” or “session”, to show how much could have been read.",
+    "response": "Turn on the provider’s cache diagnostics, if it has any, and send the whole “response”.",
 }
 
 

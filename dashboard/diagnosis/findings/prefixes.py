@@ -30,7 +30,7 @@ class Prefix:
 
     @property
     def name(self) -> str:
-        unnamed = "Rarely used prefixes" if self.fingerprint == OTHER_PREFIXES else "No fingerprint sent"
+        unnamed = "Other prefixes" if self.fingerprint == OTHER_PREFIXES else "No fingerprint sent"
         return text_of(self.rows[0].text) or unnamed
 
     @property

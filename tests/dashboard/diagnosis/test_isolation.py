@@ -1,0 +1,63 @@
+import pytest
+
+from dashboard.diagnosis.findings.isolation import findings
+from tests.support.diagnosis import ALL, call, cold, diagnose, hit
+
+A = {"tenant_group": "a", "tenant": "a-1", "prefix_scope": "private"}
+B = {"tenant_group": "b", "tenant": "b-1", "prefix_scope": "private"}
+PUBLIC = {"prefix_scope": "public"}
+DAY = 86_400
+
+
+def found(ledger, events):
+    diagnose(ledger, events)
+    return [(each.kind, each.tenant_group, each.other_groups, each.requests) for each in findings(ALL)]
+
+
+def test_reading_what_only_another_group_wrote_is_flagged_until_the_groups_own_write(ledger):
+    events = [cold(0, **A), hit(30, **B), hit(60, **B), cold(900, **B), hit(930, **B), hit(960, **A)]
+    assert found(ledger, events) == [("cross_read", "b", ("a",), 2)]
+
+
+def test_a_late_write_of_its_own_clears_a_group(ledger):
+    assert found(ledger, [cold(0, **A), hit(30, **B)])
+    assert found(ledger, [cold(10, **B)]) == []
+
+
+INNOCENT = {
+    "a public prefix": [cold(0, **A | PUBLIC, cache_key="k"), hit(30, **B | PUBLIC, cache_key="k")],
+    "equal fingerprints in separate caches": [cold(0, **A), cold(30, **B), hit(60, **A), hit(90, **B)],
+    "tenants of one group": [cold(0, **A), hit(30, **A | {"tenant": "a-2"})],
+    "a read of only the shared tools": [cold(0, **A), call(30, read=2_000, write=8_000, **B)],
+    "the same without a declared size": [
+        cold(0, **A, prefix_tokens=None),
+        call(30, read=2_000, write=8_000, **B, prefix_tokens=None),
+        hit(60, **B, prefix_tokens=None),
+    ],
+    "a write from before the first event": [hit(0, **A), hit(30, **B)],
+    "an own write from long ago": [cold(0, **B), hit(6 * DAY, **B), cold(12 * DAY, **A), hit(12 * DAY + 9, **B)],
+    "a cache key for each group": [cold(0, **A, cache_key="a"), cold(30, **B, cache_key="b")],
+    "a tenant that changes its plan": [hit(n, tenant="t", tenant_group="ab"[n > 15]) for n in range(30)],
+    "an app that never named tenants": [hit(n, tenant="default") for n in range(40)],
+    "some signed-out visitors": [hit(n, tenant="anonymous" if n % 5 else f"t{n}") for n in range(60)],
+}
+
+
+@pytest.mark.parametrize("case", INNOCENT)
+def test_nothing_is_raised_for(ledger, case):
+    assert found(ledger, INNOCENT[case]) == []
+
+
+def test_one_cache_key_for_several_groups_is_flagged(ledger):
+    events = [cold(0, **A, cache_key="k"), cold(30, **B, cache_key="k", prefix="b")]
+    assert found(ledger, events) == [("shared_cache_key", "", ("a", "b"), 1)]
+
+
+def test_tenants_that_turn_into_a_placeholder_are_flagged(ledger):
+    events = [hit(n, tenant=f"t{n}" if n < 10 else "default") for n in range(35)]
+    assert found(ledger, events) == [("collapsed_tenants", "", (), 5)]
+
+
+def test_one_tenant_value_in_several_groups_is_flagged(ledger):
+    events = [hit(n, tenant="our-gateway", tenant_group="ab"[n % 2]) for n in range(12)]
+    assert found(ledger, events) == [("collapsed_tenants", "", ("a", "b"), 11)]

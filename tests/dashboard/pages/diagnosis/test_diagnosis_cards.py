@@ -1,0 +1,30 @@
+import pytest
+from django.template import Context, Template
+from django.urls import reverse
+
+from ingest.usage.models import Event
+from tests.support.diagnosis import ALL, cold, diagnose, hit
+
+PAGES = ("misses", "prefixes", "ttl-replay", "isolation", "control-group", "response-caches")
+
+
+def render(tag, **context):
+    return Template(f"{{% load diagnosis %}}{{% {tag} %}}").render(Context(context))
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_a_page_without_any_usage_says_how_to_send_some(signed_in, name):
+    assert "Send your first request" in signed_in("viewer").get(reverse(name)).text
+
+
+def test_a_request_that_missed_says_why_and_a_hit_says_nothing(ledger):
+    diagnose(ledger, [cold(0), hit(60), cold(900)])
+    _, fine, expired = (render("miss_cause event", event=event) for event in Event.objects.order_by("timestamp"))
+    assert not fine.strip()
+    assert "TTL expired" in expired
+    assert "10,000 more tokens could have been read" in expired
+
+
+def test_the_panel_passes_over_the_misses_that_every_release_has(ledger):
+    diagnose(ledger, [cold(0), cold(1, prompt="b", prefix="b"), cold(900)])
+    assert "Main cause: TTL expired (33% of missed tokens)." in render("miss_panel selection", selection=ALL)

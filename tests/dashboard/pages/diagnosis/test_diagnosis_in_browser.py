@@ -1,0 +1,78 @@
+"""Every diagnosis page in Chromium, on traffic that the real worker has analysed."""
+
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from playwright.sync_api import expect
+
+from dashboard.site.demo.simulator import Segment, Workload, simulate
+
+START = datetime(2026, 10, 6, tzinfo=UTC)
+RANGE = "from=2026-10-06&to=2026-10-07"
+MARKUP = "<img src=x onerror=alert(1)>"
+OPTIONAL = ("prompt", "prompt_version", "tenant", "prefix", "prefix_tokens", "prefix_scope", "segments", "ttft_ms")
+
+
+@pytest.fixture(scope="module")
+def analysed(live):
+    full = Workload(app="diagnosis-full", per_hour=30)
+    workloads = [
+        replace(full, prompt="batch", every_seconds=1_800, segments=(Segment("system", 90_000),)),
+        replace(full, prompt=MARKUP, segments=(Segment("tools", 2_000), Segment(MARKUP, 6_000, drift="request"))),
+        replace(full, prompt="lookup", prefix_scope="private", tenant_groups={"gold": 1, "free": 1}),
+        replace(full, prompt="tested", per_hour=60, control=0.4, quality=0.8),
+        replace(full, prompt="faq", repeats=0.6, response_cache="semantic", shadow=True),
+        Workload(app="diagnosis-bare", per_hour=30, evictions=0.3, omit=OPTIONAL),
+    ]
+    events = [call.event for call in simulate(workloads, START, START + timedelta(hours=4))]
+    assert live.api.post("events", json=events).json()["accepted"] == len(events)
+    live.wait_for(lambda: not live.api.get(f"misses?{RANGE}").json()["pending"])
+    return live
+
+
+@pytest.fixture
+def visit(page, analysed):
+    def go(path, app="diagnosis-full"):
+        page.goto(f"{analysed.url}{path}?{RANGE}&app={app}")
+        return page
+
+    return go
+
+
+def test_misses_lead_from_a_cause_to_its_fix_and_its_replay(visit):
+    page = visit("/misses/")
+    expect(page.locator("#causes")).to_contain_text("TTL expired")
+    expect(page.locator("#drift")).to_contain_text(f"The {MARKUP} segment changes per request.")
+    expect(page.locator("#fixes tbody tr", has_text="batch v1")).to_contain_text("Change the TTL from 5m to 1h")
+    page.locator("#fixes").get_by_role("link", name="batch v1").click()
+    expect(page.locator("#options tr", has_text="cheapest")).to_contain_text("1h TTL")
+    expect(page.locator("#options tr", has_text="in use")).to_contain_text("5m TTL")
+    expect(page.locator(".chart[data-drawn]")).to_be_visible()
+
+
+def test_choosing_a_prefix_charts_its_reuse(visit):
+    page = visit("/prefixes/")
+    page.locator("#prefixes").get_by_role("link", name="batch").click()
+    expect(page.locator("#chosen")).to_contain_text("0.0% of reuses came within the lifetime of 5 min")
+    expect(page.locator(".chart[data-drawn]")).to_be_visible()
+
+
+def test_isolation_control_group_and_response_caches_show_their_findings(visit):
+    expect(visit("/isolation/").locator(".finding").first).to_contain_text("read a private prefix that only")
+    expect(visit("/control-group/").locator("tr", has_text="Cost per request")).to_contain_text("better")
+    page = visit("/response-caches/")
+    expect(page.locator("#kinds")).to_contain_text("Semantic")
+    expect(page.locator("#repeats")).to_contain_text("faq")
+
+
+def test_without_the_optional_fields_each_page_says_what_to_send(visit):
+    for path, text in {
+        "/misses/": "Send the fields “prefix” and “segments”",
+        "/prefixes/": "No fingerprint sent",
+        "/ttl-replay/": "Keep-warm pings",
+        "/isolation/": "Nothing could be checked",
+        "/control-group/": "No control group",
+        "/response-caches/": "Send request_hash",
+    }.items():
+        expect(visit(path, "diagnosis-bare").locator("main")).to_contain_text(text)
