@@ -224,7 +224,8 @@ def value_axis(kind: str) -> Figure:
     axis = {"rangemode": "tozero", "showgrid": True, "zeroline": True, "nticks": 6, "exponentformat": "B"}
     match kind:
         case "money":
-            return axis | {"tickformat": "$,.8~f"}
+            cents = {"dtickrange": [0.01, 0.99], "value": "$,.2f"}
+            return axis | {"tickformat": "$,.8~f", "tickformatstops": [cents]}
         case "percent":
             return axis | {"tickformat": ".1~%"}
         case "ms":

@@ -1,7 +1,7 @@
 """The one navigation, grouped by the job that a visitor came to do."""
 
 from django.http import HttpRequest
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
 from dashboard.pages import filters
 from dashboard.pages.components import Link
@@ -26,7 +26,7 @@ SECTIONS = {
         "misses": "Miss causes",
         "prefixes": "Prefixes",
         "ttl-replay": "TTL replay",
-        "isolation": "Isolation",
+        "isolation": "Tenant isolation",
         "control-group": "Control group",
         "response-caches": "Response caches",
     },
@@ -36,17 +36,10 @@ ADMIN_ONLY = {"users"}
 FILTERED = {*SECTIONS["Usage"], *SECTIONS["Improve"]}  # The period and filters follow a visitor among these.
 
 
-def url_of(name: str) -> str:
-    try:
-        return reverse(name)
-    except NoReverseMatch:
-        return ""
-
-
 def sections(request: HttpRequest) -> dict[str, list[Link]]:
     """The current link is the one with the longest path that the page lies under."""
     hidden = set() if has_role(request.user, Role.ADMIN) else ADMIN_ONLY
-    urls = {name: url_of(name) for pages in SECTIONS.values() for name in pages if name not in hidden}
+    urls = {name: reverse(name) for pages in SECTIONS.values() for name in pages if name not in hidden}
     above = [name for name, url in urls.items() if request.path.startswith(url) and (url != "/" or request.path == url)]
     current = max(above, key=lambda name: len(urls[name]), default=None)
     carried = filters.shared(request.GET).removesuffix("?") if current in FILTERED else ""

@@ -62,7 +62,8 @@ def stat(
     """A headline number. `details` are note, url and current."""
     change = components.change(amount, before, kind, good, currency)
     shown = {"title": title, "amount": amount, "kind": kind, "currency": currency, "before": before, "change": change}
-    return shown | details | {"is_long": len(numbers.short_form(amount, kind, currency)) > 10}
+    is_long = len(numbers.short_form(amount, kind, currency)) > 10
+    return shown | details | {"is_long": is_long, "is_loss": good == "up" and (amount or 0) < 0}
 
 
 @register.inclusion_tag("components/chart.html")

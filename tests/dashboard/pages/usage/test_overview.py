@@ -1,3 +1,5 @@
+import json
+import re
 from datetime import UTC, datetime
 from unittest.mock import patch
 
@@ -76,6 +78,12 @@ def test_each_kind_of_emptiness_says_how_to_go_on(ledger, reader, path):
     assert "claude-sonnet-4-5" in reader.text(reader.link(f"{path}?period=7d", "Show the latest requests"))
 
     assert reader.link(f"{path}?period=all&app=nobody", "Clear the filters") == f"{path}?period=all"
+
+
+def test_the_example_on_an_empty_page_is_a_valid_event(ledger, reader):
+    body = re.search(r"-d '(.*?)'", reader.text("/"))[1]
+    ledger.send([json.loads(body)])
+    assert "Net savings $0.06" in reader.text("/")
 
 
 def test_an_empty_installation_notices_its_first_event(ledger, reader):
