@@ -86,7 +86,7 @@ def write_snapshot(archive: zipfile.ZipFile) -> None:
     archive.writestr(MANIFEST, json.dumps(manifest))
     for name, columns in tables.items():
         statement = f"COPY (SELECT {column_list(columns)} FROM {quoted(name)}) TO STDOUT"
-        member = io.BufferedWriter(archive.open(name, "w", force_zip64=True), CHUNK_BYTES)  # type: ignore[type-var]
+        member = io.BufferedWriter(archive.open(name, "w", force_zip64=True), CHUNK_BYTES)
         with member, connection.cursor() as cursor, cursor.copy(statement) as rows:
             member.writelines(rows)
 

@@ -1,4 +1,4 @@
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
 from dashboard.site import openapi
 from dashboard.site.monitoring import views as monitoring
@@ -7,7 +7,7 @@ handler400 = "dashboard.site.errors.bad_request"
 handler404 = "dashboard.site.errors.not_found"
 handler500 = "dashboard.site.errors.server_error"
 
-api = [
+api: list[URLPattern | URLResolver] = [
     path("schema", openapi.SchemaView.as_view(), name="schema"),
     path("", include("ingest.usage.urls")),
     path("", include("ingest.prices.urls")),

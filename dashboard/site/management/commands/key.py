@@ -21,4 +21,6 @@ class Command(BaseCommand):
         try:
             self.stdout.write(ApiKey(name=name, scope=scope, app=app, tenant_group=tenant_group).issue("command line"))
         except ValidationError as error:
-            raise CommandError(" ".join(f"{field}: {texts[0]}" for field, texts in error)) from error
+            raise CommandError(
+                " ".join(f"{field}: {texts[0]}" for field, texts in error.message_dict.items())
+            ) from error
