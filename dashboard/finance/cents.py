@@ -1,12 +1,16 @@
 """Splitting money so that the parts add up."""
 
 from collections.abc import Mapping
-from decimal import ROUND_FLOOR, ROUND_HALF_UP, Decimal
+from decimal import ROUND_FLOOR, ROUND_HALF_UP, Context, Decimal
 from typing import TypeVar
 
 from babel.numbers import get_currency_precision
 
 Key = TypeVar("Key")
+
+# Converted amounts can outgrow Decimal's 28 digits, and the last digits of their sum then depend on its order.
+# Without those digits, a month that has not changed gives the same figures each time, and so no adjustment.
+steady = Context(prec=22).plus
 
 
 def to_cents(shares: Mapping[Key, Decimal], total: Decimal, currency: str) -> dict[Key, Decimal]:
@@ -15,6 +19,7 @@ def to_cents(shares: Mapping[Key, Decimal], total: Decimal, currency: str) -> di
     Each is rounded down, and the cents left over go to those that lost most.
     """
     cent = Decimal(1).scaleb(-get_currency_precision(currency))
+    shares = {key: steady(share) for key, share in shares.items()}
     rounded = {key: share.quantize(cent, ROUND_FLOOR) for key, share in shares.items()}
     left_over = int((total.quantize(cent, ROUND_HALF_UP) - sum(rounded.values())) / cent)
     for key in sorted(shares, key=lambda key: rounded[key] - shares[key])[:left_over]:

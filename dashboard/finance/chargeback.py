@@ -6,7 +6,7 @@ from datetime import UTC, date
 from decimal import Decimal
 from itertools import product
 
-from dashboard.finance.cents import to_cents
+from dashboard.finance.cents import steady, to_cents
 from dashboard.finance.statement import CHARGEBACK_DIMENSIONS, Chargeback, Share, total
 from ingest.billing.periods import days_between, midnight
 from ingest.billing.reconciliation import Reconciliation
@@ -21,7 +21,7 @@ Metered = dict[str, list[tuple[str, Payer, Decimal]]]  # By model: account, paye
 
 def chargebacks(month: Selection, bills: list[Reconciliation], currency: str) -> dict[str, Chargeback]:
     metered = read_sums(month, CHARGEBACK_DIMENSIONS, currency=currency)
-    owed = sorted(debt for bill in bills if bill.is_known for debt in _debts(bill))  # Sums of quotients depend on their order.
+    owed = [debt for bill in bills if bill.is_known for debt in _debts(bill)]
     billed = total(bill.billed for bill in bills if bill.is_known)
     found = {}
     for position, dimension in enumerate(CHARGEBACK_DIMENSIONS):
@@ -42,9 +42,9 @@ def _share(name: str, sums: Sums, billed: Decimal) -> Share:
     return Share(
         name=name,
         requests=sums.requests,
-        cost=sums.cost,
-        write_premium=sums.write_premium,
-        savings=sums.savings,
+        cost=steady(sums.cost),
+        write_premium=steady(sums.write_premium),
+        savings=steady(sums.savings),
         billed=billed,
     )
 

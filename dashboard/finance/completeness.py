@@ -16,9 +16,9 @@ from ingest.rollups.sums import read_sums
 from ingest.rollups.totals import Sums, total_of
 
 SHORTFALLS = {
-    "unpriced": "Left out of cost and savings for want of a price",
-    "missing_usage": "Left out of cost and savings for want of token counts",
-    "unknown_savings": "Left out of savings, since only the charge is known",
+    "unpriced": "No price, so left out of cost and savings",
+    "missing_usage": "No token counts, so left out of cost and savings",
+    "unknown_savings": "A charge but no unit prices, so left out of savings",
     "estimated": "Priced at an assumed rate",
 }
 NAMED = 3

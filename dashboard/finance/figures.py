@@ -7,6 +7,7 @@ from itertools import groupby
 
 from django.conf import settings
 
+from dashboard.finance.cents import steady
 from dashboard.finance.chargeback import chargebacks
 from dashboard.finance.completeness import what_is_missing
 from dashboard.finance.months import MONTH
@@ -61,16 +62,16 @@ def _line(group: Group, sums: Sums) -> Line:
         provider=provider,
         model=model,
         card=group.card_id or 0,
-        price="; ".join(notes) or "No usage or no price",
+        price="; ".join(notes) or ("No price" if sums.unpriced else "No usage"),
         price_currency=rates.currency if rates else "",
         rates=known_prices(rates) if rates else {},
         requests=sums.requests,
         priced_requests=sums.priced,
         tokens=sums.tokens,
-        cost_by_meter=dict(sorted(sums.cost_by_meter.items())),
-        cost=sums.cost,
-        read_discount=sums.read_discount,
-        write_premium=sums.write_premium,
+        cost_by_meter={meter: steady(amount) for meter, amount in sorted(sums.cost_by_meter.items())},
+        cost=steady(sums.cost),
+        read_discount=steady(sums.read_discount),
+        write_premium=steady(sums.write_premium),
     )
 
 
@@ -81,7 +82,7 @@ def _provider_month(provider: str, cost: Decimal, bill: Reconciliation | None) -
         provider=provider,
         cost=cost,
         compared=bill.metered,
-        not_compared=bill.unknown_metered,
+        not_compared=steady(bill.unknown_metered),
         billed=bill.billed,
         causes={str(cause.label): amount for cause, amount in bill.causes.items() if amount},
         cache_storage=bill.cache_storage,

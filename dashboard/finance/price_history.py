@@ -10,6 +10,7 @@ from dashboard.finance.months import MONTH
 from ingest.prices.book import PriceBook
 from ingest.prices.rates import Product, Rates
 from ingest.rollups import calendar
+from ingest.rollups.freshness import stored_range
 from ingest.rollups.selection import Selection
 from ingest.rollups.sums import read_sums
 from ingest.rollups.totals import Sums
@@ -18,14 +19,17 @@ from ingest.rollups.totals import Sums
 LONGEST_PAUSE = timedelta(days=12)
 
 
-def last_twelve_months() -> Selection:
-    end = calendar.following(timezone.now(), "month")
-    return Selection(calendar.midnight(calendar.day_of(end) - 12 * MONTH), end)
+def history_range(provider: str, model: str) -> tuple[datetime, datetime]:
+    """From a year ago, or the model's first month if that is earlier, to changes announced for the next quarter."""
+    now = timezone.now()
+    used = read_sums(Selection(*stored_range(), {"provider": [provider], "model": [model]}), interval="month")
+    starts = min([calendar.floor(now - 12 * MONTH, "month"), *(group.period for group in used if group.period)])
+    return starts, calendar.following(now + 3 * MONTH, "month")
 
 
 def models_in_use() -> list[tuple[Product, Sums]]:
     """Those with unpriced requests first, then the busiest."""
-    used = read_sums(last_twelve_months(), ("provider", "model"))
+    used = read_sums(Selection(*stored_range()), ("provider", "model"))
     ranked = sorted(used.items(), key=lambda item: (-item[1].unpriced, -item[1].requests, item[0].labels))
     return [(Product(*group.labels), sums) for group, sums in ranked]
 
@@ -47,4 +51,7 @@ def price_periods(book: PriceBook, product: Product, starts: datetime, ends: dat
             earlier[-1].ends = slot.ends
         else:
             earlier.append(Period(slot.starts, slot.ends, slot.min_tokens, slot.rates))
+    for run in periods.values():
+        if ends - run[-1].ends < LONGEST_PAUSE:
+            run[-1].ends = ends
     return sorted((period for run in periods.values() for period in run), key=lambda each: each.starts, reverse=True)

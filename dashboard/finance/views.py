@@ -11,6 +11,7 @@ from dashboard.finance.books import Books
 
 class StatementView(APIView):
     @extend_schema(
+        summary="Read a month's statement",
         tags=["statements"],
         parameters=[OpenApiParameter("month", str, OpenApiParameter.PATH, description="Such as 2026-12.")],
         responses=OpenApiTypes.OBJECT,

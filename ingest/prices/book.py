@@ -54,7 +54,7 @@ class PriceBook:
         self._contracts: dict[tuple[str, str], list[ContractPrice]] = defaultdict(list)
         self._discounts: dict[str, list[Discount]] = defaultdict(list)
         self._aliases: dict[tuple[str, str], list[Alias]] = defaultdict(list)
-        self._pricings: dict[Product, Pricing] = {}
+        self._pricings: dict[tuple[Product, str], Pricing] = {}
         for term in sorted(self.terms, key=lambda term: (term.starts, term.entered), reverse=True):
             if isinstance(term, ContractPrice):
                 self._contracts[term.provider, model_family(term.model)].append(term)
@@ -103,15 +103,21 @@ class PriceBook:
     def _bands(self, product: Product, when: datetime, sizes: list[int]) -> list[tuple[tuple[int, int], Rates | None]]:
         return _runs(sizes, lambda tokens: self.rates_at(product, when, tokens))
 
-    def _pricing(self, product: Product, model: str) -> Pricing:
-        tier = "" if product.service_tier == "standard" else product.service_tier
-        product = Product(product.provider, model, product.region.lower(), tier)
-        if product not in self._pricings:
-            contracts = contracts_for(product, self._contracts.get((product.provider, model_family(model)), ()))
-            self._pricings[product] = Pricing(
-                product, list_price(product), contracts, self._discounts[product.provider]
-            )
-        return self._pricings[product]
+    def _pricing(self, called: Product, model: str) -> Pricing:
+        """A contract that names an alias itself comes before those of the model behind it."""
+        if (called, model) not in self._pricings:
+            tier = "" if called.service_tier == "standard" else called.service_tier
+            product = Product(called.provider, model, called.region.lower(), tier)
+            contracts = [
+                contract
+                for name in dict.fromkeys([called.model, model])
+                for contract in contracts_for(
+                    product._replace(model=name), self._contracts.get((product.provider, model_family(name)), ())
+                )
+            ]
+            discounts = self._discounts[product.provider]
+            self._pricings[called, model] = Pricing(product, list_price(product), contracts, discounts)
+        return self._pricings[called, model]
 
 
 def _runs(edges: list[Edge], value_from: Callable[[Edge], Value]) -> list[tuple[tuple[Edge, Edge], Value]]:

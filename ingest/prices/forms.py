@@ -27,7 +27,7 @@ class CurrencyField(forms.CharField):
 
 
 class MomentField(forms.DateTimeField):
-    widget = forms.DateTimeInput(attrs={"placeholder": "2026-12-01"})
+    widget = forms.DateTimeInput(attrs={"placeholder": "YYYY-MM-DD"})
     # The default formats read 01/02/2026 as an American would, without asking.
     input_formats = ["%Y-%m-%d"]
     default_error_messages = {"invalid": "Write a date as 2026-12-01, or an instant as 2026-12-01T16:00:00Z."}
@@ -51,14 +51,15 @@ class RateField(forms.DecimalField):
         return number
 
 
-def label_field(**options: Any) -> forms.CharField:
-    return forms.CharField(max_length=limits.LABEL_LENGTH, **options)
+def label_field(suggest: str = "", **options: Any) -> forms.CharField:
+    widget = forms.TextInput(attrs={"list": suggest} if suggest else {})
+    return forms.CharField(max_length=limits.LABEL_LENGTH, widget=widget, **options)
 
 
 class TermForm(forms.Form):
     term_class: type[Term]
 
-    provider = label_field(help_text="As in your events, such as anthropic.")
+    provider = label_field("providers", help_text="As in your events, such as anthropic.")
     effective_from = MomentField(label="From", help_text="A date in the reporting time zone, or an instant.")
     effective_until = MomentField(label="Until", required=False, help_text="The first day it no longer applies.")
     reason = forms.CharField(
@@ -89,9 +90,9 @@ class TermForm(forms.Form):
 class ContractPriceForm(TermForm):
     term_class = ContractPrice
 
-    model = label_field(help_text="Dated, undated or a Bedrock id.")
+    model = label_field("models", help_text="Dated, undated or a Bedrock id.")
     currency = CurrencyField(required=False)
-    input = RateField("Input", help_text="Uncached. Rates are per million tokens.")
+    input = RateField("Input", help_text="Neither read from the cache nor written to it.")
     cache_read = RateField("Cache read")
     cache_write = RateField("Cache write", help_text="For 5 minutes, or 30 on GPT models.")
     output = RateField("Output")
@@ -106,7 +107,7 @@ class ContractPriceForm(TermForm):
         required=False, min_value=0, max_value=limits.TOKENS_PER_REQUEST, help_text="Only prompts longer than this."
     )
 
-    field_order = ["provider", "model", "effective_from", "currency", "input", "cache_read", "cache_write", "output"]
+    field_order = ["provider", "model", "effective_from", "effective_until", "currency", "reason"]
 
     def clean_currency(self) -> str:
         # List prices are in dollars, so with any other reporting currency either could be meant.
@@ -149,7 +150,7 @@ class DiscountForm(TermForm):
 class AliasForm(TermForm):
     term_class = Alias
 
-    name = label_field(help_text="As in your events: a deployment name or profile ARN.")
+    name = label_field("models", help_text="As in your events: a deployment name or profile ARN.")
     model = label_field(help_text="The model behind it, such as gpt-5.4.")
     effective_from = MomentField(label="From", required=False, help_text="If the name meant another model before.")
 
@@ -163,9 +164,11 @@ class ExchangeRateForm(forms.Form):
         widget=forms.DateInput(format="%Y-%m-%d", attrs={"type": "date"}),
         error_messages={"invalid": "Write a date as 2026-12-01."},
     )
-    base = CurrencyField(label="One unit of", help_text="Such as USD.")
-    rate = RateField("Buys", required=True, min_value=Decimal(1).scaleb(-RATE_PLACES))
-    quote = CurrencyField(label="Units of", help_text="Such as CNY.")
+    base = CurrencyField(label="Base currency", help_text="Such as USD.")
+    rate = RateField(
+        "Rate", help_text="What one unit of the base buys.", required=True, min_value=Decimal(1).scaleb(-RATE_PLACES)
+    )
+    quote = CurrencyField(label="Quote currency", help_text="Such as CNY.")
 
     def clean(self) -> None:
         if not self.errors and self.cleaned_data["base"] == self.cleaned_data["quote"]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 BEDROCK_ID = re.compile(
     r"(?:(?P<geography>global|regional|us-gov|us|eu|apac|au|jp|ca)\.)?"
     r"(?:anthropic|openai|amazon|meta|mistral|cohere|deepseek|qwen|google|moonshotai|moonshot|nvidia|writer|zai)\."
-    r"(?P<name>.+?)(?:-v\d+(?::\w+)*|-\d+:\d+)?"
+    r"(?P<name>.+?)(?:-v1|-\d+(?=:))?(?::\w+)*"
 )
 SNAPSHOT = re.compile(r"[-@](20\d\d)-?(\d\d)-?(\d\d)(?:-v\d+(?::\d+)?)?$")
 

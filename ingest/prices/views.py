@@ -1,7 +1,7 @@
 from typing import Any, TypeVar
 
 from django import forms
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import mixins, viewsets
 from rest_framework.exceptions import ValidationError
 from rest_framework.pagination import PageNumberPagination
@@ -37,6 +37,18 @@ def validated(form_class: type[Form], body: Any) -> Form:
     return form
 
 
+def documented(plural: str, single: str) -> Any:
+    summaries = {"list": f"List {plural}", "create": f"Add {single}", "destroy": f"Withdraw {single}"}
+
+    def decorate(view: type) -> Any:
+        known = {action: text for action, text in summaries.items() if hasattr(view, action)}
+        return extend_schema_view(
+            **{action: extend_schema(summary=text, tags=["prices"]) for action, text in known.items()}
+        )(view)
+
+    return decorate
+
+
 class Pages(PageNumberPagination):
     page_size = 1_000
 
@@ -59,7 +71,7 @@ class TermViewSet(mixins.DestroyModelMixin, ListViewSet):
         withdraw_term(instance, self.request.auth)
 
 
-@extend_schema(tags=["prices"])
+@documented("contract prices", "a contract price")
 class ContractPrices(TermViewSet):
     """Contract prices replace list prices. Adding or withdrawing one reprices the history that it covers."""
 
@@ -68,7 +80,7 @@ class ContractPrices(TermViewSet):
     form_class = ContractPriceForm
 
 
-@extend_schema(tags=["prices"])
+@documented("discounts", "a discount")
 class Discounts(TermViewSet):
     """A percentage off one provider's list prices."""
 
@@ -77,7 +89,7 @@ class Discounts(TermViewSet):
     form_class = DiscountForm
 
 
-@extend_schema(tags=["prices"])
+@documented("aliases", "an alias")
 class Aliases(TermViewSet):
     """Names, such as Azure deployments, that are priced as another model."""
 
@@ -86,7 +98,7 @@ class Aliases(TermViewSet):
     form_class = AliasForm
 
 
-@extend_schema(tags=["prices"])
+@documented("exchange rates", "exchange rates")
 class ExchangeRates(ListViewSet):
     """Dated exchange rates. Post one or an array; a rate replaces its pair's rate of the same day."""
 

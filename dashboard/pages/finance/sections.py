@@ -11,6 +11,7 @@ from dashboard.finance.statement import Statement, total
 from dashboard.pages import charts
 from dashboard.pages.charts import Step
 from dashboard.reports import figures as formulas
+from ingest.formats.tokens import Tokens
 from ingest.rollups.freshness import stored_range
 from ingest.rollups.selection import Selection
 from ingest.rollups.sums import read_sums
@@ -54,6 +55,8 @@ def of_statement(statement: Statement, dimension: str) -> dict[str, Any]:
         "adjusted": {
             name: total(getattr(each, name) for each in adjustments) for name in ("cost", "savings", "billed")
         },
+        "running": figures.ends > timezone.now(),
+        "lines": sorted((line for line in figures.lines if line.tokens != Tokens()), key=lambda line: -line.cost),
         "dimension": dimension,
         "charges": charged,
         "charged": {name: total(getattr(each, name) for each in charged) for name in ("billed", "adjustment", "total")},

@@ -9,7 +9,6 @@ from django.utils import timezone
 from django.utils.http import urlencode
 
 from dashboard.finance import price_history
-from dashboard.finance.months import MONTH
 from dashboard.pages.components import paginate
 from dashboard.site.access import Role, has_role
 from ingest.prices.book import PriceBook
@@ -51,8 +50,7 @@ def model_history(request: HttpRequest) -> HttpResponse:
     provider, model = request.GET.get("provider", ""), request.GET.get("model", "")
     if not (provider and model and (provider + model).isprintable()):
         raise Http404
-    book, year = PriceBook.load(), price_history.last_twelve_months()
-    starts, ends = year.start, year.end + 3 * MONTH
+    book, (starts, ends) = PriceBook.load(), price_history.history_range(provider, model)
     long_write = "write_12h" if default_write(model) == "write_30m" else "write_1h"
     variants = Series.objects.filter(provider=provider, model=model).values_list("region", "service_tier").distinct()
     # Most regions make no difference to the price, so only a variant that does gets a table.

@@ -23,8 +23,8 @@ def test_a_statement_agrees_with_the_metrics_and_names_what_it_leaves_out(ledger
     assert figures.savings_per_1k_requests == Decimal(totals["savings_per_1k_requests"]) == 120
     assert (figures.billed, figures.reconciled_share) == (None, 0)
     assert figures.missing == [
-        "Left out of cost and savings for want of a price: 1 request to in-house.",
-        "Left out of cost and savings for want of token counts: 1 request to claude-sonnet-4-5.",
+        "No price, so left out of cost and savings: 1 request to in-house.",
+        "No token counts, so left out of cost and savings: 1 request to claude-sonnet-4-5.",
         "No bill has been uploaded for anthropic.",
     ]
 

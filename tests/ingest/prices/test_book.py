@@ -114,6 +114,13 @@ def test_an_alias_is_priced_as_the_model_it_meant_at_the_time():
     assert (after.write_5m, "write_5m" in after.assumed) == (Decimal("6.25"), False)
 
 
+def test_a_contract_for_a_deployment_outlives_its_alias():
+    deployment = Product("azure", "prod-chat")
+    terms = contract(deployment, input="2"), Alias(provider="azure", name="prod-chat", model="gpt-4o")
+    found = rates(*terms, product=deployment)
+    assert (found.input, found.cache_read) == (2, 1)
+
+
 def test_equal_rates_share_one_card_that_gives_them_back(db):
     third = rates(contract(input="1"))  # Its other rates are scaled by a third.
     card = RateCard.objects.intern(third)

@@ -26,6 +26,7 @@ def test_every_spelling_of_a_model_has_one_family(name):
     [
         ("gpt-4o", "gpt-4o-mini"),
         ("claude-sonnet-4", "claude-sonnet-4-5"),
+        ("amazon.titan-embed-text-v1", "amazon.titan-embed-text-v2:0"),
         ("deepseek-v3", "deepseek-v4"),
         ("gpt-4o-2024-08-06", "gpt-4o-2024-11-20"),
     ],
