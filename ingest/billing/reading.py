@@ -1,7 +1,6 @@
 """Reads a file into a bill: its lines, its totals and the days that it covers."""
 
 from collections.abc import Callable
-from datetime import UTC
 from decimal import Decimal, localcontext
 from itertools import combinations
 from typing import IO
@@ -26,7 +25,7 @@ class BillReader:
         self.bill = bill
         self.report_progress = report_progress
         given = bill.stated
-        zone = zone_named(given["time_zone"]) if "time_zone" in given else UTC
+        zone = zone_named(given["time_zone"]) if "time_zone" in given else None
         self.stated = Stated(given.get("provider", ""), given.get("currency", ""), zone)
         self.writer = LineWriter(bill)
         self.currency = self.stated.currency
@@ -50,10 +49,13 @@ class BillReader:
         tally, basis = Tally(part), part.export.basis.value
         tally.providers.update(filter(None, [part.export.provider]))
         self.notes[part.note] = None
+        zone = part.export.zone or self.stated.zone
         currency, row, width = "", None, 0
         for count, line in enumerate(part.export.read(part.table, self.stated), start=1):
             if line.currency != currency:
                 currency = self._check_currency(line)
+            if zone and line.starts.tzinfo is not zone:
+                line.starts = line.starts.astimezone(zone)
             tally.add(line)
             if line.charge:
                 self.writer.add(line, line.charge, basis)

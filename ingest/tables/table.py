@@ -18,6 +18,7 @@ T = TypeVar("T")
 NULLS = frozenset({"NULL", "null", "--"})
 NEARBY_ROWS = 1_000
 _TOTAL = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt\w*|totale|合计|总计)\b[^\d_-]*", re.IGNORECASE)
+_GROUPED_COUNT = re.compile(r"[1-9]\d{0,2},(?!000)\d{3}")
 _WORD = re.compile(r"[^\W\d]{4}")
 
 
@@ -168,6 +169,8 @@ class Row:
         text = self.text(column)
         if text.isdecimal() and len(text) < 18:
             return int(text)
+        if _GROUPED_COUNT.fullmatch(text):
+            return int(text.replace(",", ""))  # Even among decimal commas, 622,403 is no fraction of a count.
         number = self.decimal(column)
         if number is not None and number != int(number):
             raise self._bad_value(column, ValueError("is not a whole number"))

@@ -53,7 +53,7 @@ def read(table: Table, stated: Stated) -> Iterator[Line]:
             charge, line.workspace, line.key = _instance(instance)
             line.charge = cloud.of_category(charge, "refund" if row.text("Item") == "Refund" else "")
             unit = row.text(table.first_of("UsageUnit", "用量单位"))
-            count_tokens(line, row.decimal(table.first_of("Usage", "用量")), unit)
+            count_tokens(line, table.first_of("Usage", "用量"), unit)
         yield line
 
 
@@ -64,6 +64,7 @@ INSTANCE_BILL = Export(
     read,
     "alibaba",
     json_name="alibaba-instance-bill-json",
+    zone=BEIJING,
     delay=cloud.DELAY,
     is_cloud=True,
 )

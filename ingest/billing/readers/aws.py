@@ -63,7 +63,7 @@ def read(table: Table, stated: Stated) -> Iterator[Line]:
         if line.charge:
             line.workspace = row.text("line_item_usage_account_id")
             unit = unit_of(row.text("pricing_unit"), row.text("line_item_line_item_description"))
-            count_tokens(line, row.decimal("line_item_usage_amount"), unit)
+            count_tokens(line, "line_item_usage_amount", unit)
         yield line
 
 

@@ -45,7 +45,7 @@ def read(table: Table, stated: Stated) -> Iterator[Line]:
         cloud.book_in_period(line, row.moment("BillingPeriodStartDate"))
         if line.charge:
             line.workspace, line.key = row.text("SubscriptionId"), row.text("ResourceId").rpartition("/")[2].lower()
-            count_tokens(line, row.decimal(quantity), row.text("UnitOfMeasure"))
+            count_tokens(line, quantity, row.text("UnitOfMeasure"))
         yield line
 
 

@@ -1,6 +1,7 @@
 """The two files in DeepSeek's ZIP. Days are cut at the offset that the timestamps carry."""
 
 from collections.abc import Iterator
+from datetime import UTC
 
 from ingest.billing.readers.lines import Basis, Charge, Export, Kind, Line, Stated, has
 from ingest.billing.readers.meters import count_tokens, token_charge
@@ -9,7 +10,7 @@ from ingest.tables import Row, Table
 
 def _bucket(row: Row, stated: Stated) -> Line:
     column = row.table.first_of("start_time_iso", "utc_date")
-    starts = row.moment(column, stated.zone) or row.need(row.moment, column)
+    starts = row.moment(column, stated.zone or UTC) or row.need(row.moment, column)
     model = row.need(row.text, "model")
     return Line(row, starts, charge=Charge("deepseek", Kind.TOKENS, model, model), workspace=row.text("user_id"))
 
@@ -29,14 +30,14 @@ def read_amounts(table: Table, stated: Stated) -> Iterator[Line]:
         if kind == "request_count":
             line.requests = row.need(row.integer, "amount")
         else:
-            count = row.need(row.decimal, "amount")
+            count = row.need(row.integer, "amount")
             line.charge = token_charge("deepseek", f"{model}, {kind}", model, kind)
             line.amount = count * row.need(row.decimal, "price")
-            count_tokens(line, count, "tokens")
+            count_tokens(line, "amount", "tokens")
         yield line
 
 
-COSTS = Export("deepseek-cost-csv", "DeepSeek costs", has("wallettype", "cost"), read_costs, "deepseek")
+COSTS = Export("deepseek-cost-csv", "DeepSeek costs", has("wallettype", "cost"), read_costs, "deepseek", zone=None)
 AMOUNTS = Export(
     "deepseek-amount-csv",
     "DeepSeek amounts",
@@ -44,4 +45,5 @@ AMOUNTS = Export(
     read_amounts,
     "deepseek",
     Basis.TOKENS,
+    zone=None,
 )

@@ -30,10 +30,10 @@ def _charge(seller: str, service: str, meter: str, description: str, resource: s
 def _count(line: Line, row: Row) -> None:
     unit = aws.unit_of(row.text("PricingUnit"), row.text("ChargeDescription"))
     if unit_size(unit) and row.text("PricingQuantity"):
-        count_tokens(line, row.decimal("PricingQuantity"), unit)
+        count_tokens(line, "PricingQuantity", unit)
     else:
         unit = aws.unit_of(row.text("ConsumedUnit"), row.text("ChargeDescription"))
-        count_tokens(line, row.decimal("ConsumedQuantity"), unit)
+        count_tokens(line, "ConsumedQuantity", unit)
 
 
 def read(table: Table, stated: Stated) -> Iterator[Line]:

@@ -13,11 +13,12 @@ from django.conf import settings
 from ingest.billing.periods import month_of
 from ingest.billing.readers import cloud
 from ingest.billing.readers.lines import Charge, Export, Kind, Line, Stated
-from ingest.billing.readers.meters import count_tokens, meter_in, other_charge, token_charge
+from ingest.billing.readers.meters import count_tokens, other_charge, token_charge
 from ingest.tables import Row, Table, TableError, column_key
 
 PACIFIC = ZoneInfo("America/Los_Angeles")
 SYMBOLS = {"€": "EUR", "£": "GBP", "R$": "BRL", "₹": "INR", "₩": "KRW"}
+NOT_TOKENS = re.compile(r"storage|grounding|search|imagen|veo|provisioned")
 MODEL = re.compile(
     r"gemini (embedding( \d+)?|\d(\.\d)? (pro|flash( lite)?)( (native )?image(?! input| output))?)"
     r"|claude ([a-z]+ \d(\.\d)?|\d(\.\d)? [a-z]+)"
@@ -33,7 +34,7 @@ def charge_of(service: str, sku: str) -> Charge | None:
         provider = "vertex"
     else:
         return None
-    if "storage" in text or ("token" not in text and not meter_in(text)):
+    if NOT_TOKENS.search(text):
         return other_charge(provider, sku)
     model = MODEL.search(text)
     return token_charge(provider, sku, model[0].replace("native ", "").replace(" ", "-") if model else "", text)
@@ -58,7 +59,7 @@ def _line(row: Row, starts: datetime, ends: datetime | None, amount: str, curren
     line = Line(row, starts, ends, cloud.of_category(charge, category), row.need(row.decimal, amount), currency)
     if line.charge:
         line.workspace = row.text("Project ID")
-        count_tokens(line, row.decimal("Usage amount"), row.text("Usage unit"))
+        count_tokens(line, "Usage amount", row.text("Usage unit"))
     return line
 
 
@@ -118,6 +119,7 @@ REPORT = Export(
     lambda keys: any(key.startswith(("unroundedsubtotal", "subtotalnãoarredondado")) for key in keys),
     read_report,
     rounding=Decimal("0.005"),  # Of the credit that is split off.
+    zone=PACIFIC,
     delay=cloud.DELAY,
     is_cloud=True,
 )
@@ -126,6 +128,7 @@ COST_TABLE = Export(
     "Google Cloud cost table",
     lambda keys: "skudescription" in keys and any(key.startswith("unroundedcost") for key in keys),
     read_cost_table,
+    zone=PACIFIC,
     delay=cloud.DELAY,
     is_cloud=True,
 )

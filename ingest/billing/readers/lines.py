@@ -65,7 +65,7 @@ class Stated(NamedTuple):
 
     provider: str = ""
     currency: str = ""
-    zone: tzinfo = UTC
+    zone: tzinfo | None = None
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,7 @@ class Export:
     provider: str = ""  # Empty where the rows say.
     basis: Basis = Basis.COST
     json_name: str = ""
+    zone: tzinfo | None = UTC  # Where its days begin. None: as stated, or else at the offset of its timestamps.
     rounding: Decimal | None = None  # How far a row's amount may be off. By default, half of the file's last digit.
     delay: timedelta = timedelta(0)  # How long after its end a day's figures can still grow.
     is_cloud: bool = False  # It holds other services too, and may come in several parts.

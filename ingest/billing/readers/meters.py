@@ -1,7 +1,6 @@
 """Reads token class, tier and unit out of the free text with which providers name their meters."""
 
 import re
-from decimal import Decimal
 from functools import lru_cache
 
 from ingest.billing.readers.lines import Charge, Kind, Line
@@ -69,12 +68,16 @@ def unit_size(unit: str) -> int | None:
     return int(match[1] or 1) * UNIT_SIZES.get(match[2], 1)
 
 
-def count_tokens(line: Line, quantity: Decimal | None, unit: str) -> None:
+def count_tokens(line: Line, column: str, unit: str) -> None:
     """Give the line its tokens, where it is for one class of them and its unit is clear."""
-    if quantity is None or not line.charge or line.charge.kind not in (Kind.TOKENS, Kind.UNKNOWN):
+    if not line.charge or line.charge.kind not in (Kind.TOKENS, Kind.UNKNOWN):
         return
-    if size := unit_size(unit):
+    size = unit_size(unit)
+    quantity = line.row.integer(column) if size == 1 else line.row.decimal(column)
+    if size and quantity is not None:
         # A line that is not understood keeps its count under input until it is mapped.
         line.tokens = Tokens(**{line.charge.meter or "input": round(quantity * size)})
-    elif line.charge.kind == Kind.TOKENS:
-        line.note = f'The unit "{unit}" does not say how many tokens it holds, so those lines are compared by money.'
+    elif quantity and line.charge.kind == Kind.TOKENS:
+        line.note = (
+            f'The unit "{unit[:40]}" does not say how many tokens it holds, so those lines are compared by money.'
+        )

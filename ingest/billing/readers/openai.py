@@ -45,7 +45,7 @@ def read_costs(table: Table, stated: Stated) -> Iterator[Line]:
             line.amount, line.currency = row.need(row.decimal, "amount_value"), row.text("amount_currency")
             line.charge = charge_of("openai", row.text("line_item"), row.text("model"), row.text("token_type"))
             if line.charge.meter:
-                count_tokens(line, row.decimal("quantity"), row.text("quantity_unit") or "tokens")
+                count_tokens(line, "quantity", row.text("quantity_unit") or "tokens")
         yield line
 
 

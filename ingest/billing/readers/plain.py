@@ -1,6 +1,7 @@
 """The layout for any other provider, by day or by request id. docs/bills.md lists its columns."""
 
 from collections.abc import Iterator
+from datetime import UTC
 from functools import lru_cache
 
 from ingest.billing.readers.lines import Basis, Charge, Export, Kind, Line, Stated
@@ -58,7 +59,7 @@ def read(table: Table, stated: Stated) -> Iterator[Line]:
         provider, model = row.text("provider") or stated.provider or row.need(row.text, "provider"), row.text("model")
         line = Line(
             row,
-            row.moment(time, stated.zone) or row.need(row.moment, time),
+            row.moment(time, stated.zone or UTC) or row.need(row.moment, time),
             charge=_charge(provider, kind, row.text("description"), model, row.text("service_tier")),
             amount=row.need(row.decimal, cost) if has_money else None,
             currency=row.text("currency"),
@@ -73,11 +74,14 @@ def read(table: Table, stated: Stated) -> Iterator[Line]:
         yield line
 
 
-COSTS = Export("plain-csv", "Plain layout", lambda keys: keys & {*TIME_COLUMNS} and keys & {"cost", "amount"}, read)
+COSTS = Export(
+    "plain-csv", "Plain layout", lambda keys: keys & {*TIME_COLUMNS} and keys & {"cost", "amount"}, read, zone=None
+)
 TOKENS = Export(
     "plain-tokens-csv",
     "Plain layout, tokens only",
     lambda keys: keys & {*TIME_COLUMNS} and {"inputtokens", "outputtokens"} <= keys,
     read,
     basis=Basis.TOKENS,
+    zone=None,
 )

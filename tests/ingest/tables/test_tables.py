@@ -84,6 +84,11 @@ def test_other_numbers_settle_a_thousands_separator():
     assert read(content + "2026-12-01;m;0.5\n")[0][2] == Decimal("1.234")
 
 
+def test_a_count_keeps_its_thousands_beside_decimal_commas():
+    (row,) = read_table(io.BytesIO(b"tokens;cost\n622,403;1,56\n"), ["tokens"])
+    assert (row.integer("tokens"), row.decimal("cost")) == (622_403, Decimal("1.56"))
+
+
 @pytest.mark.parametrize(
     "text", ["1796117400", "1796117400000", "2026-12-01 09:30", "2026-12-01T17:30+08:00", "Dec 1 2026 9:30 AM UTC"]
 )
