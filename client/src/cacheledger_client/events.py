@@ -17,6 +17,8 @@ KEPT: dict[str, Any] = {
     "stop_details": {"category": True},
     "diagnostics": {"cache_miss_reason": True},
     "prompt_cache_diagnostics": True,
+    "prompt_cache_options": {"ttl": True},
+    "amazon-bedrock-invocationMetrics": True,
     "ResponseMetadata": {"RequestId": True},
     "trace": {"promptRouter": {"invokedModelId": True}},
 }

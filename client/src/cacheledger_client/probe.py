@@ -31,6 +31,7 @@ class Reading:
     prompt_tokens: int
     cache_read: int
     cost: str | None
+    currency: str | None
 
     @property
     def is_hit(self) -> bool:
@@ -119,12 +120,12 @@ class Probe:
         event = self._event(response, version, tenant, timestamp=started, latency_ms=(time.time() - started) * 1000)
         if self.record:
             self.server.send_events(event)
-        [parsed] = self.server.send_events(event, dry_run=True)["events"]
+        parsed = self.server.send_events(event, dry_run=True)["events"][0]
         tokens = parsed["tokens"] or {}
         size = sum(tokens.get(name) or 0 for name in ("input", "cache_read", "cache_write"))
         if not size:
             raise RequestFailed(f"{self.url} reports no usage, so its cache cannot be observed.")
-        self.readings.append(Reading(size, tokens.get("cache_read") or 0, parsed["cost"]))
+        self.readings.append(Reading(size, tokens.get("cache_read") or 0, parsed["cost"], parsed["currency"]))
         return self.readings[-1]
 
     def _request(self, text: str) -> Body:

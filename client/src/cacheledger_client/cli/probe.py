@@ -46,6 +46,8 @@ def run(options: Namespace) -> int:
         print(f"{outcome}expected: {experiment.expected:32}seen: {experiment.seen}", flush=True)
 
     costs = [Decimal(reading.cost) for reading in probe.readings if reading.cost is not None]
-    cost = f"cost {sum(costs):.4f} {probe.currency}" if len(costs) == len(probe.readings) else "have no known price"
+    currencies = {reading.currency for reading in probe.readings}
+    known = len(costs) == len(probe.readings) and len(currencies) == 1
+    cost = f"cost {sum(costs):.4f} {currencies.pop()}" if known else "have no known total cost"
     print(f"\nThe {len(probe.readings)} calls {cost}.")
     return 0 if passed else 1

@@ -81,8 +81,7 @@ def run_lint(options: Namespace) -> int:
         request, stable_messages = read_request(path, options)
         findings = lint(request, stable_messages=stable_messages, allow=options.allow)
         faults += len(findings)
-        for line in findings or ["nothing found"]:
-            print(f"{path}: {line}")
+        print("\n".join(f"{path}: {finding}" for finding in findings) or f"{path}: nothing found")
     return 1 if faults else 0
 
 
@@ -95,7 +94,7 @@ def run_diff(options: Namespace) -> int:
 
 def run_check(options: Namespace) -> int:
     request, stable_messages = read_request(options.request, options)
-    version = options.version or read_json(options.request).get("version")
+    version = options.version or read_json(options.request).get("version", "")
     if options.snapshot.exists():
         snapshot = Prompt.load(options.snapshot)
         result = check(request, snapshot, version=version, stable_messages=stable_messages)

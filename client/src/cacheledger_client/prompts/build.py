@@ -64,9 +64,8 @@ class Prompt:
     def body(self, messages: Iterable[Body]) -> Body:
         """Arguments for the SDK's create(): the stable parts, then these messages."""
         layout = self.layout
-        body = copy.deepcopy(self.request | {layout.field: layout.turns[: layout.stable_turns]})
-        body[layout.field] += messages
-        return body
+        stable = copy.deepcopy(self.request | {layout.field: layout.turns[: layout.stable_turns]})
+        return stable | {layout.field: [*stable[layout.field], *messages]}
 
 
 def build(

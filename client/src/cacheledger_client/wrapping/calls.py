@@ -8,11 +8,10 @@ from contextlib import contextmanager
 from typing import Any
 from weakref import WeakSet
 
-import msgspec
-
 from cacheledger_client.environment import log
-from cacheledger_client.prefix import Body, Layout, fingerprint_of, keyed_hash
+from cacheledger_client.prefix import Layout, fingerprint_of, keyed_hash
 from cacheledger_client.sender import Sender
+from cacheledger_client.wrapping.decoders import ANSWER, REQUEST, decoded
 from cacheledger_client.wrapping.streams import StreamReader
 
 TTLS = ("5m", "30m", "1h", "12h")  # Shortest first.
@@ -26,17 +25,10 @@ def requested_ttl(layout: Layout) -> str | None:
     return longest or ("24h" if layout.body.get("prompt_cache_retention") == "24h" else None)
 
 
-def json_object(content: bytes | bytearray) -> Body:
-    try:
-        return msgspec.json.decode(content, type=dict)
-    except (ValueError, RecursionError):
-        return {}
-
-
 class Call:
     def __init__(self, content: bytes, labels: dict[str, Any], sender: Sender) -> None:
         self._timestamp, self._started = time.time(), time.perf_counter()
-        self.body = json_object(content)
+        self.body = decoded(content, REQUEST)
         self.added_usage = False  # The wrapper asked for a usage chunk that the app does not expect.
         self._content, self._labels, self._sender = content, labels, sender
         self._stream: StreamReader | None = None
@@ -88,7 +80,7 @@ class Call:
             if stream.first_token_at:
                 measured["ttft_ms"] = self._elapsed_ms(stream.first_token_at)
         else:
-            response = json_object(self._answer)
+            response = decoded(self._answer, ANSWER)
             status = "error" if response.get("error") else status
         labels = {**measured, "status": status, **self._request_labels(), **self._labels}
         if not response.get("model"):
@@ -118,7 +110,7 @@ class BackgroundPoll(Call):
     """Fetching a background response. The call was reported when it began; its usage comes now, under the same id."""
 
     def _report(self, status: str) -> None:
-        response = self._stream.response if self._stream else json_object(self._answer)
+        response = self._stream.response if self._stream else decoded(self._answer, ANSWER)
         if response.get("background") and response.get("usage"):
             self._sender.put(response, {"timestamp": response["created_at"], **self._labels})
 

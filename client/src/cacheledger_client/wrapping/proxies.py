@@ -32,33 +32,37 @@ class BodyProxy(Proxy):
 
     def __init__(self, response: Any, call: Call) -> None:
         self.target, self._call = response.stream, call
-        # A second response over the same bytes undoes any compression, so the SDK's own response gets plain ones.
-        self._source = type(response)(200, headers=response.headers, stream=response.stream, request=response.request)
-        if response.headers.pop("Content-Encoding", None) or call.added_usage:
+        self._unpacked, self._begun = None, False
+        if "Content-Encoding" in response.headers:
+            # A second response over the same bytes undoes the compression, so the SDK's own one gets plain bytes.
+            self._unpacked = type(response)(200, headers=response.headers, stream=self.target, request=response.request)
+            del response.headers["Content-Encoding"]
+        if self._unpacked or call.added_usage:
             response.headers.pop("Content-Length", None)
 
     def __iter__(self) -> Iterator[bytes]:
         with self._call.reporting_failure():
-            yield from map(self._call.feed, self._source.iter_bytes())
+            yield from map(self._call.feed, self._unpacked.iter_bytes() if self._unpacked else self.target)
         yield self._call.end()
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         # OpenAI's SDK comes back after the last event to drain the rest, so that the connection can be used again.
-        return aiter(self.target) if self._source.is_stream_consumed else self._read_async()
+        draining, self._begun = self._begun, True
+        return aiter(self.target) if draining else self._read_async()
 
     async def _read_async(self) -> AsyncIterator[bytes]:
         with self._call.reporting_failure():
-            async for chunk in self._source.aiter_bytes():
+            async for chunk in self._unpacked.aiter_bytes() if self._unpacked else self.target:
                 yield self._call.feed(chunk)
         yield self._call.end()
 
     def close(self) -> None:
         self._call.finish("cancelled")
-        self._source.close()
+        (self._unpacked or self.target).close()
 
     async def aclose(self) -> None:
         self._call.finish("cancelled")
-        await self._source.aclose()
+        await (self._unpacked or self.target).aclose()
 
     def __del__(self) -> None:
         with suppress(Exception):  # The interpreter may be half gone.

@@ -3,15 +3,14 @@
 import base64
 import re
 import time
+from contextlib import suppress
 from typing import Any
 
-import msgspec
+from cacheledger_client.wrapping.decoders import STREAM_EVENT
 
-EVENT_END = re.compile(rb"\r\n\r\n|\n\n|\r\r")
-DATA = re.compile(rb"^data: ?(\{.*|\[DONE\])", re.MULTILINE)
+EVENT_END = re.compile(rb"\n\r?\n")
 BEDROCK_CHUNK = re.compile(rb'"bytes":\s*"([^"]*)"')
-# After the first token only such events are parsed, so a long answer costs next to nothing.
-NOTABLE = re.compile(rb'"usage":\s*\{|"error"|\[DONE\]')
+USAGE = re.compile(rb'"usage":\s*\{')
 
 
 class StreamReader:
@@ -28,12 +27,15 @@ class StreamReader:
 
     def feed(self, chunk: bytes) -> bytes:
         """Read a chunk, and return what the SDK is to see of it."""
+        if not self._unfinished and chunk.endswith(b"\n\n") and not self._bedrock and not self._matters(chunk):
+            return chunk
         searched = max(len(self._unfinished) - 3, 0)
         self._unfinished += chunk
         start, shown = 0, []
         if self._bedrock:  # Binary frames, each with one event in base64.
             for frame in BEDROCK_CHUNK.finditer(self._unfinished):
-                self._read(b"data: " + base64.b64decode(frame[1]))
+                with suppress(ValueError):
+                    self._read(b"data: " + base64.b64decode(frame[1]))
                 start = frame.end()
         else:
             for end in [match.end() for match in EVENT_END.finditer(self._unfinished, searched)]:
@@ -48,17 +50,20 @@ class StreamReader:
         rest, self._unfinished = bytes(self._unfinished), bytearray()
         return rest if not self._read(rest) and self._hide_usage else b""
 
+    def _matters(self, raw: bytes) -> bool:
+        """After the first token few events need parsing, so a long answer costs next to nothing."""
+        return not self.first_token_at or b"[DONE]" in raw[-16:] or b'"error"' in raw or bool(USAGE.search(raw))
+
     def _read(self, raw: bytes) -> bool:
         """True for Chat's extra chunk that holds only usage."""
-        if (self.first_token_at and not NOTABLE.search(raw)) or not (data := DATA.search(raw)):
-            return False
-        if data[1] == b"[DONE]":
+        data = raw.partition(b"data:")[2].partition(b"\n")[0].strip() if self._matters(raw) else b""
+        if data == b"[DONE]":
             self.done, self.complete = True, self.complete or "usage" in self.response
-            return False
-        try:
-            return self._take(msgspec.json.decode(data[1]))
-        except (ValueError, TypeError, AttributeError):  # What to do about a malformed event is the SDK's business.
-            return False
+        elif data:
+            # What to do about a malformed event is the SDK's business.
+            with suppress(ValueError, TypeError, AttributeError):
+                return self._take(STREAM_EVENT.decode(data))
+        return False
 
     def _take(self, event: dict[str, Any]) -> bool:
         kind = event.get("type", "")
