@@ -88,3 +88,17 @@ def command(capsys, tmp_path, monkeypatch):
         return code, "".join(capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def app_name(request):
+    return request.node.name
+
+
+@pytest.fixture
+def ingest_key(live, app_name, monkeypatch):
+    """Points the client at the real server, with a key that labels events with the test's name."""
+    key = live.create_key("ingest", name=app_name)
+    for name, value in {"URL": live.url, "API_KEY": key, "FINGERPRINT_KEY": "shared-secret"}.items():
+        monkeypatch.setenv(f"CACHELEDGER_{name}", value)
+    return key

@@ -135,6 +135,13 @@ def test_a_background_response_gets_its_usage_when_it_is_fetched(connect, report
     ]
 
 
+def test_an_answer_cut_in_the_middle_of_a_character_keeps_its_usage(connect, reported):
+    whole = chat_answer(call(chat_request()), "Cut off at \ud83d")[0]
+    connect(lambda request: httpx2.Response(200, text=json.dumps(whole))).chat.completions.create(**chat_request())
+
+    assert [event["response"]["usage"] for event in reported()] == [whole["usage"]]
+
+
 def test_a_malformed_request_is_still_sent_and_reported(connect, reported):
     with pytest.raises(openai.BadRequestError):
         connect(lambda request: httpx2.Response(400, json={})).chat.completions.create(model="gpt-4o", messages=["hi"])

@@ -158,6 +158,16 @@ def test_check_fails_only_when_the_prefix_changed_and_the_version_did_not():
     assert not check(messages_request(POLICY + " "), snapshot)
 
 
+def test_a_built_snapshot_accepts_the_request_that_it_was_built_from():
+    tools = [tool("refund"), tool("cancel"), tool("find")]
+    snapshot = build(messages_request(tools=tools), prompt="support")
+
+    assert check(messages_request(tools=tools), snapshot)
+    assert check(snapshot.body([QUESTION]), snapshot)
+    assert check(messages_request(tools=tools[::-1]), snapshot).difference.segment == "tools"
+    assert check(messages_request(POLICY + "!", tools=tools), snapshot).difference.segment == "system"
+
+
 def test_update_writes_a_new_version_but_never_hides_a_change(command):
     def run(system, *options):
         return command("check", chat_request(system), "--snapshot", "support.json", *options)[0]

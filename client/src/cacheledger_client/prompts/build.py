@@ -25,6 +25,10 @@ def read_json(path: str | Path) -> Body:
     return document
 
 
+def digest(layout: Layout) -> str:
+    return hashlib.sha256(serialise(layout.prefix)).hexdigest()[:32]
+
+
 @dataclass(frozen=True)
 class Prompt:
     """A request with its name and version. Saved, it is the snapshot that `check` compares with."""
@@ -33,13 +37,16 @@ class Prompt:
     version: str
     request: Body
     stable_messages: int | None = None
+    built_from: str | None = None  # The digest of the prefix that `build` was given, before it put it in order.
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
         saved = read_json(path)
         if not (saved.keys() >= {"prompt", "version", "request"} and isinstance(saved["request"], dict)):
             raise ValueError(f"{path} is no snapshot. Write one with `build --out` or `check --update`.")
-        return cls(saved["prompt"], saved["version"], saved["request"], saved.get("stable_messages"))
+        return cls(
+            saved["prompt"], saved["version"], saved["request"], saved.get("stable_messages"), saved.get("built_from")
+        )
 
     def save(self, path: str | Path) -> None:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
@@ -78,22 +85,21 @@ def build(
     day: date | None = None,
 ) -> Prompt:
     """The version is `previous`'s while the prefix is, and otherwise made of the name, the day and the prefix."""
-    layout = Layout(_in_stable_order(request, stable_messages), stable_messages)
+    layout = Layout(in_stable_order(request, stable_messages), stable_messages)
     if not layout.prefix:
         raise ValueError("The request has no stable part: no tools, no system text and no stable messages.")
     if found := [f"{text} in {path}" for _, path, text in suspects(layout.prefix, allow, ["placeholder"])]:
         raise ValueError(f"The stable part has placeholders: {'; '.join(found)}. Move them behind it.")
 
-    prefix = serialise(layout.prefix)
-    if previous and previous.prompt == prompt and serialise(previous.layout.prefix) == prefix:
+    if previous and previous.prompt == prompt and digest(previous.layout) == digest(layout):
         version = previous.version
     else:
         # Too short to need a key, so a laptop without the secret arrives at the same version as CI.
-        version = f"{prompt}-{day or datetime.now(UTC).date()}-{hashlib.sha256(prefix).hexdigest()[:6]}"
-    return Prompt(prompt, version, layout.body, stable_messages)
+        version = f"{prompt}-{day or datetime.now(UTC).date()}-{digest(layout)[:6]}"
+    return Prompt(prompt, version, layout.body, stable_messages, digest(Layout(request, stable_messages)))
 
 
-def _in_stable_order(request: Body, stable_messages: int | None) -> Body:
+def in_stable_order(request: Body, stable_messages: int | None) -> Body:
     body = copy.deepcopy(request)
     for field in ("tools", "functions"):
         if isinstance(body.get(field), list):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from cacheledger_client.prefix import Body, Layout
-from cacheledger_client.prompts.build import Prompt
+from cacheledger_client.prompts.build import Prompt, digest, in_stable_order
 from cacheledger_client.prompts.diff import Difference, first_difference
 
 
@@ -29,6 +29,10 @@ def check(
     request: Body, snapshot: Prompt, *, version: str | None = None, stable_messages: int | None = None
 ) -> CheckResult:
     """`version` is the one that the app sends now. It and `stable_messages` default to the snapshot's."""
-    layout = Layout(request, snapshot.stable_messages if stable_messages is None else stable_messages)
-    difference = first_difference(snapshot.layout.prefix, layout.prefix)
+    stable_messages = snapshot.stable_messages if stable_messages is None else stable_messages
+    layout, saved = Layout(request, stable_messages), snapshot.layout.prefix
+    difference = None if digest(layout) == snapshot.built_from else first_difference(saved, layout.prefix)
+    if difference and snapshot.built_from:  # Show the edit, if there is one, and not the order that `build` changed.
+        ordered = Layout(in_stable_order(request, stable_messages), stable_messages)
+        difference = first_difference(saved, ordered.prefix) or difference
     return CheckResult(snapshot.version, version or snapshot.version, difference)

@@ -1,5 +1,7 @@
-"""JSON decoders that skip an answer's text and echoed prompt: quicker, and unharmed by half a character in them."""
+"""JSON decoders that skip an answer's text and its echo of the prompt, which take longest to decode."""
 
+import json
+from contextlib import suppress
 from typing import Any, TypedDict
 
 from msgspec.json import Decoder
@@ -21,7 +23,10 @@ STREAM_EVENT = Decoder(_only(_ANSWER_FIELDS | _EVENT_FIELDS))
 
 
 def decoded(content: bytes | bytearray, decoder: Decoder[Any]) -> dict[str, Any]:
-    try:
+    """Empty unless the content is a JSON object."""
+    with suppress(ValueError, RecursionError):
         return decoder.decode(content)
-    except (ValueError, RecursionError):
-        return {}
+    with suppress(ValueError, TypeError, RecursionError):
+        # The SDKs accept half a surrogate pair and a log probability of -Infinity, and such calls are billed too.
+        return {**json.loads(content)}
+    return {}

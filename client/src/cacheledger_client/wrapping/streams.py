@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from cacheledger_client.wrapping.decoders import STREAM_EVENT
+from cacheledger_client.wrapping.decoders import STREAM_EVENT, decoded
 
 EVENT_END = re.compile(rb"\n\r?\n")
 BEDROCK_CHUNK = re.compile(rb'"bytes":\s*"([^"]*)"')
@@ -61,8 +61,8 @@ class StreamReader:
             self.done, self.complete = True, self.complete or "usage" in self.response
         elif data:
             # What to do about a malformed event is the SDK's business.
-            with suppress(ValueError, TypeError, AttributeError):
-                return self._take(STREAM_EVENT.decode(data))
+            with suppress(TypeError, AttributeError):
+                return self._take(decoded(data, STREAM_EVENT))
         return False
 
     def _take(self, event: dict[str, Any]) -> bool:
