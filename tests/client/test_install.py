@@ -10,7 +10,7 @@ import pytest
 
 CLIENT = Path(__file__).resolve().parents[2] / "client"
 
-pytestmark = pytest.mark.skipif(not os.environ.get("CACHELEDGER_TEST_INSTALL"), reason="Set CACHELEDGER_TEST_INSTALL=1")
+pytestmark = pytest.mark.skipif(not os.environ.get("TEST_CLIENT_INSTALL"), reason="Set TEST_CLIENT_INSTALL=1")
 
 
 def run(*command, **options):
