@@ -4,8 +4,11 @@ The SDKs answer from memory, so the difference between a plain and a wrapped cal
 """
 
 import argparse
+import itertools
 import json
 import statistics
+import tempfile
+import threading
 import time
 from collections.abc import Callable
 from typing import Any
@@ -18,6 +21,7 @@ from cacheledger_client import Sender, wrap
 from tests.client.stand_ins import StandInIntake, chat_request, messages_request, responses_request, tool
 from tests.support.provider import Call
 from tests.support.provider_answers import ANSWERS
+from tests.support.services import Installation, wait_for
 
 SENTENCE = 'Refunds take 5–7 days; say "sorry" once.\n'  # About ten tokens, with characters that JSON must escape.
 ANSWER = "word " * 200
@@ -96,6 +100,35 @@ def time_wrapping(sender: Sender, rounds: int) -> None:
         print(f"  {name:40} {added:5.2f} ms on top of the SDK's {statistics.median(p[0] for p in pairs):5.2f} ms")
 
 
+def ride_out_outage(seconds: float) -> None:
+    """Record 200 events a second while a real server, with its database, stops and comes back."""
+    with tempfile.TemporaryDirectory() as home:
+        server = Installation(home)
+        key = server.run("key", "create", "bench", "--scope", "admin").stdout.strip()
+        sender, stop, numbers = Sender(server.url, key), threading.Event(), itertools.count()
+
+        def app() -> None:
+            while not stop.wait(0.005):
+                sender.record({"model": "gpt-4o", "usage": {"prompt_tokens": next(numbers), "completion_tokens": 1}})
+
+        def metrics() -> dict[str, Any]:
+            return httpx2.get(f"{server.url}/api/v1/metrics", headers={"Authorization": f"Bearer {key}"}).json()
+
+        with server.serving():
+            thread = threading.Thread(target=app, daemon=True)
+            thread.start()
+            time.sleep(3)
+        time.sleep(seconds)
+        with server.serving():
+            stop.set()
+            thread.join()
+            wait_for(lambda: not sender.stats.waiting and not metrics()["pending"])
+            totals, recorded = metrics()["totals"], next(numbers)
+    print(f"Server down for {seconds:.0f} s: {recorded:,} events recorded, {totals['requests']:,} in the ledger")
+    if (totals["requests"], totals["input_tokens"]) != (recorded, sum(range(recorded))):
+        raise SystemExit("Events were lost or counted twice.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1)
@@ -106,6 +139,7 @@ def main() -> None:
         time_wrapping(sender, int(500 * scale))
         sender.close(60)
         print(f"  {sender.stats}")
+    ride_out_outage(60 * scale)
 
 
 if __name__ == "__main__":

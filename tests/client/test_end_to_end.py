@@ -55,7 +55,7 @@ def test_the_ledgers_totals_are_what_the_provider_counted(create, provider, send
     assert sender.flush(30)
     totals = live.metrics(app=app_name)["totals"]
     assert (totals["requests"], totals["unpriced_requests"], totals["error_rate"]) == (8, 0, 1 / 8)
-    assert totals["missing_usage_requests"] >= 1
+    assert totals["missing_usage_requests"] == 2
     for meter in ("input", "cache_read", "cache_write", "output"):
         assert totals[f"{meter}_tokens"] == sum(getattr(call, meter) for call in served) > 0
     assert 0 < totals["ttft_p50_ms"] <= totals["latency_p95_ms"] * 1.05
@@ -129,8 +129,9 @@ def test_a_spool_carries_events_over_an_exit_and_a_kill(gateway, run_app, ingest
     recording = f"for _ in range(50): record({RESPONSE})\n"
     assert run(recording).returncode == 0
     assert run(f"{recording}flush(0)\nimport os; os.kill(os.getpid(), 9)").returncode == -signal.SIGKILL
+    (tmp_path / "0-cut-1.spool").write_text('{"id": "a power cut came he')
     gateway.down = False
-    assert run("configure()").stderr == ""
+    assert "rejected 1 events" in run("configure()").stderr
 
     assert list(tmp_path.iterdir()) == []
     assert live.metrics(app=app_name)["totals"]["requests"] == 100
