@@ -2,6 +2,7 @@ import threading
 import time
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
+from enum import Enum
 from uuid import UUID
 
 import pytest
@@ -45,6 +46,14 @@ def test_labels_of_a_block_apply_unless_the_call_has_its_own(sender, reported):
     inside, outside = reported()
     assert (inside["prompt"], inside["tenant"], inside["region"]) == ("inner", "a", "us")
     assert "prompt" not in outside
+
+
+@pytest.mark.parametrize("prompt_text", [f"{SECRET}\nBe brief.", SECRET * 20])
+def test_a_prompts_text_given_as_its_name_stays_in_the_process(sender, reported, prompt_text):
+    sender.record(response(), prompt=prompt_text, prompt_version="v3\n", environment=Enum("Stage", {"A": "prod"}).A)
+
+    [event] = reported()
+    assert (event.get("prompt"), event["prompt_version"], event["environment"]) == (None, "v3", "prod")
 
 
 def test_a_refusals_explanation_stays_in_the_process(sender, reported):

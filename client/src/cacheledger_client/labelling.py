@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import datetime
+from enum import Enum
 from functools import cache
 from types import MappingProxyType
 from typing import Any, Literal, TypedDict, Unpack
@@ -12,6 +13,8 @@ from uuid import UUID
 from cacheledger_client.environment import log
 
 Identity = str | int | UUID
+
+LABEL_LENGTH = 256  # The server's limit.
 
 
 class Labels(TypedDict, total=False):
@@ -54,18 +57,23 @@ _current: ContextVar[Mapping[str, Any]] = ContextVar("cacheledger_labels", defau
 
 
 @cache
-def _warn_of_unknown(name: str) -> None:
-    log.warning("%r is not a CacheLedger label, and is left out.", name)
+def _warn_once(name: str, reason: str) -> None:
+    log.warning("The label %r is left out: %s.", name, reason)
 
 
 def known_labels(given: Mapping[str, Any]) -> dict[str, Any]:
-    known = {}
+    known: dict[str, Any] = {}
     for name, value in given.items():
         if name not in Labels.__annotations__:
-            _warn_of_unknown(name)
-        elif value is not None:
-            known[name] = str(value) if name in TEXT_LABELS and not isinstance(value, str) else value
-    return known
+            _warn_once(name, "CacheLedger has none of that name")
+        elif name not in TEXT_LABELS or value is None:
+            known[name] = value
+        elif len(text := str(value.value if isinstance(value, Enum) else value).strip()) > LABEL_LENGTH or "\n" in text:
+            # Most likely prompt= was given the prompt's text. The server would reject the whole event, too.
+            _warn_once(name, f"it must be a name, on one line of at most {LABEL_LENGTH} characters")
+        else:
+            known[name] = text
+    return {name: value for name, value in known.items() if value is not None}
 
 
 def current_labels() -> Mapping[str, Any]:

@@ -83,9 +83,9 @@ class StreamReader:
             self.response = event["response"]
             self.complete = bool(self.response.get("usage"))
             self.failed = kind == "response.failed"
-        elif "choices" in event:
+        elif "choices" in event or "usage" in event:
             self.response |= {name: value for name, value in event.items() if value}
-            choices = event["choices"] or []
+            choices = event.get("choices") or []
             if event.get("usage") or (event.get("x_groq") or {}).get("usage"):
                 # Some servers put a running total in every chunk.
                 self.complete = all(choice.get("finish_reason") or not choice.get("delta") for choice in choices)
