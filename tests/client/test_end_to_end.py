@@ -61,31 +61,37 @@ def test_the_ledgers_totals_are_what_the_provider_counted(create, provider, send
     assert 0 < totals["ttft_p50_ms"] <= totals["latency_p95_ms"] * 1.05
 
 
-@pytest.mark.parametrize("make", [messages_request, chat_request])
-def test_a_timestamp_fails_lint_and_check_and_once_released_is_a_regression_by_drift(command, create, sender, make):
-    def stamped():
+def test_a_timestamp_fails_lint_and_check_and_once_released_is_a_regression_by_drift(command, create, sender):
+    def stamped(make):
         return make(f"Current time: {datetime.now(UTC).isoformat()}\n{POLICY}")
 
-    def release(request, calls):
-        assert command("release", "snapshot.json")[0] == 0
-        call = create(make, **Prompt.load("snapshot.json").labels)
-        for _ in range(calls):
-            call(**request())
-        assert sender.flush(30)
-        return command("release", "snapshot.json", "--wait", 60, "--interval", 0.2)
+    def release(snapshot, make, requests):
+        assert command("release", snapshot)[0] == 0
+        prompt = Prompt.load(snapshot)
+        call = create(make, **prompt.labels)
+        for request in requests:
+            call(**request)
+        return "--prompt", prompt.prompt, "--version", prompt.version
 
-    assert command("lint", make())[0] == 0
-    assert command("build", make(), "--prompt", make.__name__, "--out", "snapshot.json")[0] == 0
-    assert command("check", make(), "--snapshot", "snapshot.json")[0] == 0
-    assert release(make, calls=220)[0] == 0
+    releases = []
+    for make in (messages_request, chat_request):  # One provider reports cache writes, and the other does not.
+        snapshot = f"{make.__name__}.json"
+        assert command("lint", make())[0] == 0
+        assert command("build", make(), "--prompt", make.__name__, "--out", snapshot)[0] == 0
+        assert command("check", make(), "--snapshot", snapshot)[0] == 0
+        sound = release(snapshot, make, [make()] * 100)
 
-    assert command("lint", stamped())[0] == 1
-    assert command("check", stamped(), "--snapshot", "snapshot.json")[0] == 1
+        assert command("lint", stamped(make))[0] == 1
+        assert command("check", stamped(make), "--snapshot", snapshot)[0] == 1
+        assert command("check", stamped(make), "--snapshot", snapshot, "--version", "v2", "--update")[0] == 0
+        releases.append((sound, release(snapshot, make, (stamped(make) for _ in range(40)))))
 
-    assert command("check", stamped(), "--snapshot", "snapshot.json", "--version", "v2", "--update")[0] == 0
-    code, output = release(stamped, calls=40)
-    assert code == 3
-    assert {"Verdict: regressed", "Cause: prefix_drift", "Drifting segment: system"} <= set(output.splitlines())
+    assert sender.flush(30)
+    for sound, broken in releases:
+        code, output = command("release", *broken, "--wait", 90, "--interval", 0.2)
+        assert code == 3
+        assert {"Verdict: regressed", "Cause: prefix_drift", "Drifting segment: system"} <= set(output.splitlines())
+        assert command("release", *sound, "--wait", 90, "--interval", 0.2)[0] == 0
 
 
 class GatewayHandler(IntakeHandler):

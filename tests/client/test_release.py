@@ -39,6 +39,16 @@ def test_each_verdict_has_its_own_exit_code(command, server, last, wait, code):
     assert server.attempts[-1][1] == "/api/v1/releases/a%20b/v%231?environment=prod"
 
 
+def test_a_regression_is_printed_with_the_cause_that_follows_it(command, server):
+    regressed = {"verdict": "regressed", "pending": True}
+    server.replies = [REGISTERED, (200, regressed), (200, regressed | {"cause": "prefix_drift"})]
+
+    assert command("release", "--prompt", "support", "--version", "v1", "--wait", "--interval", 0.01) == (
+        3,
+        "Registered support v1.\nVerdict: regressed\nCause: prefix_drift\n",
+    )
+
+
 def test_a_refusal_is_an_error_with_the_servers_reason(command, server):
     server.replies = [(409, {"detail": "v1 has another fingerprint"})]
     code, output = command("release", "--prompt", "support", "--version", "v1", "--wait")

@@ -1,3 +1,5 @@
+import os
+import signal
 import threading
 import time
 from datetime import UTC, datetime, timedelta
@@ -186,6 +188,34 @@ def test_an_app_that_just_exits_delivers_everything(run_app, intake):
     app = run_app(f"import atexit; atexit.register(record, {response(1)}); record({response(0)})")
 
     assert (app.stderr, intake.ids) == ("", ids(2))
+
+
+def test_sigterm_delivers_and_still_terminates(run_app, intake):
+    app = run_app(f"import signal; record({response()}); signal.raise_signal(signal.SIGTERM); print('alive')")
+
+    assert (app.returncode, app.stdout, intake.ids) == (-signal.SIGTERM, "", ids(1))
+
+
+def test_an_apps_own_sigterm_handler_stays(run_app):
+    app = run_app(f"""
+        import signal
+        signal.signal(signal.SIGTERM, lambda *_: print("handled"))
+        record({response()})
+        signal.raise_signal(signal.SIGTERM)
+    """)
+
+    assert (app.returncode, app.stdout) == (0, "handled\n")
+
+
+def test_a_shared_spool_is_taken_over_only_once_its_files_are_old(make_sender, intake, tmp_path):
+    idle, stuck = make_sender(spool=tmp_path, interval=60), make_sender(spool=tmp_path, interval=60)
+    assert idle.flush()
+    stuck.record(response())
+    stuck.close(timeout=0)
+
+    assert (idle.flush(), intake.ids) == (True, [])
+    os.utime(next(tmp_path.iterdir()), (0, 0))
+    assert (idle.flush(), intake.ids) == (True, ids(1))
 
 
 def test_an_app_without_settings_runs_and_says_what_is_missing(run_app):

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from cacheledger_client.environment import log
 
+ABANDONED_SECONDS = 30  # A younger file is most likely being sent by the process that wrote it.
+
 
 class Batch(NamedTuple):
     events: int
@@ -34,6 +36,7 @@ class Backlog:
         self.events_in_memory = 0
         self._spooled_bytes = 0
         self._spool_works = True
+        self._patience = 0  # At the start, whatever is there is left from an earlier run.
 
     def add(self, lines: list[bytes]) -> None:
         content = b"".join(lines)
@@ -41,12 +44,14 @@ class Backlog:
 
     def adopt_spooled(self) -> None:
         """Once idle, take over what other processes have left in the folder."""
-        if self.spool and not self.batches:
-            with suppress(OSError):  # A file that went away ends this look; the next one finds the rest.
-                for path in sorted(self.spool.glob("*.spool")):
-                    events = path.stem.rpartition("-")[2]
-                    if events.isdecimal() and os.access(path, os.R_OK | os.W_OK):
-                        self._append(Batch(int(events), path.stat().st_size, path))
+        if not self.spool or self.batches:
+            return
+        written_before, self._patience = time.time() - self._patience, ABANDONED_SECONDS
+        for path in sorted(self.spool.glob("*.spool")) if os.access(self.spool, os.R_OK | os.W_OK) else ():
+            with suppress(OSError, ValueError):  # Delivered meanwhile, or not a file of ours.
+                file = path.stat()
+                if file.st_mtime <= written_before and os.access(path, os.R_OK):
+                    self._append(Batch(int(path.stem.rpartition("-")[2]), file.st_size, path))
 
     def oldest(self, max_events: int) -> list[Batch]:
         chosen: list[Batch] = []

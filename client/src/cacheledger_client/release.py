@@ -8,8 +8,8 @@ from typing import Any
 from cacheledger_client.environment import log
 from cacheledger_client.server import RequestFailed, Server
 
-FINAL_VERDICTS = ("healthy", "regressed")
 REGISTER_SECONDS = 30
+CAUSE_SECONDS = 20  # The cause follows the verdict by moments. It is worth a short wait, but a rollback is urgent.
 
 
 def register(server: Server, prompt: str, version: str, **details: str | None) -> dict[str, Any]:
@@ -26,7 +26,11 @@ def wait_for_verdict(
     deadline = time.monotonic() + timeout
     while True:
         answer = _persist(lambda: server.read_release(prompt, version, environment), deadline, interval)
-        if answer.get("verdict") in FINAL_VERDICTS or time.monotonic() >= deadline:
+        if answer.get("verdict") == "regressed":
+            deadline = min(deadline, time.monotonic() + CAUSE_SECONDS)
+            if answer.get("cause") or not answer.get("pending"):
+                return answer
+        if answer.get("verdict") == "healthy" or time.monotonic() >= deadline:
             return answer
         time.sleep(max(min(interval, deadline - time.monotonic()), 0))
 

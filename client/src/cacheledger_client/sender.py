@@ -3,6 +3,7 @@
 import atexit
 import multiprocessing.util
 import os
+import signal
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
@@ -78,6 +79,7 @@ class Sender:
             courier = Courier(self.server, backlog, self._interval, self._max_events)
             if self._couriers.setdefault(pid, courier) is courier:
                 _started.add(self)
+                deliver_on_sigterm()
                 # Children of multiprocessing skip atexit, but run these.
                 multiprocessing.util.Finalize(None, self.close, exitpriority=0)
                 with suppress(RuntimeError):  # Python is exiting, and close() will deliver.
@@ -93,6 +95,21 @@ _default: list[Sender] = []
 def _close_all() -> None:
     for sender in list(_started):
         sender.close()
+
+
+def deliver_on_sigterm() -> None:
+    """An unhandled SIGTERM skips exit handlers, and it is how pools and containers stop. An app's own handler stays."""
+    if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        with suppress(ValueError):  # Only the main thread may set a handler.
+            signal.signal(signal.SIGTERM, _deliver_and_terminate)
+
+
+def _deliver_and_terminate(number: int, frame: object) -> None:
+    if signal.getsignal(number) is not _deliver_and_terminate:  # Chained from a later handler, which decides.
+        return
+    signal.signal(number, signal.SIG_DFL)
+    _close_all()
+    signal.raise_signal(number)
 
 
 def configure(*args: Any, **options: Any) -> Sender:
