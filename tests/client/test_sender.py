@@ -196,6 +196,16 @@ def test_sigterm_delivers_and_still_terminates(run_app, intake):
     assert (app.returncode, app.stdout, intake.ids) == (-signal.SIGTERM, "", ids(1))
 
 
+def test_a_pool_that_terminates_its_workers_loses_nothing(run_app, intake):
+    run_app(f"""
+        import multiprocessing
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            pool.map(record, {[response(number) for number in range(6)]})
+    """)
+
+    assert sorted(intake.ids) == ids(6)
+
+
 def test_an_apps_own_sigterm_handler_stays(run_app):
     app = run_app(f"""
         import signal

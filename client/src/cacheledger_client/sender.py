@@ -1,16 +1,13 @@
 """Recording usage without ever blocking the app or raising into it."""
 
-import atexit
-import multiprocessing.util
 import os
-import signal
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Unpack
 
-from cacheledger_client import environment
+from cacheledger_client import environment, exiting
 from cacheledger_client.backlog import Backlog
 from cacheledger_client.courier import Courier, Stats
 from cacheledger_client.events import encode_event
@@ -78,38 +75,13 @@ class Sender:
             backlog = Backlog(self._spool, self._max_spool_bytes)
             courier = Courier(self.server, backlog, self._interval, self._max_events)
             if self._couriers.setdefault(pid, courier) is courier:
-                _started.add(self)
-                deliver_on_sigterm()
-                # Children of multiprocessing skip atexit, but run these.
-                multiprocessing.util.Finalize(None, self.close, exitpriority=0)
+                exiting.call_before_exit(self.close)
                 with suppress(RuntimeError):  # Python is exiting, and close() will deliver.
                     threading.Thread(target=courier.run, name="cacheledger", daemon=True).start()
         return self._couriers[pid]
 
 
-_started: set[Sender] = set()
 _default: list[Sender] = []
-
-
-@atexit.register  # On import, so that it runs after the app's own exit handlers.
-def _close_all() -> None:
-    for sender in list(_started):
-        sender.close()
-
-
-def deliver_on_sigterm() -> None:
-    """An unhandled SIGTERM skips exit handlers, and it is how pools and containers stop. An app's own handler stays."""
-    if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
-        with suppress(ValueError):  # Only the main thread may set a handler.
-            signal.signal(signal.SIGTERM, _deliver_and_terminate)
-
-
-def _deliver_and_terminate(number: int, frame: object) -> None:
-    if signal.getsignal(number) is not _deliver_and_terminate:  # Chained from a later handler, which decides.
-        return
-    signal.signal(number, signal.SIG_DFL)
-    _close_all()
-    signal.raise_signal(number)
 
 
 def configure(*args: Any, **options: Any) -> Sender:

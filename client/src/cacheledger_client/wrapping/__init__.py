@@ -7,8 +7,9 @@ helper made it, and the SDK builds its return values as it always does.
 import inspect
 from typing import Any, TypeVar, Unpack
 
+from cacheledger_client.exiting import catch_sigterm
 from cacheledger_client.labelling import Labels, known_labels
-from cacheledger_client.sender import Sender, deliver_on_sigterm
+from cacheledger_client.sender import Sender
 from cacheledger_client.wrapping.proxies import AsyncHttpProxy, HttpProxy, SyncHttpProxy
 
 Client = TypeVar("Client")
@@ -20,7 +21,7 @@ def wrap(client: Client, *, sender: Sender | None = None, **labels: Unpack[Label
     http = getattr(sdk, "_client", None)
     if not (hasattr(sdk, "with_options") and hasattr(http, "send")):
         raise TypeError(f"wrap() takes an OpenAI or Anthropic client, not a {type(client).__name__}. Use record().")
-    deliver_on_sigterm()  # The calls themselves may all come from other threads.
+    catch_sigterm()  # The calls themselves may all come from other threads.
     merged = known_labels(labels)
     if isinstance(http, HttpProxy):  # Wrapping again adds labels, and still reports each call once.
         http, sender, merged = http.target, sender or http.sender, http.labels | merged
