@@ -48,6 +48,15 @@
     }
   }
 
+  addEventListener("beforeprint", () => {
+    for (const svg of document.querySelectorAll(".main-svg[width]")) {
+      svg.setAttribute("viewBox", `0 0 ${svg.getAttribute("width")} ${svg.getAttribute("height")}`);
+    }
+  });
+  addEventListener("afterprint", () => {
+    for (const svg of document.querySelectorAll(".main-svg")) svg.removeAttribute("viewBox");
+  });
+
   document.addEventListener("change", ({ target }) => {
     const chart = target.closest(".plot")?.querySelector(".chart[data-drawn]");
     const traces = chart?.data.flatMap((trace, index) => (trace.legendgroup === target.value ? [index] : []));
