@@ -1,5 +1,6 @@
 """Analyses stale slices, earliest first, since each builds on the memory of those before it."""
 
+from datetime import date
 from time import monotonic
 
 from django.db import transaction
@@ -51,7 +52,8 @@ def _has_work() -> bool:
 
 def _work_for(seconds: float) -> bool:
     """Returns whether no stale slice is left."""
-    deadline, days = monotonic() + seconds, set()
+    deadline = monotonic() + seconds
+    days: set[date] = set()
     slices.mark_changed_slices()
     stale = Slice.objects.filter(is_stale=True).defer("misses", "sums")
     while (slice_ := stale.first()) and not (days and monotonic() > deadline):

@@ -12,7 +12,7 @@ from dashboard.diagnosis.analysis.requests import TTLS, Requests
 from dashboard.diagnosis.analysis.tables import Column
 from ingest.formats.tokens import METERS, Tokens
 from ingest.prices.exchange import ExchangeTable
-from ingest.prices.rates import Cost, Rates, cost_of, used_meters
+from ingest.prices.rates import ZERO, Cost, Rates, cost_of, used_meters
 from ingest.rollups.sums import rates_of
 
 
@@ -51,6 +51,16 @@ def load_prices(cards: Iterable[int], currency: str, day: date) -> Mapping[int, 
         if rate := exchange.rate(rates.currency, currency, day):
             prices[card] = Price(rates, rate)
     return prices
+
+
+def add_amounts(amounts: Iterable[Decimal | None]) -> Decimal | None:
+    """Unknown if any of them is."""
+    total = ZERO
+    for amount in amounts:
+        if amount is None:
+            return None
+        total += amount
+    return total
 
 
 def prompt_tokens(uncached: int, read: int, written: int, ttl: int) -> Tokens:

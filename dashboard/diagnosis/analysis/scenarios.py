@@ -12,7 +12,7 @@ from dashboard.diagnosis.analysis.classifier import Verdicts
 from dashboard.diagnosis.analysis.precedents import Precedents
 from dashboard.diagnosis.analysis.requests import TTL_LIFETIMES, TTLS
 from dashboard.diagnosis.analysis.tables import Column
-from dashboard.diagnosis.causes import Cause
+from dashboard.diagnosis.causes import HISTORY, Cause
 
 PING_LEAD_SECONDS = 20  # A keep-warm ping comes this long before the entry would expire...
 KEEP_WARM_SECONDS = 3_600  # ...until the prefix has had no real request for this long.
@@ -116,6 +116,7 @@ class Replay:
             history * (past.thread.idle < past.thread.lifetime), prefix * (past.line.idle < past.prefix_lifetime)
         )
         on_providers_word = (verdicts.cause == Cause.PREFIX_DRIFT) & ~past.has_fingerprint & (self.requests.reason > 0)
+        on_providers_word &= verdicts.detail != HISTORY.encode()  # A compaction is no mistake to put right.
         read = np.maximum(on_timing, (self.requests.read + verdicts.tokens) * on_providers_word)
         return self._split(np.maximum(self.read, read), self.kept)
 

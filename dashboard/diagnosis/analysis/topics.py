@@ -153,7 +153,6 @@ def sum_identities(requests: Requests) -> Table:
     return _sum(
         "identities",
         series=requests.series,
-        requests=np.ones(len(has_group), bool),
         with_private_prefix=has_group & requests.is_private & (requests.fingerprint != 0),
         with_cache_key=has_group & ~requests.is_public & (requests.cache_key != 0),
         with_tenant=requests.tenant != 0,

@@ -59,6 +59,11 @@ class Fix:
         return (self.cost - self.cost_after) * Decimal(MONTH / self.seen_for)
 
     @property
+    def is_early(self) -> bool:
+        """Less than a day says little of a month."""
+        return self.seen_for < timedelta(days=1)
+
+    @property
     def requests(self) -> int:
         return sum(row.requests for row in self.rows)
 
@@ -123,7 +128,8 @@ def _seen_for(rows: list[Row], reading: Reading) -> timedelta:
     first, last = min(row.first for row in rows), max(row.last for row in rows)
     gap = max(row.longest_gap for row in rows)
     start, end = reading.start.timestamp(), min(reading.end, timezone.now()).timestamp()
-    return timedelta(seconds=max(HOUR, min(end, last + gap) - (start if first - start <= gap else first)))
+    start, end = start if first - start <= 2 * gap else first, end if end - last <= 2 * gap else last + gap
+    return timedelta(seconds=max(HOUR, end - start))
 
 
 def _fixes(target: Target, setting: str, rows: list[Row], seen_for: timedelta) -> list[Fix]:
@@ -172,7 +178,7 @@ def _name_drift(fixes: list[Fix], reading: Reading) -> None:
 
 
 def _output_bound(groups: list[list[Row]]) -> OutputBound | None:
-    by_prompt = defaultdict(list)
+    by_prompt: dict[str, list[Row]] = defaultdict(list)
     for rows in groups:
         by_prompt[rows[0].prompt or rows[0].app] += rows
     found = []

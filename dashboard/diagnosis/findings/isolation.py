@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from dashboard.diagnosis.analysis.tenants import Sign
 from dashboard.diagnosis.reading import Reading, Row
@@ -100,6 +101,21 @@ def findings(selection: Selection) -> list[Finding]:
     return sorted(found, key=lambda finding: finding.last_seen, reverse=True)
 
 
-def coverage(selection: Selection) -> Row | None:
-    """How many requests there were, and how many of them had the fields that each check needs."""
-    return next(iter(Reading(selection).rows("identities")), None)
+class Check(NamedTuple):
+    kind: str
+    requests: int  # That had the fields which the check needs.
+    findings: int
+
+
+def checks(selection: Selection, found: list[Finding]) -> list[Check]:
+    """Nothing found means little where nothing could be checked."""
+    rows = Reading(selection).rows("identities")
+    columns = {
+        "cross_read": "with_private_prefix",
+        "shared_cache_key": "with_cache_key",
+        "collapsed_tenants": "with_tenant",
+    }
+    return [
+        Check(kind, sum(getattr(row, column) for row in rows), sum(finding.kind == kind for finding in found))
+        for kind, column in columns.items()
+    ]

@@ -8,10 +8,12 @@ from functools import cached_property
 import numpy as np
 from xxhash import xxh64_hexdigest
 
+from dashboard.diagnosis.analysis.requests import WRITES
 from dashboard.diagnosis.analysis.tables import mix
 from dashboard.diagnosis.analysis.topics import INTERVALS, OTHER_PREFIXES
+from dashboard.diagnosis.pricing import add_amounts
 from dashboard.diagnosis.reading import Reading, Row, text_of
-from ingest.formats.tokens import METERS, Tokens
+from ingest.formats.tokens import Tokens
 from ingest.prices.rates import CACHE_WRITES
 from ingest.rollups.selection import Selection
 
@@ -21,6 +23,7 @@ SHOWN = 50
 @dataclass
 class Prefix:
     prompt: str
+    prompt_version: str
     model: str
     fingerprint: int  # 0 for requests that sent none.
     rows: list[Row]
@@ -35,7 +38,7 @@ class Prefix:
 
     @property
     def slug(self) -> str:
-        return xxh64_hexdigest(f"{self.prompt} {self.model} {self.fingerprint}".encode())
+        return xxh64_hexdigest(f"{self.prompt} {self.prompt_version} {self.model} {self.fingerprint}".encode())
 
     @property
     def requests(self) -> int:
@@ -61,8 +64,7 @@ class Prefix:
 
     @property
     def savings(self) -> Decimal | None:
-        amounts = [row.price.savings(Tokens(*row.tokens[: METERS.index("output")])) for row in self.rows]
-        return None if None in amounts else sum(amounts)
+        return add_amounts(row.price.savings(Tokens(*row.tokens[: WRITES.stop])) for row in self.rows)
 
     @cached_property
     def _usual(self) -> Row:
@@ -97,13 +99,13 @@ class Prefix:
 def busiest_prefixes(selection: Selection, currency: str | None = None) -> tuple[list[Prefix], int]:
     """Those with the most requests, and how many more there are."""
     reading = Reading(selection, currency)
-    sums, labels = reading.total("prefixes", reading.tables("prefixes"), ("prompt", "model"))
+    sums, labels = reading.total("prefixes", reading.tables("prefixes"), ("prompt", "prompt_version", "model"))
     if sums is None:
         return [], 0
     _, prefix_of = np.unique(mix(sums.series, sums.fingerprint), return_inverse=True)
     requests = np.bincount(prefix_of, sums.requests)
     grouped = defaultdict(list)
     for row in reading.as_rows(sums[np.isin(prefix_of, np.argsort(-requests, kind="stable")[:SHOWN])], labels):
-        grouped[row.prompt, row.model, row.fingerprint].append(row)
+        grouped[row.prompt, row.prompt_version, row.model, row.fingerprint].append(row)
     prefixes = [Prefix(*key, rows) for key, rows in grouped.items()]
     return sorted(prefixes, key=lambda prefix: -prefix.requests), len(requests) - len(prefixes)

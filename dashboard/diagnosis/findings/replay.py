@@ -1,7 +1,6 @@
 """What the same requests would have cost with caching off, with each TTL on sale, and with keep-warm pings."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -10,15 +9,15 @@ from django.conf import settings
 
 from dashboard.diagnosis.analysis.requests import TTLS, WRITES
 from dashboard.diagnosis.analysis.scenarios import KEEP_WARM_SECONDS
-from dashboard.diagnosis.pricing import prompt_tokens
+from dashboard.diagnosis.pricing import add_amounts, prompt_tokens
 from dashboard.diagnosis.reading import Reading, Row
-from ingest.formats.cache_rules import cache_rules
-from ingest.formats.tokens import TTL_SECONDS, Tokens
+from ingest.formats.cache_rules import LIFETIMES, cache_rules
+from ingest.formats.tokens import Tokens
 from ingest.prices.rates import ZERO
 from ingest.rollups.selection import Selection
 
 OFF, KEEP_WARM = "off", "keep_warm"
-KEPT_SECONDS = {OFF: 0, **TTL_SECONDS, KEEP_WARM: KEEP_WARM_SECONDS}
+KEPT_SECONDS = LIFETIMES | {OFF: 0, KEEP_WARM: KEEP_WARM_SECONDS}
 LEAST_SAVING = Decimal("0.03")  # Of the cost. Less than this is within the replay's own error.
 
 
@@ -28,7 +27,7 @@ class Option:
     cost: Decimal | None
     change: Decimal | None  # From the replayed cost, so that the model's own error cancels.
     hit_rate: float | None
-    in_use: bool  # By most of the requests.
+    in_use: bool  # By nine in ten of the requests.
     over_retention_limit: bool
 
     @property
@@ -91,7 +90,7 @@ def _replay(reading: Reading, pending: bool, everything: list[Row]) -> TtlReplay
         users = sum(row.requests for row in rows if setting_of(row) == name)
         cost = cost_under(name, rows)
         change = None if cost is None or replayed is None else cost - replayed
-        return Option(name, cost, change, hit_rate_under(name, rows), 2 * users > requests, is_barred(name))
+        return Option(name, cost, change, hit_rate_under(name, rows), users >= 0.9 * requests, is_barred(name))
 
     return TtlReplay(
         reading.currency,
@@ -104,7 +103,7 @@ def _replay(reading: Reading, pending: bool, everything: list[Row]) -> TtlReplay
         replayed_cost=replayed,
         options=[option(name) for name in [OFF, *sold, *[KEEP_WARM] * bool(sold)] if rows],
         misses_inside_ttl=sum(row.live_misses for row in rows),
-        misses_inside_ttl_cost=_add(
+        misses_inside_ttl_cost=add_amounts(
             row.price.extra_cost(row.live_missed, row.live_rewritten, row.ttl) for row in rows if row.live_misses
         ),
     )
@@ -144,20 +143,10 @@ def tokens_under(scenario: str, row: Row) -> Tokens:
 
 
 def cost_under(scenario: str, rows: list[Row]) -> Decimal | None:
-    return _add(row.price.cost(tokens_under(scenario, row)) for row in rows) if rows else None
+    return add_amounts(row.price.cost(tokens_under(scenario, row)) for row in rows) if rows else None
 
 
 def hit_rate_under(scenario: str, rows: list[Row]) -> float | None:
     tokens = [tokens_under(scenario, row) for row in rows]
     prompt = sum(each.prompt for each in tokens)
     return sum(each.cache_read for each in tokens) / prompt if prompt else None
-
-
-def _add(amounts: Iterable[Decimal | None]) -> Decimal | None:
-    """An option that needs a rate which is unknown has no cost."""
-    total = ZERO
-    for amount in amounts:
-        if amount is None:
-            return None
-        total += amount
-    return total

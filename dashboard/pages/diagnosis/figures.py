@@ -5,12 +5,22 @@ from functools import partial
 
 from dashboard.diagnosis.analysis.topics import INTERVALS
 from dashboard.diagnosis.findings.control import Difference
+from dashboard.diagnosis.findings.misses import Misses
 from dashboard.diagnosis.findings.prefixes import Prefix
 from dashboard.diagnosis.findings.replay import TtlReplay
 from dashboard.pages import charts, numbers
 from dashboard.pages.charts import Figure, Series
 
 TONES = {"better": "good", "worse": "bad"}
+
+
+def cause_sizes(misses: Misses) -> Figure:
+    """In money, or in tokens where no miss has a price."""
+    is_priced = misses.total.cost is not None
+    sizes = [tally.cost if is_priced else tally.tokens for tally in misses.causes]
+    series = Series("Extra cost" if is_priced else "Missed tokens", sizes, "accent")
+    labels = [tally.label for tally in misses.causes]
+    return charts.bars(labels, [series], "money" if is_priced else "count", misses.currency, horizontal=True)
 
 
 def reuse_intervals(prefix: Prefix) -> Figure:

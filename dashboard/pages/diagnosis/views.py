@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from dashboard.diagnosis.findings.control import compare_cohorts
-from dashboard.diagnosis.findings.isolation import coverage, findings
+from dashboard.diagnosis.findings.isolation import checks, findings
 from dashboard.diagnosis.findings.misses import read_misses
 from dashboard.diagnosis.findings.prefixes import busiest_prefixes
 from dashboard.diagnosis.findings.replay import replay_by_prompt
@@ -23,7 +23,8 @@ ROWS_SHOWN = 50
 def misses(request: HttpRequest) -> HttpResponse:
     query = filters.page_query(request)
     found = read_misses(query.selection, query.currency)
-    return _page(request, "misses", query, bool(found.causes), misses=found, prompts=found.prompts[:PROMPTS_SHOWN])
+    context = {"misses": found, "prompts": found.prompts[:PROMPTS_SHOWN], "chart": figures.cause_sizes(found)}
+    return _page(request, "misses", query, bool(found.causes), **context)
 
 
 def prefixes(request: HttpRequest) -> HttpResponse:
@@ -43,8 +44,10 @@ def ttl_replay(request: HttpRequest) -> HttpResponse:
 
 def isolation(request: HttpRequest) -> HttpResponse:
     query = filters.page_query(request)
-    checked = coverage(query.selection)
-    return _page(request, "isolation", query, bool(checked), findings=findings(query.selection), checked=checked)
+    found = findings(query.selection)
+    done = checks(query.selection, found)
+    any_checked = any(check.requests for check in done)
+    return _page(request, "isolation", query, any_checked, findings=found, checks=done, any_checked=any_checked)
 
 
 def control_group(request: HttpRequest) -> HttpResponse:

@@ -30,7 +30,7 @@ def test_a_late_event_corrects_its_neighbour_across_midnight(ledger):
 
 
 def test_a_late_event_redoes_only_the_days_that_it_bears_on(ledger):
-    diagnose(ledger, [cold(day * DAY + n * 20) for day in range(6) for n in range(120)])
+    diagnose(ledger, [cold(day * DAY + n * 70) for day in range(6) for n in range(120)])
     before = analysed()
     diagnose(ledger, [cold(DAY + 1_010), cold(3 * DAY + 9_000)])
     assert [day.day for day, at in analysed().items() if at != before[day]] == [2, 4, 5]

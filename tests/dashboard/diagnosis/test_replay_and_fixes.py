@@ -73,7 +73,7 @@ def test_replay_predicts_the_simulators_rerun(db):
 
 
 def test_each_kind_of_fix_saves_what_it_promised(db):
-    outcomes = list(checks.fix_errors(seed=11, count=6))
+    outcomes = list(checks.fix_errors(seed=12, count=6))
     assert {each.name for each in outcomes} == {
         "change_ttl",
         "stable_prefix",
