@@ -21,7 +21,7 @@ from dashboard.alerts import incidents
 from dashboard.alerts.activity import FRESH, absorb_activity
 from dashboard.alerts.models import Alert, Judgement, RuleSetting, Stream
 from dashboard.alerts.rules import RULES, rule_settings
-from dashboard.alerts.rules.base import Breach, Finding, Rule
+from dashboard.alerts.rules.base import Breach, Rule
 from dashboard.alerts.traffic import Subject
 from dashboard.alerts.verdicts.judging import update_judgement
 from dashboard.alerts.watch import Watch
@@ -58,12 +58,7 @@ def _evaluate(seconds: float, due: datetime) -> bool:
     """Returns whether any verdict is still stale."""
     absorb_activity()
     stale = Judgement.objects.filter(stale=True).select_related("release")
-    fresh = timezone.now() - FRESH
-    # Live releases first, and among a prompt's versions the earlier, on which the later ones' baselines depend.
-    queue = sorted(
-        stale.filter(not_before__lte=due), key=lambda it: (it.last_seen < fresh, it.not_before, it.first_seen)
-    )
-    for judgement in _within(seconds, queue):
+    for judgement in _within(seconds, sorted(stale.filter(not_before__lte=due), key=_urgency)):
         started = timezone.now()
         with _isolated(judgement):
             update_judgement(judgement)
@@ -77,6 +72,16 @@ def _evaluate(seconds: float, due: datetime) -> bool:
         _check_prompt(subject, settings)
     _check_timed_rules(settings, due)
     return stale.exists()
+
+
+def _urgency(judgement: Judgement) -> tuple[int, float]:
+    """The newest release that is live and undecided comes first. History goes oldest first, as baselines do."""
+    fresh = timezone.now() - FRESH
+    if judgement.last_seen < fresh:
+        return 2, judgement.first_seen.timestamp()
+    if judgement.first_seen < fresh or judgement.healthy_at:
+        return 1, judgement.not_before.timestamp()
+    return 0, -judgement.first_seen.timestamp()
 
 
 def _within(seconds: float, items: Iterable[Item]) -> Iterator[Item]:
@@ -107,7 +112,7 @@ def _check_prompt(subject: Subject, settings: dict[str, RuleSetting]) -> None:
     for rule in RULES.values():
         if rule.every is None:
             with _isolated(settings[rule.kind]):
-                _apply(rule, settings[rule.kind], watch, subject)
+                _apply(rule, settings[rule.kind], watch)
     versioned = [rule.kind for rule in RULES.values() if rule.ends_with_version]
     for alert in Alert.objects.open().filter(kind__in=versioned, **subject.labels):
         if watch.is_withdrawn(alert.prompt_version):
@@ -125,13 +130,16 @@ def _check_timed_rules(settings: dict[str, RuleSetting], due: datetime) -> None:
             RuleSetting.objects.update_or_create(kind=rule.kind, defaults={"evaluated_at": now})
 
 
-def _apply(rule: Rule, setting: RuleSetting, seen: Watch | datetime, subject: Subject | None = None) -> None:
+def _apply(rule: Rule, setting: RuleSetting, seen: Watch | datetime) -> None:
     if setting.mode == RuleSetting.Mode.OFF:
         return
-    findings: Iterable[Finding] = rule.check(seen, **{name: setting.thresholds[name] for name in rule.thresholds})
-    for finding in findings:
+    subject = seen.subject if isinstance(seen, Watch) else None
+    open_alerts = seen.open_alerts if isinstance(seen, Watch) else Alert.objects.open().filter(kind=rule.kind)
+    open_keys = {alert.key for alert in open_alerts}
+    for finding in rule.check(seen, **{name: setting.thresholds[name] for name in rule.thresholds}):
         key = incidents.digest(rule.kind, *(subject or ()), *finding.about)
         if isinstance(finding, Breach):
             incidents.report_breach(setting, key, replace(finding, **subject._asdict()) if subject else finding)
-        else:
+            open_keys.add(key)
+        elif key in open_keys:
             incidents.report_recovery(key, finding.at)

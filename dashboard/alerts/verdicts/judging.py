@@ -42,7 +42,7 @@ def update_judgement(judgement: Judgement) -> None:
 
     if was_regressed != (judgement.regressed_at is not None):
         siblings.filter(first_seen__gt=judgement.first_seen).update(stale=True)
-        Stream.objects.filter(**subject.labels).update(stale=True, not_before=judgement.judged_at)
+        Stream.objects.filter(**subject.labels).update(stale=True, not_before=moment(0))  # To the head of the queue.
 
 
 def _read(
