@@ -19,6 +19,6 @@ def test_an_engineer_wires_in_an_app_and_imports_its_history(live, page, tmp_pat
     page.get_by_role("button", name="Import").click()
     expect(page.get_by_role("row", name="line 3")).to_contain_text("is not a number")
 
-    assert live.metrics(app="wired-app")["totals"]["cache_read_tokens"] == 4200
+    assert live.metrics(app="wired-app")["totals"]["cache_read_tokens"] == 21_000 + 2_100
     page.get_by_role("link", name="Apps").click()
     expect(page.get_by_role("row", name="wired-app")).to_contain_text("Unpriced models")
