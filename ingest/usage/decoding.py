@@ -102,12 +102,8 @@ class EventDecoder:
 
         call = self._call(event, when, key_of(provider, identity), request_id, usage, labels, ttl)
         call.request_hash = self.hash(event.request_hash) if event.request_hash else None
-        call.prefix, call.prefix_tokens, call.prefix_scope = (
-            event.prefix or None,
-            event.prefix_tokens,
-            event.prefix_scope,
-        )
-        call.segments, call.miss_reason = event.segments or None, miss_reason
+        call.prefix, call.segments, call.miss_reason = event.prefix or None, event.segments or None, miss_reason
+        call.prefix_tokens, call.prefix_scope = event.prefix_tokens, event.prefix_scope
         call.ttft_ms, call.latency_ms, call.quality = event.ttft_ms, event.latency_ms, event.quality
         _reject_nul(call)
 

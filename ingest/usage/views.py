@@ -1,6 +1,6 @@
 from typing import cast
 
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import OpenApiExample, OpenApiParameter, extend_schema
 from rest_framework import exceptions, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -15,6 +15,19 @@ from ingest.usage.models import ApiKey, Scope
 from ingest.usage.schema import UsageEvent
 
 ANSWER = {"anyOf": [schema_of(Receipt), schema_of(DryRun)]}
+EXAMPLE = {
+    "id": "msg_01",
+    "provider": "anthropic",
+    "model": "claude-sonnet-4-5",
+    "prompt": "support",
+    "prompt_version": "v3",
+    "usage": {
+        "input_tokens": 50,
+        "cache_read_input_tokens": 2100,
+        "cache_creation_input_tokens": 0,
+        "output_tokens": 300,
+    },
+}
 
 
 class EventsView(APIView):
@@ -28,6 +41,7 @@ class EventsView(APIView):
             "application/json": schema_of(UsageEvent | list[UsageEvent]),
             "application/x-ndjson": schema_of(UsageEvent),
         },
+        examples=[OpenApiExample("One call", EXAMPLE, request_only=True)],
         responses={200: ANSWER, 400: {"type": "object"}},
     )
     def post(self, request: Request) -> Response:
