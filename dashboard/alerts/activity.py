@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import connection
+from django.utils import timezone
 
 from dashboard.alerts.models import Judgement
 from ingest.releases import registry
@@ -29,7 +30,7 @@ ABSORB = """
     ),
     streams AS (
         INSERT INTO alerts_stream AS known (app, environment, prompt, version, first_seen, last_seen, live, stale)
-        SELECT *, last_seen > now() - %s, true FROM changed
+        SELECT *, last_seen > %s, true FROM changed
         ON CONFLICT (md5(app), md5(environment), md5(prompt), md5(version)) DO UPDATE SET
             first_seen = least(known.first_seen, excluded.first_seen),
             last_seen = greatest(known.last_seen, excluded.last_seen),
@@ -68,7 +69,7 @@ def note_changes(changes: Sequence[Change], repriced: bool, **kwargs: Any) -> No
 def absorb_activity() -> None:
     """Mark what the noted changes made stale, and notice new versions. Call it inside a transaction."""
     with connection.cursor() as cursor:
-        cursor.execute(ABSORB, [FRESH])
+        cursor.execute(ABSORB, [timezone.now() - FRESH])
         unknown_or_earlier = cursor.fetchall()
     for environment, prompt, version, first_seen, last_seen in unknown_or_earlier:
         Judgement.objects.get_or_create(

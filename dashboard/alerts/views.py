@@ -10,15 +10,6 @@ from dashboard.alerts.serializers import AlertSerializer, VerdictSerializer
 from dashboard.alerts.verdicts.status import describe
 from ingest.releases.serializers import ReleaseSerializer
 from ingest.releases.views import release_or_404
-from ingest.usage.auth import HasScope
-from ingest.usage.models import Scope
-
-
-class CanGateRollout(HasScope):
-    """A pipeline asks for the verdict with the key with which it registered the release."""
-
-    def has_permission(self, request: Request, view: object) -> bool:
-        return getattr(request.auth, "scope", None) == Scope.INGEST or super().has_permission(request, view)
 
 
 class ReleaseVerdictSerializer(VerdictSerializer, ReleaseSerializer):
@@ -27,8 +18,6 @@ class ReleaseVerdictSerializer(VerdictSerializer, ReleaseSerializer):
 
 
 class VerdictView(APIView):
-    permission_classes = [CanGateRollout]
-
     @extend_schema(
         summary="Get a release's verdict",
         parameters=[OpenApiParameter("environment", str)],

@@ -10,12 +10,15 @@ from dashboard.alerts.evidence.judge import BASELINE_CALLS, WATCHED_CALLS, Decis
 from dashboard.alerts.models import Judgement, Stream
 from dashboard.alerts.traffic import Subject, Traffic, in_order, moment
 from ingest.rollups.calendar import INSTANT
+from ingest.usage.models import FrozenMonth
 
 WATCH = timedelta(days=7)  # How far a verdict looks to either side of a version's first request.
 CROWDED_CALLS = 40_000  # With thousands of conversations at once, many requests pass before any is a second turn.
 
 
 def update_judgement(judgement: Judgement) -> None:
+    if judgement.judged_at and FrozenMonth.objects.filter(end__gt=judgement.first_seen - WATCH).exists():
+        return  # Some of its evidence is past the retention period, so the verdict stands.
     subject = Subject(judgement.environment, judgement.release.prompt)
     siblings = Judgement.objects.filter(release__prompt=subject.prompt, environment=subject.environment)
     earlier_failures = siblings.filter(first_seen__lt=judgement.first_seen).exclude(regressed_at=None)

@@ -37,7 +37,7 @@ def alert_detail(request: HttpRequest, pk: int) -> HttpResponse:
     alert = get_object_or_404(Alert.objects.select_related("release"), pk=pk)
     judgement = Judgement.objects.filter(release=alert.release_id, environment=alert.environment).first()
     group = Alert.objects.filter(group=alert.group).exclude(pk=pk)
-    context = {
+    context: dict[str, object] = {
         "alert": alert,
         "release": alert.release,
         "judgement": judgement,

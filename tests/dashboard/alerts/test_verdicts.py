@@ -8,6 +8,7 @@ from dashboard.alerts import jobs
 from dashboard.alerts.marks import marks_between
 from dashboard.alerts.models import Alert, Judgement
 from dashboard.site.demo.simulator import Segment, Workload, simulate
+from ingest.usage.models import Event, FrozenMonth
 from tests.support.alerts import HIT, MISS, ago, evaluate, queued, release, run_of, webhook
 
 WARM = {"usage": lambda n: HIT if n else MISS}
@@ -108,6 +109,15 @@ def test_a_settled_release_is_not_read_again(ledger):
     judged_at = Judgement.objects.get(release__version="v2").judged_at
     evaluate(ledger, run_of(10, ago(minutes=5), "v2", usage=MISS))
     assert Judgement.objects.get(release__version="v2").judged_at == judged_at
+
+
+def test_a_verdict_outlives_its_events(ledger):
+    evaluate(ledger, release(ago(days=100)))
+    FrozenMonth.objects.create(month=ago(days=130).date(), start=ago(days=130), end=ago(days=99))
+    Event.objects.all().delete()
+    Judgement.objects.update(stale=True)
+    jobs.catch_up()
+    assert verdict(ledger)["verdict"] == "regressed"
 
 
 def test_an_idle_round_reads_no_events(ledger, django_assert_max_num_queries):

@@ -7,19 +7,19 @@ from tests.support.ledger import api_client
 V2 = {"prompt": "support", "version": "v2", "released_at": "2026-12-01T09:00:00Z", "fingerprint": "abc"}
 
 
-def test_a_pipeline_registers_and_reads_a_release_with_its_ingest_key(db):
+def test_a_pipeline_registers_with_an_ingest_key_and_reads_the_verdict_with_a_read_key(db):
     client = api_client("ingest", name="ci")
     assert client.post("/api/v1/releases", V2, content_type="application/json").status_code == 201
-    answer = client.get("/api/v1/releases/support/v2").json()
+    answer = api_client("read").get("/api/v1/releases/support/v2").json()
     assert (answer["verdict"], answer["regressed_at"], answer["registered"]) == ("insufficient_data", None, True)
     assert "ci" in AuditEntry.objects.get(action="release.registered").actor
 
 
-def test_a_read_key_cannot_register_and_an_ingest_key_cannot_revoke_or_list_alerts(ledger):
+def test_a_read_key_cannot_register_and_an_ingest_key_cannot_revoke_or_read(ledger):
     ledger.post("releases", V2)
     assert api_client("read").post("/api/v1/releases", V2, content_type="application/json").status_code == 403
     assert api_client("ingest").post("/api/v1/releases/support/v2/revoke").status_code == 403
-    assert api_client("ingest").get("/api/v1/alerts").status_code == 403
+    assert api_client("ingest").get("/api/v1/releases/support/v2").status_code == 403
 
 
 def test_another_fingerprint_is_refused_with_the_reason(ledger):
