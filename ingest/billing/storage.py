@@ -42,6 +42,7 @@ MERGE_REPEATS = f"""
 class LineWriter:
     def __init__(self, bill: Bill) -> None:
         self.bill = bill
+        self.is_large = False
         self.items: dict[tuple[str, Charge, str, str], int] = {}  # Each with its place in `saved_items`.
         self.saved_items: list[BillItem] = []
         self.new_items: list[BillItem] = []
@@ -67,6 +68,7 @@ class LineWriter:
         else:
             self.sums[key] = [line.row.line, *figures]
         if len(self.requests) + len(self.sums) >= BATCH_LINES:
+            self.is_large = True
             self.flush()
 
     def _new_item(self, line: Line, charge: Charge, basis: str) -> int:
@@ -92,5 +94,7 @@ class LineWriter:
     def merge_repeated_requests(self) -> int:
         """Add up the rows of each request, so that it meets its event once. Returns how many had several."""
         with connection.cursor() as cursor:
+            if self.is_large:  # Autovacuum comes too late for this query and for the first reconciliation.
+                cursor.execute("ANALYZE billing_billitem, billing_billline")
             cursor.execute(MERGE_REPEATS, [self.bill.pk])
             return cursor.rowcount

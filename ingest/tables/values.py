@@ -17,6 +17,8 @@ _SPELLINGS = {
     ",": re.compile(r"(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][-+]?\d+)?"),
 }
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d{2})(?!\d)")
+_ROUNDED_TIME = re.compile(r"\d([.,]\d{1,6})?[eE]\+\d+")
+_COUNTED_TIME = re.compile(r"(\d{5}|\d{10}|\d{13}|\d{16}|\d{19})([.,]\d+)?")
 _SERIAL_EPOCH = datetime(1899, 12, 30)  # noqa: DTZ001 - a spreadsheet's dates have no zone.
 # Far beyond any count or amount, and within what PostgreSQL stores.
 _LARGEST_EXPONENT, _SMALLEST_EXPONENT = 17, -60
@@ -76,15 +78,9 @@ def date_order_shown(text: str) -> str:
 
 def parse_moment(text: str, date_order: Callable[[], str]) -> datetime:
     """A date with or without a time. The result is naive unless the text fixes a zone."""
-    if re.fullmatch(r"\d(\.\d{1,6})?E\+\d+", text.replace(",", "."), re.IGNORECASE):
-        raise ValueError("is a time that a spreadsheet has rounded. Use the original export")
-    if match := _NUMERIC_DATE.match(text):
-        first, second, year = int(match[1]), int(match[3]), match[4].rjust(3, "0").rjust(4, "2")
-        day_first = first == second or match[2] == "." or date_order() == "dmy"
-        day, month = (first, second) if day_first else (second, first)
-        text = f"{year}-{month:02}-{day:02}{text[match.end() :]}"
+    spelled = text if text[4:5] == "-" else _year_first(text, date_order)
     try:
-        moment = _parse_count(text) or _parse_words(text)
+        moment = _parse_count(spelled) or _parse_words(spelled)
     except (ValueError, OverflowError, OSError):
         raise ValueError("is not a date. Write it like 2026-12-31") from None
     if not 1970 <= moment.year < 2200:
@@ -92,9 +88,20 @@ def parse_moment(text: str, date_order: Callable[[], str]) -> datetime:
     return moment
 
 
+def _year_first(text: str, date_order: Callable[[], str]) -> str:
+    if _ROUNDED_TIME.fullmatch(text):
+        raise ValueError("is a time that a spreadsheet has rounded. Use the original export")
+    if not (match := _NUMERIC_DATE.match(text)):
+        return text
+    first, second, year = int(match[1]), int(match[3]), f"20{match[4]}"[-4:]
+    day_first = first == second or match[2] == "." or date_order() == "dmy"
+    day, month = (first, second) if day_first else (second, first)
+    return f"{year}-{month:02}-{day:02}{text[match.end() :]}"
+
+
 def _parse_count(text: str) -> datetime | None:
     """Days as a spreadsheet counts them, or Unix time in seconds or a finer unit."""
-    if not (match := re.fullmatch(r"(\d{5}|\d{10}|\d{13}|\d{16}|\d{19})([.,]\d+)?", text)):
+    if not (match := _COUNTED_TIME.fullmatch(text)):
         return None
     count, digits = float(text.replace(",", ".")), len(match[1])
     if digits == 5:
