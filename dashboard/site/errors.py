@@ -23,7 +23,7 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
         detail = "CacheLedger does not know this host name. Set CACHELEDGER_BASE_URL to the address that people use."
         return error(request, 400, "Unknown host name", detail)
     if isinstance(exception, RequestDataTooBig):
-        return error(request, 413, "Too large", "The request is larger than this address accepts.")
+        return error(request, 413, "Too large", str(exception))
     return error(request, 400, "Bad request", "The request could not be understood.")
 
 

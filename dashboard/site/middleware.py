@@ -3,11 +3,12 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.middleware import LoginRequiredMiddleware
-from django.core.exceptions import PermissionDenied
+from django.core.exceptions import PermissionDenied, RequestDataTooBig
 from django.core.handlers.base import BaseHandler
 from django.http import HttpRequest, HttpResponseBase
 
 from dashboard.site.access import Role, View, has_role
+from ingest import limits
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 
@@ -46,6 +47,21 @@ def content_security_policy(get_response: Handler) -> Handler:
         return response
 
     return add_header
+
+
+def bounded_uploads(get_response: Handler) -> Handler:
+    """The CSRF check writes an upload to disk before any view can refuse it, so its size is checked first."""
+
+    def check_size(request: HttpRequest) -> HttpResponseBase:
+        size = int(request.META.get("CONTENT_LENGTH") or 0)
+        if size > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
+            if not has_role(request.user, Role.VIEWER):
+                raise RequestDataTooBig("Sign in before uploading a file.")
+            if size > limits.BILL_BYTES + limits.MIB:  # The largest file, and the form around it.
+                raise RequestDataTooBig(f"An upload may have at most {limits.BILL_BYTES // limits.MIB:,} MiB.")
+        return get_response(request)
+
+    return check_size
 
 
 class RoleRequiredMiddleware(LoginRequiredMiddleware):

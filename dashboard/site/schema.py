@@ -7,6 +7,9 @@ from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
+from dashboard.site.embedded.postgres import OLDEST_VERSION
+from dashboard.site.home import SetupError
+
 
 @contextmanager
 def migration_lock() -> Iterator[None]:
@@ -19,7 +22,9 @@ def migration_lock() -> Iterator[None]:
 
 
 def migrate() -> None:
-    """Bring the schema up to date. It costs one query when there is nothing to do."""
+    """Bring the schema up to date."""
+    if connection.pg_version // 10_000 < OLDEST_VERSION:  # type: ignore[attr-defined]
+        raise SetupError(f"DATABASE_URL must name PostgreSQL {OLDEST_VERSION} or later.")
     executor = MigrationExecutor(connection)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         call_command("migrate", verbosity=0, interactive=False)

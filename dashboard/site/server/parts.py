@@ -44,7 +44,7 @@ def processes(wanted: list[str], address: Address | None, web_processes: int) ->
         chosen["web"] = partial(run_web, address, web_processes)
     if "worker" in wanted:
         import_module("celery.apps.worker")
-        chosen["worker"] = partial(run_worker, "default", threads=4, niceness=0)
+        chosen["worker"] = partial(run_worker, "default", threads=6, niceness=0)
         chosen["bulk worker"] = partial(run_worker, "bulk", threads=2, niceness=10)
     if "beat" in wanted:
         chosen["beat"] = run_beat

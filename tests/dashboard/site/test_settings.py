@@ -6,6 +6,7 @@ from django.core.exceptions import ImproperlyConfigured
 from django.templatetags.static import static
 
 from dashboard.site import cli, environment
+from ingest import limits
 from tests.support.services import MANAGE, Installation
 
 
@@ -64,3 +65,10 @@ def test_static_files_are_compressed_and_kept_by_browsers(client):
 def test_an_unknown_api_address_answers_in_json(client):
     answer = client.get("/api/v1/nothing")
     assert (answer.status_code, answer.json()) == (404, {"detail": "There is nothing at this address."})
+
+
+def test_an_upload_is_refused_unread_if_it_is_anonymous_or_too_large(client, signed_in):
+    assert client.post("/login/", CONTENT_LENGTH=str(3 * limits.MIB)).status_code == 413
+    answer = signed_in("finance").post("/bills/upload/", CONTENT_LENGTH=str(2 * limits.BILL_BYTES))
+    assert answer.status_code == 413
+    assert "at most 1,000 MiB" in answer.text
