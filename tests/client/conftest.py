@@ -16,7 +16,7 @@ from tests.support.provider import StandInProvider
 
 @pytest.fixture(autouse=True)
 def _no_client_settings(monkeypatch):
-    for name in ("URL", "API_KEY", "SPOOL", "FINGERPRINT_KEY"):
+    for name in ("URL", "API_KEY", "READ_KEY", "SPOOL", "FINGERPRINT_KEY"):
         monkeypatch.delenv(f"CACHELEDGER_{name}", raising=False)
 
 

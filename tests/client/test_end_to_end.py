@@ -61,7 +61,9 @@ def test_the_ledgers_totals_are_what_the_provider_counted(create, provider, send
     assert 0 < totals["ttft_p50_ms"] <= totals["latency_p95_ms"] * 1.05
 
 
-def test_a_timestamp_fails_lint_and_check_and_once_released_is_a_regression_by_drift(command, create, sender):
+def test_a_timestamp_fails_lint_and_check_and_once_released_is_a_regression_by_drift(
+    command, create, sender, live, monkeypatch
+):
     def stamped(make):
         return make(f"Current time: {datetime.now(UTC).isoformat()}\n{POLICY}")
 
@@ -87,6 +89,11 @@ def test_a_timestamp_fails_lint_and_check_and_once_released_is_a_regression_by_d
         releases.append((sound, release(snapshot, make, (stamped(make) for _ in range(40)))))
 
     assert sender.flush(30)
+    code, output = command("release", *sound, "--wait")
+    assert code == 2
+    assert "set CACHELEDGER_READ_KEY" in output
+
+    monkeypatch.setenv("CACHELEDGER_READ_KEY", live.create_key("read"))
     for sound, broken in releases:
         code, output = command("release", *broken, "--wait", 90, "--interval", 0.2)
         assert code == 3

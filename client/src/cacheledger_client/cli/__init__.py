@@ -14,7 +14,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="cacheledger-client",
         description="Catch a broken prompt prefix before it is released.",
-        epilog="probe and release read CACHELEDGER_URL and CACHELEDGER_API_KEY.",
+        epilog="probe and release read CACHELEDGER_URL and CACHELEDGER_API_KEY; release --wait, CACHELEDGER_READ_KEY.",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for module in (prompts, probe, release):

@@ -52,9 +52,15 @@ def run(options: Namespace) -> int:
     if options.wait is None:
         return 0
 
-    answer = wait_for_verdict(
-        server, prompt, version, timeout=options.wait, interval=options.interval, environment=options.environment
-    )
+    reader = Server(api_key=setting("READ_KEY"))
+    try:
+        answer = wait_for_verdict(
+            reader, prompt, version, timeout=options.wait, interval=options.interval, environment=options.environment
+        )
+    except RequestFailed as failure:
+        if failure.status in (401, 403):
+            raise RequestFailed(f"{failure}\nTo wait for a verdict, set CACHELEDGER_READ_KEY to a read key.") from None
+        raise
     if answer.get("verdict") not in EXIT_CODES:
         raise RequestFailed(f"The server's verdict is unknown to this client: {answer.get('verdict')!r}")
     for name in SHOWN:
