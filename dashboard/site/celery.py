@@ -1,4 +1,7 @@
-"""The Celery app. A task declared with `@shared_task(every=SECONDS)` is periodic."""
+"""The Celery app. A task declared with `@shared_task(every=SECONDS)` is periodic.
+
+One that is also declared `bulk=True` goes to a worker of lower priority, so that rollups and alerts never wait for it.
+"""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -16,6 +19,10 @@ app.autodiscover_tasks()
 def periodic_tasks() -> dict[str, Any]:
     app.loader.import_default_modules()
     return {name: task for name, task in app.tasks.items() if hasattr(task, "every")}
+
+
+def route(*args: Any, task: Task | None = None, **kwargs: Any) -> dict[str, str]:
+    return {"queue": "bulk" if getattr(task, "bulk", False) else "default"}
 
 
 class Scheduler(beat.Scheduler):

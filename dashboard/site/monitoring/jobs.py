@@ -18,7 +18,7 @@ _written_at: dict[str, float] = {}
 
 
 def allowance(task: Any) -> timedelta:
-    return timedelta(seconds=2 * task.every) + (BULK_PATIENCE if getattr(task, "queue", "") == "bulk" else PATIENCE)
+    return timedelta(seconds=2 * task.every) + (BULK_PATIENCE if getattr(task, "bulk", False) else PATIENCE)
 
 
 def expect(tasks: Mapping[str, Any]) -> None:

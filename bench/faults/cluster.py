@@ -1,0 +1,60 @@
+"""Two web servers, two workers and two beats, started apart on one PostgreSQL and one broker."""
+
+from contextlib import ExitStack, contextmanager, suppress
+
+import psutil
+from django.conf import settings
+
+from dashboard.site.embedded.postgres import Postgres
+from dashboard.site.embedded.valkey import Valkey
+from tests.support.services import Installation, wait_for
+
+PARTS = ("web", "worker", "broker", "postgres")
+
+
+class Cluster:
+    def __init__(self):
+        self.services = {"postgres": Postgres(settings.HOME), "broker": Valkey(settings.HOME)}
+        self.nodes = {part: [Installation(settings.HOME.path) for _ in range(2)] for part in ("web", "worker")}
+
+    @contextmanager
+    def running(self):
+        with ExitStack() as stack:
+            # Held here too, so that the services are this process's children and not a node's.
+            for service in self.services.values():
+                stack.enter_context(service.in_use())
+            for part, options in (("web", ["--web-processes=1"]), ("worker", ["--only=beat"])):
+                for number, node in enumerate(self.nodes[part]):
+                    node.log = node.home / f"{part}-{number}.log"
+                    stack.enter_context(node.serving("serve", f"--only={part}", *options))
+            yield self
+
+    def processes(self, part, node):
+        """A service with its children, or what one node's supervisor runs. The supervisors restart them."""
+        with suppress(psutil.Error, FileNotFoundError, ValueError):
+            if part in self.services:
+                server = psutil.Process(self.services[part].pid())
+                return [server, *server.children()] if self.services[part].answers() else []
+            supervisor = psutil.Process(node.process.pid)
+            return [p for p in supervisor.children(recursive=True) if is_alive(p) and p.name() == supervisor.name()]
+        return []
+
+    def kill(self, part, node=None):
+        for process in wait_for(lambda: self.processes(part, node)):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+    @contextmanager
+    def outage(self, part):
+        """Holding the service's lock keeps the supervisors from restarting it."""
+        service = self.services[part]
+        wait_for(service.answers)
+        with settings.HOME.lock(service.name):
+            self.kill(part)
+            wait_for(lambda: not service.answers())
+            yield
+        wait_for(service.answers)
+
+
+def is_alive(process):
+    return process.status() != psutil.STATUS_ZOMBIE
