@@ -2,6 +2,7 @@
 
 from datetime import date, datetime
 from decimal import Decimal
+from typing import Any
 
 from msgspec import Struct
 
@@ -36,7 +37,9 @@ class BillAnswer(Struct):
     @classmethod
     def of(cls, bill: Bill) -> "BillAnswer":
         fields = {name: getattr(bill, name) for name in cls.__struct_fields__}
-        return cls(**fields | {name: fields[name] or None for name in ("error", "format", "provider", "currency")})
+        for name in ("error", "format", "provider", "currency"):
+            fields[name] = fields[name] or None
+        return cls(**fields)
 
 
 class BillList(Struct):
@@ -85,7 +88,7 @@ class ReconciliationAnswer(Struct):
 
     @classmethod
     def of(cls, result: Reconciliation) -> "ReconciliationAnswer":
-        worked_out = {
+        worked_out: dict[str, Any] = {
             "time_zone": str(result.zone),
             "causes": _listed(result.causes),
             "implied_prices": implied_prices(result.rows),

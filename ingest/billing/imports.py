@@ -57,7 +57,7 @@ def import_bill(
     file.seek(0)
     bill = Bill(
         file_name=name[-limits.LABEL_LENGTH :],
-        digest=hashlib.file_digest(file, "sha256").hexdigest(),  # type: ignore[arg-type]
+        digest=hashlib.file_digest(file, "sha256").hexdigest(),  # type: ignore[call-overload]
         account=account,
         stated={option: value for option, value in stated.items() if value},
         replace=replace,

@@ -30,7 +30,9 @@ UPLOAD = {
 
 def _cleaned(form: forms.Form) -> dict[str, Any]:
     if not form.is_valid():
-        raise exceptions.ValidationError({name: list(errors) for name, errors in form.errors.items()})
+        raise exceptions.ValidationError(
+            {name: [str(error) for error in errors] for name, errors in form.errors.items()}
+        )
     return form.cleaned_data
 
 

@@ -54,8 +54,12 @@ class _Cursor(io.RawIOBase):
 class _LimitedGzip(gzip.GzipFile):
     """Gzip does not declare its size, so it is measured while it is read."""
 
+    def __init__(self, open_packed: Callable[[], Any], parts: int = 1) -> None:
+        super().__init__(fileobj=open_packed(), mode="rb")
+        self.limit = limits.UNPACKED_BYTES // parts
+
     def read1(self, size: int = -1) -> bytes:
-        _check_size(self.tell(), limits.UNPACKED_BYTES)
+        _check_size(self.tell(), self.limit)
         return super().read1(size)
 
 
@@ -110,7 +114,7 @@ def members(file: IO[bytes]) -> list[Member]:
     if magic in OTHER_FORMATS:
         raise TableError(f"This is {OTHER_FORMATS[magic]}. Export or save it as CSV or XLSX.")
     if magic.startswith(GZIP):
-        return [Member("", lambda: _LimitedGzip(fileobj=reopen()))]
+        return [Member("", partial(_LimitedGzip, reopen))]
     if magic != ZIP:
         return [Member("", reopen)]
     with damage_reported():
@@ -130,4 +134,9 @@ def _zip_members(archive: zipfile.ZipFile) -> list[Member]:
         raise TableError(f"The ZIP holds {len(entries):,} files. It must hold 1 to {limits.ZIP_MEMBERS}.")
     if any(entry.flag_bits & 1 for entry in entries):
         raise TableError("The ZIP has a password. Unpack it and upload its files.")
-    return [Member(entry.filename, partial(archive.open, entry)) for entry in entries]
+    gzipped = [entry for entry in entries if entry.filename.lower().endswith(".gz")]  # The parts of an AWS report.
+
+    def open_entry(entry: zipfile.ZipInfo) -> Any:
+        return _LimitedGzip(partial(archive.open, entry), len(gzipped)) if entry in gzipped else archive.open(entry)
+
+    return [Member(entry.filename, partial(open_entry, entry)) for entry in entries]

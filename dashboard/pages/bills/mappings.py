@@ -1,6 +1,6 @@
 """Say which model a bill's line is for, and which events its account pays for."""
 
-from typing import Any
+from typing import Any, cast
 
 from django import forms
 from django.contrib import messages
@@ -54,6 +54,6 @@ def add(request: HttpRequest, kind: str) -> HttpResponse:
 @require_POST
 @requires(Role.FINANCE)
 def remove(request: HttpRequest, kind: str, pk: int) -> HttpResponse:
-    remove_mapping(get_object_or_404(_kind(kind)[0], pk=pk), request.user)
+    remove_mapping(cast(Mapping, get_object_or_404(_kind(kind)[0], pk=pk)), request.user)
     messages.success(request, "The mapping was removed.")
     return redirect("bill-mappings")

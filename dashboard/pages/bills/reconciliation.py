@@ -9,7 +9,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 
-from dashboard.pages import charts
+from dashboard.pages import charts, numbers
 from dashboard.pages.bills.ranges import Range, range_of
 from dashboard.pages.components import Link, paginate
 from dashboard.reports.export import csv_response
@@ -54,7 +54,7 @@ def bridge(request: HttpRequest) -> HttpResponse:
         "result": result,
         "tabs": [Link(name, f"?{replace(asked, provider=name).query}", name == asked.provider) for name in providers],
         **{name: replace(asked, start=start, end=end) for name, (start, end) in months.items()},
-        "share": result.difference / result.metered if result.metered else None,
+        "share": f"{numbers.percent(result.difference / result.metered)} of metered" if result.metered else "",
         "unexplained": result.causes[Cause.UNEXPLAINED],
         "waterfall": charts.waterfall([ends[0], *steps, ends[1]], result.currency),
         "causes": causes,

@@ -40,6 +40,8 @@ def _pages(member: Member) -> list[dict[str, Any]]:
         if text.write(line) and text.tell() > limits.BILL_JSON_BYTES:
             raise TooLarge(f"A JSON bill may hold {limits.BILL_JSON_BYTES // limits.MIB} MiB. Export it as CSV.")
     document = text.getvalue()
+    if document.count(",") > limits.BODY_VALUES:
+        raise TooLarge(f"A JSON bill may hold {limits.BODY_VALUES:,} values. Export it as CSV.")
     try:
         pages = DECODER.decode(document)
     except msgspec.DecodeError as error:

@@ -67,8 +67,8 @@ class BilledDays:
         accounts: dict[int, set[str]] = defaultdict(set)
         if self.mapping:
             items = BillItem.objects.filter(bill__in=self.bills, provider=self.provider)
-            for bill, workspace in items.values_list("bill", "workspace").distinct():
-                accounts[bill].add(self._account(self.bills[bill], workspace))
+            for pk, workspace in items.values_list("bill", "workspace").distinct():
+                accounts[pk].add(self._account(self.bills[pk], workspace))
         settled: set[Slot] = set()
         still_open: set[Slot] = set()
         for (_, day), claim in self.paying.items():

@@ -160,3 +160,10 @@ def test_the_command_imports_lists_and_undoes(ledger, tmp_path, capsys):
     assert billed(ledger) == {}
     with pytest.raises(CommandError, match="No such file"):
         call_command("bill", "import", tmp_path / "absent.csv")
+
+
+def test_the_parts_of_one_aws_delivery_are_added(ledger):
+    row = {"lineItem/UsageStartDate": "2026-12-01T00:00:00Z", "lineItem/ProductCode": "AmazonBedrock"}
+    parts = {f"part{cost}": as_csv(row | {"lineItem/UnblendedCost": cost}) for cost in (1, 2)}
+    upload(ledger, zipped(**parts), currency="USD")
+    assert billed(ledger, "bedrock") == {1: 3}

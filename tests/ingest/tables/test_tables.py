@@ -20,11 +20,11 @@ def read(content, **options):
     return [(row.day("day"), row.text("model"), row.need(row.decimal, "cost")) for row in table]
 
 
-def zipped(content):
+def zipped(content, name="costs.csv"):
     file = io.BytesIO()
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("__MACOSX/._costs.csv", b"\0\5\26\7")
-        archive.writestr("costs.csv", content)
+        archive.writestr(name, content)
     return file.getvalue()
 
 
@@ -50,6 +50,7 @@ SAVED_AS = {
     "two files joined": CLEAN.replace("\n2026-12-31", "\nday,model,cost\n2026-12-31"),
     "gzip": gzip.compress(CLEAN.encode()),
     "zip": zipped(CLEAN),
+    "gzip in zip": zipped(gzip.compress(CLEAN.encode()), "costs.csv.gz"),
     "xlsx": workbook(),
 }
 

@@ -23,7 +23,7 @@ class Command(BaseCommand):
         add = actions.add_parser("import", help="import exports as they were downloaded")
         add.add_argument("paths", nargs="+", type=Path, metavar="FILE")
         for name, field in BillOptions.base_fields.items():
-            add.add_argument(f"--{name.replace('_', '-')}", default="", help=field.help_text)
+            add.add_argument(f"--{name.replace('_', '-')}", default="", help=str(field.help_text))
         add.add_argument("--replace", action="store_true", help="Go ahead even if workspaces or keys are dropped.")
         add.add_argument("--dry-run", action="store_true", help="Show what the file holds and store nothing.")
         actions.add_parser("list", help="list the uploaded bills")
@@ -78,5 +78,7 @@ def summary(bill: Bill) -> str:
     if not bill.title:
         return bill.error or "being read"
     money = "no money" if bill.total is None else f"{plain_decimal(bill.total)} {bill.currency}"
-    tokens = "".join(f", {count:,} {name.replace('_', ' ')} tokens" for name, count in (bill.tokens or {}).items())
+    tokens = "".join(
+        f", {count:,} {name.replace('_', ' ')} tokens" for name, count in sorted((bill.tokens or {}).items())
+    )
     return f"{bill.title}, {bill.first_day} to {bill.last_day}, {money}{tokens}"
