@@ -22,7 +22,8 @@ CALLS = f"""
             THEN input + cache_read + write_5m + write_30m + write_1h + write_12h ELSE 0 END,
         cache_read,
         CASE WHEN flags & {Flag.REPORTS_WRITES:d} > 0 THEN write_5m + write_30m + write_1h + write_12h END,
-        CASE WHEN write_12h > 0 THEN '12h' WHEN write_1h > 0 THEN '1h' WHEN write_30m > 0 THEN '30m' ELSE '' END,
+        CASE WHEN write_12h > 0 THEN '12h' WHEN write_1h > 0 THEN '1h' WHEN write_30m > 0 THEN '30m'
+            WHEN write_5m > 0 THEN '5m' ELSE '' END,
         coalesce(ttft_ms, latency_ms) / 1000, session,
         coalesce(cache_key, CASE WHEN prefix_scope = 'private' THEN tenant END),
         prefix, prefix_tokens, status = {Status.ERROR:d}, quality, tenant, prefix_scope IS NOT DISTINCT FROM 'private'

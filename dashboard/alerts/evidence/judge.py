@@ -7,7 +7,7 @@ from msgspec import Struct
 from dashboard.alerts.evidence.calls import Call, hit_rate
 from dashboard.alerts.evidence.misses import BASELINE_TRIALS, Baseline, MissTest, run_miss_test
 from dashboard.alerts.evidence.outcomes import OUTCOMES, worsened_at
-from dashboard.alerts.evidence.trials import Trial, find_trials
+from dashboard.alerts.evidence.trials import Trial, crowd_trials, find_trials
 
 BASELINE_CALLS = 2_000
 WATCHED_CALLS = 3_000  # For errors and quality.
@@ -26,7 +26,7 @@ class Decision(Struct):
     complete: bool = False  # Later requests cannot change it.
 
 
-def judge(calls: Sequence[Call], version: str, regressed: Collection[str] = ()) -> Decision:
+def judge(calls: Sequence[Call], version: str, regressed: Collection[str] = (), crowded: bool = False) -> Decision:
     """Judge a version on a prompt's calls, given in time order. Versions that `regressed` set no standard."""
     own = [call for call in calls if call.version == version]
     start = own[0].at if own else float("inf")
@@ -34,7 +34,7 @@ def judge(calls: Sequence[Call], version: str, regressed: Collection[str] = ()) 
     def is_standard(call: Call) -> bool:
         return call.version != version and call.version not in regressed
 
-    trials = find_trials(calls, version)
+    trials = crowd_trials(calls) if crowded else find_trials(calls, version)
     older = [trial for trial in trials if is_standard(trial.call)]
     baseline = Baseline([trial for trial in older if trial.call.at < start])
     watched_trials = [trial for trial in trials if trial.call.version == version][:WATCHED_TRIALS]
@@ -66,9 +66,9 @@ class Drop(Struct):
     hit_rate_before: float
 
 
-def find_drop(calls: Sequence[Call], least: float = LEAST_DROP) -> Drop | None:
+def find_drop(calls: Sequence[Call], least: float = LEAST_DROP, crowded: bool = False) -> Drop | None:
     """A break that is still going on at the end of these calls, and has cost at least this much hit rate."""
-    trials = find_trials(calls)
+    trials = crowd_trials(calls) if crowded else find_trials(calls)
     onset = _likeliest_onset(trials)
     if onset is None:
         return None

@@ -11,6 +11,7 @@ from ingest.formats.cache_rules import cache_rules
 
 SESSIONS_RECUR = 0.1  # Under this share of returning sessions, a session id says nothing about the cache.
 MOSTLY_CACHEABLE = 0.95
+CROWDED_PREFIXES, CROWDED_SECONDS, FLOODED_SECONDS = 50, 150, 10
 
 
 class Trial(Struct, gc=False):
@@ -39,13 +40,29 @@ def find_trials(calls: Sequence[Call], version: str | None = None) -> list[Trial
     return list(_follow([call for call in measured if _cacheable(call) or (shrunk and call.version == version)]))
 
 
+def is_crowded(calls: Sequence[Call]) -> bool:
+    """Whether a full window of calls passes too quickly to show which of them follow one another."""
+    seconds = calls[-1].at - calls[0].at
+    many_prefixes = len({call.read for call in calls}) > CROWDED_PREFIXES
+    return seconds < (CROWDED_SECONDS if many_prefixes else FLOODED_SECONDS) and not _sessions_recur(calls)
+
+
+def crowd_trials(calls: Sequence[Call]) -> list[Trial]:
+    """In a crowd that has warmed up every request is a trial, and the baseline allows for those that open a thread."""
+    return [Trial(call, Thread(), call.size, None) for call in calls if call.size]
+
+
+def _sessions_recur(calls: Sequence[Call]) -> bool:
+    sessions = Counter(call.session for call in calls if call.session is not None)
+    return sessions.total() - len(sessions) > SESSIONS_RECUR * sessions.total()
+
+
 def _cacheable(call: Call) -> bool:
     return call.read > 0 or call.size >= (cache_rules(call.place.provider, call.place.model).minimum or 0)
 
 
 def _follow(calls: Sequence[Call]) -> Iterator[Trial]:
-    sessions = Counter(call.session for call in calls if call.session is not None)
-    by_session = sessions.total() - len(sessions) >= SESSIONS_RECUR * sessions.total()
+    by_session = _sessions_recur(calls)
     named: defaultdict[tuple[Place, int], Thread] = defaultdict(Thread)
     inferred: defaultdict[tuple[Place, int | None], InferredThreads] = defaultdict(InferredThreads)
     for call in calls:

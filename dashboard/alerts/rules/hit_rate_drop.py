@@ -7,10 +7,12 @@ from django.conf import settings
 
 from dashboard.alerts.evidence.calls import Call, Place, hit_rate
 from dashboard.alerts.evidence.judge import LEAST_DROP, find_drop
+from dashboard.alerts.evidence.trials import is_crowded
 from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Threshold, is_costly
 from dashboard.alerts.traffic import moment
 from dashboard.alerts.verdicts.comparison import Side, compare_periods
-from dashboard.alerts.watch import Watch
+from dashboard.alerts.verdicts.judging import CROWD_WARM_UP
+from dashboard.alerts.watch import RECENT_CALLS, Watch
 
 SCREEN_CALLS = 60
 RECOVERY_CALLS = 100
@@ -31,7 +33,10 @@ def check(watch: Watch, points: float, cost_per_hour: float) -> Iterator[Finding
     if now is None or now > (Side(watch.subject.selection(watch.start, watch.now)).hit_rate or 0) - drop / 4:
         return
     calls = _not_of_a_suspect_release(watch, watch.earlier + watch.recent)
-    if found := find_drop(calls, drop):
+    crowded = len(watch.recent) == RECENT_CALLS and is_crowded(watch.recent)
+    if crowded and any(watch.now - CROWD_WARM_UP < it.last_seen < moment(watch.recent[0].at) for it in watch.streams):
+        return  # A version has just been withdrawn, and in a crowd the cold starts that follow look like misses.
+    if found := find_drop(calls, drop, crowded):
         since = [call for call in calls if call.at >= found.began_at]
         breach = _breach(watch, moment(found.began_at), found.hit_rate_before, since, found.decided_at)
         if is_costly(breach.cost_per_hour, cost_per_hour):

@@ -17,6 +17,7 @@ from ingest.rollups.totals import Sums, total_of
 
 SHORTEST_SPAN = timedelta(minutes=1)  # A rate per hour from less would be noise.
 PLACES = 6
+ENOUGH_REQUESTS = 100
 NOTHING = Selection(EARLIEST_EVENT, EARLIEST_EVENT)
 
 
@@ -72,12 +73,19 @@ def compare_release(judgement: Judgement, since: datetime | None = None) -> Comp
     """The version against the week of its predecessor: over its first week, or else from `since` to its end."""
     subject, first = Subject(judgement.environment, judgement.release.prompt), judgement.first_seen
     start, end = (since, judgement.last_seen) if since else (first, min(judgement.last_seen, first + WATCH))
-    previous = judgement.previous_version
-    old = NOTHING if previous is None else subject.selection(first - WATCH, first, previous)
-    return Comparison(Side(old), Side(subject.selection(start, end, judgement.release.version)), end - start)
+    old = Side(NOTHING)
+    if (previous := judgement.previous_version) is not None:
+        old = _week_before(subject, first, previous)
+        if old.sums.requests < ENOUGH_REQUESTS:
+            old = Side(subject.selection(first - WATCH, first, previous))
+    return Comparison(old, Side(subject.selection(start, end, judgement.release.version)), end - start)
 
 
 def compare_periods(subject: Subject, start: datetime, end: datetime, version: str | None = None) -> Comparison:
-    """A stretch of time against the whole hours of the week before it."""
-    before = subject.selection(start - WATCH, calendar.floor(start, "hour") - calendar.INSTANT, version)
-    return Comparison(Side(before), Side(subject.selection(start, end, version)), end - start)
+    """A stretch of time against the week before it."""
+    return Comparison(_week_before(subject, start, version), Side(subject.selection(start, end, version)), end - start)
+
+
+def _week_before(subject: Subject, start: datetime, version: str | None) -> Side:
+    """Without the hour of `start`, whose sums hold what came after it too."""
+    return Side(subject.selection(start - WATCH, calendar.floor(start, "hour") - calendar.INSTANT, version))

@@ -1,19 +1,21 @@
 """Brings one judgement up to date with the stored events."""
 
 from datetime import datetime, timedelta
+from statistics import mode
 
 from django.db.models import Max
 from django.utils import timezone
 
 from dashboard.alerts.evidence.calls import Call
 from dashboard.alerts.evidence.judge import BASELINE_CALLS, WATCHED_CALLS, Decision, judge
+from dashboard.alerts.evidence.trials import is_crowded
 from dashboard.alerts.models import Judgement, Stream
 from dashboard.alerts.traffic import Subject, Traffic, in_order, moment
 from ingest.rollups.calendar import INSTANT
 from ingest.usage.models import FrozenMonth
 
 WATCH = timedelta(days=7)  # How far a verdict looks to either side of a version's first request.
-CROWDED_CALLS = 40_000  # With thousands of conversations at once, many requests pass before any is a second turn.
+CROWD_WARM_UP = timedelta(minutes=5)  # Skipped where traffic is too dense to tell cold starts from misses.
 
 
 def update_judgement(judgement: Judgement) -> None:
@@ -25,17 +27,18 @@ def update_judgement(judgement: Judgement) -> None:
     regressed = set(earlier_failures.values_list("release__version", flat=True))
     was_regressed = judgement.regressed_at is not None
 
-    traffic = Traffic(subject)
-    for limit in (WATCHED_CALLS, CROWDED_CALLS):
-        before, own, meanwhile = _read(traffic, judgement, regressed, limit)
-        decision = judge(in_order(before, own, meanwhile), judgement.release.version, regressed)
-        if decision.complete or len(own) < limit:
-            break
+    traffic, version = Traffic(subject), judgement.release.version
+    others = traffic.versions - {version}
+    good, bad = (_last_before(traffic, judgement.first_seen, versions) for versions in (others - regressed, regressed))
+    crowded = len(good) == BASELINE_CALLS and is_crowded(good)
+    start = judgement.first_seen + (CROWD_WARM_UP if crowded else timedelta())
+    own = traffic.first(WATCHED_CALLS, start, min(judgement.last_seen, start + WATCH), [version])
+    meanwhile = _meanwhile(traffic, start, moment(own[-1].at), others) if own else []
+    decision = judge(in_order(good, bad, own, meanwhile), version, regressed, crowded)
 
-    standard = [call.version for call in before if call.version not in regressed]
-    judgement.previous_version = max(standard[-100:], key=standard[-100:].count, default=None)
+    judgement.previous_version = mode(call.version for call in good[-100:]) if good else None
     _record(judgement, decision, places=len({call.place for call in own}))
-    if own and (decision.complete or len(own) == limit):
+    if own and (decision.complete or len(own) == WATCHED_CALLS):
         judgement.settled_at = judgement.regressed_at or moment(own[-1].at)
     else:
         ends = judgement.first_seen + WATCH
@@ -48,29 +51,18 @@ def update_judgement(judgement: Judgement) -> None:
         Stream.objects.filter(**subject.labels).update(stale=True, not_before=moment(0))  # To the head of the queue.
 
 
-def _read(
-    traffic: Traffic, judgement: Judgement, regressed: set[str], limit: int
-) -> tuple[list[Call], list[Call], list[Call]]:
-    """The other versions' last requests before this one, its first requests, and theirs in the meantime."""
-    version, start = judgement.release.version, judgement.first_seen
-    others = traffic.versions - {version}
-    own = traffic.first(limit, start, min(judgement.last_seen, start + WATCH), [version])
-    count = BASELINE_CALLS if limit == WATCHED_CALLS else limit
-    before = [
-        call for versions in (others - regressed, regressed) for call in _last_before(traffic, start, versions, count)
-    ]
-    streams = Stream.objects.filter(**traffic.subject.labels, version__in=others)
-    others_end = streams.aggregate(end=Max("last_seen"))["end"]
-    meanwhile = traffic.first(count, start, min(others_end, moment(own[-1].at)), others) if own and others_end else []
-    return in_order(before), own, meanwhile
+def _meanwhile(traffic: Traffic, start: datetime, end: datetime, versions: set[str]) -> list[Call]:
+    streams = Stream.objects.filter(**traffic.subject.labels, version__in=versions)
+    last_seen = streams.aggregate(at=Max("last_seen"))["at"]
+    return traffic.first(BASELINE_CALLS, start, min(last_seen, end), versions) if last_seen else []
 
 
-def _last_before(traffic: Traffic, start: datetime, versions: set[str], count: int) -> list[Call]:
+def _last_before(traffic: Traffic, start: datetime, versions: set[str]) -> list[Call]:
     streams = list(Stream.objects.filter(**traffic.subject.labels, version__in=versions, first_seen__lt=start))
     if not streams:
         return []
     end = min(start - INSTANT, max(stream.last_seen for stream in streams))
-    return traffic.last(count, max(end - WATCH, min(stream.first_seen for stream in streams)), end, versions)
+    return traffic.last(BASELINE_CALLS, max(end - WATCH, min(stream.first_seen for stream in streams)), end, versions)
 
 
 def _record(judgement: Judgement, decision: Decision, places: int) -> None:

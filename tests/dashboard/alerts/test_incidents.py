@@ -21,15 +21,14 @@ def still_broken(minutes_ago):
 
 
 def test_one_incident_is_one_page_and_one_recovery_notice(ledger):
-    evaluate(ledger, release(count=150))
+    evaluate(ledger, run_of(100, ago(hours=3)), release(count=150))
     evaluate(ledger, still_broken(20))
     assert Alert.objects.firing().count() > 1
     evaluate(ledger, run_of(80, ago(minutes=10), usage=lambda n: HIT if n > 2 else MISS))
     assert not Alert.objects.open().exists()
     assert queued() == [FIRED, RESOLVED]
-    assert (
-        "The incident cost about $5.46." in Delivery.objects.first().message["text"]
-    )  # 160 × 9,900 × $3.45 a million.
+    # 160 requests wrote 9,900 tokens each at $3.75 a million, which they used to read at $0.30.
+    assert "The incident cost about $5.46." in Delivery.objects.first().message["text"]
 
 
 def test_the_message_alone_is_enough_to_act_on(ledger, settings):

@@ -104,6 +104,23 @@ def test_worse_quality_or_errors_regress_a_release_that_caches_well(ledger, new,
     assert verdict(ledger)["regressed_by"] == reason
 
 
+@pytest.mark.parametrize(("breaks", "expected"), [(False, "healthy"), (True, "regressed")])
+def test_thousands_of_conversations_at_once_are_judged_after_they_have_all_restarted(ledger, breaks, expected):
+    def crowd(count, start, version, hits):
+        def block(n):
+            size = 8_000 + 128 * (n * 7 % 300)
+            return {"prompt_tokens": size + 200, "prompt_tokens_details": {"cached_tokens": size if hits else 0}}
+
+        return run_of(count, start, version, every=0.01, provider="openai", model="gpt-5", usage=block)
+
+    released = ago(minutes=20)
+    evaluate(ledger, crowd(2_000, released - timedelta(seconds=20), "v1", True), crowd(1_000, released, "v2", False))
+    assert verdict(ledger)["verdict"] == "warming"
+    evaluate(ledger, crowd(200, released + timedelta(minutes=5), "v2", not breaks))
+    assert verdict(ledger)["verdict"] == expected
+    assert Alert.objects.filter(severity="page").count() == breaks
+
+
 def test_a_settled_release_is_not_read_again(ledger):
     evaluate(ledger, release())
     judged_at = Judgement.objects.get(release__version="v2").judged_at
