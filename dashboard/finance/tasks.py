@@ -4,12 +4,12 @@ from dashboard.finance.books import Books
 from dashboard.finance.retention import apply_retention
 
 
-@shared_task(every=60, queue="bulk")
+@shared_task(every=60, bulk=True)
 def refresh_closed_months() -> None:
     """So that the open month's page finds its adjustments worked out."""
     Books().adjustments()
 
 
-@shared_task(every=600, queue="bulk")
+@shared_task(every=600, bulk=True)
 def drop_old_events() -> None:
     apply_retention()
