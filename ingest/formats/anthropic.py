@@ -70,7 +70,7 @@ def is_free_refusal(category: str | None, usage: Usage, when: datetime) -> bool:
 
 def _usage_of(counts: Counts) -> Usage:
     written, split = counts.cache_creation_input_tokens, counts.cache_creation
-    if written is None and split:
+    if split and not written:
         written = (split.ephemeral_5m_input_tokens or 0) + (split.ephemeral_1h_input_tokens or 0)
     usage = blocks.exclusive(
         counts.input_tokens or 0, counts.cache_read_input_tokens, written, counts.output_tokens or 0

@@ -1,4 +1,4 @@
-"""One spelling for each provider and service tier."""
+"""One spelling for each provider, service tier and cache lifetime."""
 
 import re
 from functools import lru_cache
@@ -26,13 +26,19 @@ TIER_SPELLINGS = {
     "provisioned": ["provisioned_throughput"],
     "": ["auto", "unspecified", "traffic_type_unspecified"],
 }
+TTL_SPELLINGS = {
+    "5m": ["5min", "300", "300s"],
+    "30m": ["30min", "1800", "1800s"],
+    "1h": ["1hr", "60m", "60min", "3600", "3600s"],
+    "12h": ["12hr", "720m", "43200", "43200s"],
+}
 
 
 def _by_spelling(spellings: dict[str, list[str]]) -> dict[str, str]:
     return {spelling: name for name, others in spellings.items() for spelling in (name, *others)}
 
 
-PROVIDERS, TIERS = _by_spelling(PROVIDER_SPELLINGS), _by_spelling(TIER_SPELLINGS)
+PROVIDERS, TIERS, TTLS = map(_by_spelling, (PROVIDER_SPELLINGS, TIER_SPELLINGS, TTL_SPELLINGS))
 
 
 def _canonical(spelling: str, known: dict[str, str]) -> str:
@@ -49,3 +55,15 @@ def provider_name(spelling: str) -> str:
 @lru_cache(maxsize=1024)
 def tier_name(spelling: str) -> str:
     return _canonical(spelling, TIERS)
+
+
+@lru_cache(maxsize=1024)
+def ttl_name(spelling: str) -> str:
+    return _canonical(spelling, TTLS)
+
+
+@lru_cache(maxsize=1024)
+def billed_tier(labelled: str, answered: str) -> str:
+    """A provider may serve another tier than was asked for, but a batch's responses do not all say that it was one."""
+    label = tier_name(labelled)
+    return label if label == "batch" else tier_name(answered) or label

@@ -38,6 +38,7 @@ class PromptDetails(Struct, gc=False):
 
 
 class OutputDetails(Struct, gc=False):
+    reasoning_tokens: Count | None = None
     audio_tokens: Count | None = None
     image_tokens: Count | None = None
 
@@ -119,12 +120,14 @@ def read(block: Block) -> Usage | None:
         given.cache_creation_input_tokens,
     )
 
+    produced = given.completion_tokens_details
     if given.total_tokens is None:
         output += (given.reasoning_tokens or 0) if given.cached_prompt_text_tokens is not None else 0
     elif (surplus := given.total_tokens - prompt - output) > 0:
         # Voxtral leaves audio out of the prompt count, and some gateways the cache. Any other surplus is reasoning,
         # which xAI and Gemini leave out of the completion count.
-        if surplus in (details.audio_tokens, (cached or 0) + (written or 0)):
+        reasoning = produced.reasoning_tokens if produced else given.reasoning_tokens
+        if surplus != reasoning and surplus in (details.audio_tokens, (cached or 0) + (written or 0)):
             prompt += surplus
         else:
             output += surplus
@@ -135,7 +138,6 @@ def read(block: Block) -> Usage | None:
         blocks.assign_writes(usage, "1h", split.ttl_1h_tokens or split.ephemeral_1h_input_tokens)
         blocks.assign_writes(usage, "30m", split.ttl_30m_tokens or split.ephemeral_30m_input_tokens)
         blocks.assign_writes(usage, "5m", split.ttl_5m_tokens or split.ephemeral_5m_input_tokens)
-    produced = given.completion_tokens_details
     if details.audio_tokens or (produced and (produced.audio_tokens or produced.image_tokens)):
         usage.flags |= blocks.MEDIA_TOKENS
     if tools := given.server_tool_use_details or given.server_side_tool_usage_details:

@@ -3,6 +3,7 @@ from decimal import Decimal
 import pytest
 
 from ingest.formats.blocks import settle_writes
+from ingest.formats.names import billed_tier, ttl_name
 from ingest.formats.registry import read_usage
 from ingest.formats.tokens import Flag, FormatError, Tokens
 
@@ -41,6 +42,14 @@ SHAPES = {
             }
         ),
         Tokens(100, write_1h=900, output=10),
+    ),
+    "xai reasons for as many tokens as it read": (
+        chat(details={"cached_tokens": 128}, total_tokens=1138, completion_tokens_details={"reasoning_tokens": 128}),
+        Tokens(872, 128, output=138),
+    ),
+    "anthropic with a zeroed write total": (
+        {"input_tokens": 5, "cache_creation_input_tokens": 0, "cache_creation": {"ephemeral_1h_input_tokens": 900}},
+        Tokens(5, write_1h=900),
     ),
     "qwen native": (
         {"input_tokens": 1000, "output_tokens": 10, "prompt_tokens_details": {"cached_tokens": 600}},
@@ -178,3 +187,20 @@ def test_a_block_that_cannot_be_trusted_names_its_field(block, field):
     with pytest.raises(FormatError) as raised:
         read_usage(block, "any")
     assert raised.value.field == field
+
+
+@pytest.mark.parametrize(
+    ("labelled", "answered", "billed"),
+    [
+        ("auto", "flex", "flex"),
+        ("priority", "default", "standard"),
+        ("Batch", "default", "batch"),
+        ("flex", "", "flex"),
+    ],
+)
+def test_the_tier_that_answered_is_billed_except_in_a_batch(labelled, answered, billed):
+    assert billed_tier(labelled, answered) == billed
+
+
+def test_a_lifetime_has_one_spelling():
+    assert [ttl_name(spelling) for spelling in ("1H", "60m", "3600s", "24h", "")] == ["1h", "1h", "1h", "24h", ""]
