@@ -22,7 +22,7 @@ class KeyForm(forms.ModelForm):
         super().clean()
         given = self.cleaned_data
         if given.get("scope") != Scope.INGEST and (given.get("app") or given.get("tenant_group")):
-            raise forms.ValidationError("Only an ingest key can be bound. Other keys read every app's figures.")
+            self.add_error("scope", "Only an ingest key can be bound. Other keys read every app's figures.")
 
 
 class SeveralFilesInput(forms.FileInput):

@@ -1,9 +1,9 @@
 from typing import Any
 
-from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from ingest.usage.models.keys import ApiKey, Scope
+from dashboard.pages.sources.forms import KeyForm
+from ingest.usage.models import Scope
 
 
 class Command(BaseCommand):
@@ -17,10 +17,8 @@ class Command(BaseCommand):
         create.add_argument("--app", default="", help="accept events of this app only")
         create.add_argument("--tenant-group", default="", help="accept events of this tenant group only")
 
-    def handle(self, *args: Any, name: str, scope: str, app: str, tenant_group: str, **options: Any) -> None:
-        try:
-            self.stdout.write(ApiKey(name=name, scope=scope, app=app, tenant_group=tenant_group).issue("command line"))
-        except ValidationError as error:
-            raise CommandError(
-                " ".join(f"{field}: {texts[0]}" for field, texts in error.message_dict.items())
-            ) from error
+    def handle(self, *args: Any, **options: Any) -> None:
+        form = KeyForm(options)
+        if not form.is_valid():
+            raise CommandError(" ".join(f"{field}: {texts[0]}" for field, texts in form.errors.items()))
+        self.stdout.write(form.instance.issue("command line"))

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import CommandError, call_command
 from django.test import Client
 from django.utils import timezone
 
@@ -92,6 +93,9 @@ def test_a_rotated_key_works_until_it_is_revoked(signed_in):
 def test_a_read_key_cannot_pretend_to_be_bound(signed_in):
     response = signed_in("admin").post("/sources/keys/", {"name": "team", "scope": "read", "app": "helpdesk"})
     assert "Only an ingest key can be bound" in response.text
+    for binding in ("--app", "--tenant-group"):
+        with pytest.raises(CommandError, match="Only an ingest key can be bound"):
+            call_command("key", "create", "team", "--scope", "read", binding, "helpdesk")
     assert not ApiKey.objects.exists()
 
 
