@@ -31,26 +31,31 @@ PAIRS = f"""
     SELECT event."timestamp", series_id, flags, status, charge, {", ".join(f"event.{meter}" for meter in METERS)},
         item_id, line.day AS billed_day, counted, sign({BILLED_SIZE} - ({LOGGED_SIZE}))::int AS gap,
         {", ".join(f"line.{column} AS billed_{column}" for column in LINE_SUMS)}
-    FROM ({{lines}}) line
-    JOIN usage_knownid known ON known.key = request_key
-    JOIN usage_event event ON (event."timestamp", event.key) = (known."timestamp", known.key)
+    FROM ({{lines}}) line JOIN usage_event event ON event.key = request_key
     WHERE event."timestamp" >= %(starts)s AND event."timestamp" < %(ends)s
 """
 SUMMED = [*(f"billed_{column}" for column in LINE_SUMS), "requests", "errors", "charge", *METERS]
+USAGE_COLUMNS = len(SUMMED) - len(LINE_SUMS)
+LOGGED_LABELS = f"gap, logged_day, {', '.join(f'pair.{label}' for label in LABELS)}, card, pair.kind"
 MATCHES = f"""
-    SELECT billed_day, {ITEM_LABELS}, true, counted, {", ".join(f"sum({column})" for column in SUMMED)},
-        gap, logged_day, {", ".join(f"series.{label}" for label in LABELS)}, card, pair.kind
+    SELECT billed_day, {ITEM_LABELS}, true, counted, {", ".join(f"sum({column})" for column in SUMMED)}, {LOGGED_LABELS}
     FROM (
         SELECT item_id, billed_day, counted, gap, width_bucket(hour, %(edges)s::timestamptz[]) AS logged_day,
-            series_id, card, kind, count(*) AS requests, count(*) FILTER (WHERE status = {Status.ERROR}) AS errors,
+            {", ".join(LABELS)}, card, kind, count(*) AS requests,
+            count(*) FILTER (WHERE status = {Status.ERROR}) AS errors,
             {", ".join(f"sum({column}) AS {column}" for column in SUMMED if column not in ("requests", "errors"))}
-        FROM ({PRICED.replace("{source}", PAIRS).replace(")b", ")s")}) pair GROUP BY 1, 2, 3, 4, 5, 6, 7, 8
+        FROM ({PRICED.replace("{source}", PAIRS).replace(")b", ")s")}) priced
+        JOIN usage_series series ON series.id = series_id WHERE response_cache_result <> 'hit'
+        GROUP BY item_id, billed_day, counted, gap, logged_day, {", ".join(LABELS)}, card, kind
     ) pair
     JOIN billing_billitem item ON item.id = item_id
-    JOIN usage_series series ON series.id = series_id
-    WHERE response_cache_result <> 'hit' AND logged_day > 0
-    GROUP BY billed_day, {ITEM_LABELS}, counted, gap, logged_day,
-        {", ".join(f"series.{label}" for label in LABELS)}, card, pair.kind
+    GROUP BY billed_day, {ITEM_LABELS}, counted, {LOGGED_LABELS}
+"""
+# The planner expects few pairs, and would then loop over the tariffs for each of a million.
+# A parallel hash of this size would not fit the 64 MB of shared memory that a container has by default.
+HASH_EVERYTHING = """
+    SET LOCAL enable_nestloop = off; SET LOCAL enable_sort = off;
+    SET LOCAL work_mem = '128MB'; SET LOCAL max_parallel_workers_per_gather = 0
 """
 
 
@@ -75,16 +80,13 @@ def _match(days: BilledDays, claims: Sequence[Claim]) -> list[Match]:
     starts, ends = days.edges[0], days.edges[-1]
     own_days = list(calendar.periods(starts, ends, "day"))
     with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute("SET LOCAL work_mem = '128MB'")  # A million pairs then join without going to disk.
+        cursor.execute(HASH_EVERYTHING)
         parameters_by_name = {"starts": starts, "ends": ends, "days": own_days, "edges": days.edges[:-1]}
         rows = fetch(MATCHES.replace("{lines}", lines), parameters_by_name)
-    usage_at = 12 + len(LINE_SUMS)
-    return [
-        Match(
-            Billed.of(row[:usage_at]),
-            Logged(days.days[row[-6] - 1], *row[-5:]),
-            Usage.of(row[usage_at:-7]),
-            not row[-7],
-        )
-        for row in rows
-    ]
+        transaction.set_rollback(True)  # Ends the settings even inside a caller's transaction.
+    matches = []
+    for *sums, gap, position, account, model, tier, card, kind in rows:
+        if position:  # Else its hour began before the first day, in a zone that is not on the hour.
+            logged = Logged(days.days[position - 1], account, model, tier, card, kind)
+            matches.append(Match(Billed.of(sums[:-USAGE_COLUMNS]), logged, Usage.of(sums[-USAGE_COLUMNS:]), not gap))
+    return matches
