@@ -16,7 +16,7 @@ WITH_TIMESTAMP = (TOOLS, SYSTEM._replace(drift="request"), POLICIES)
 WITH_SHUFFLED_TOOLS = (TOOLS._replace(drift="request"), SYSTEM, POLICIES)
 
 STARTED = timedelta(days=7)
-HEALTHY, ROLLED_BACK, CANARY, FIRING = timedelta(days=4), timedelta(days=2), timedelta(hours=30), timedelta(minutes=50)
+HEALTHY, ROLLED_BACK, CANARY, FIRING = timedelta(days=4), timedelta(days=2), timedelta(hours=44), timedelta(minutes=50)
 OUTAGE = timedelta(hours=2)
 RELEASES = (
     ("order-assistant", "v7", STARTED, "Answer in the customer's language"),
