@@ -106,7 +106,7 @@ def main() -> None:
         print("CACHELEDGER_SAMPLES is not set, so the recorded traces are left out.\n")
     sources = {name: cut_into(trace) for name, trace in traces.items()} | simulated_sources()
     sources = {name: source for name, source in sources.items() if options.only in name}
-    results = run(sources, options.scale, "tuning" if options.tuning else "reported")
+    results = run(sources, options.scale, "tuning" if options.tuning else "held out")
 
     print(HEADER.format("Detector"))
     for detector in (WITH, WITHOUT, THRESHOLD):

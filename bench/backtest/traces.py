@@ -85,11 +85,8 @@ def cut_into(trace: list[Request]) -> Source:
 def read_traces(folder: Path, *, tuning: bool) -> dict[str, list[Request]]:
     """No request is in both the tuning set and the reported set."""
 
-    def half(trace: list[Request]) -> list[Request]:
-        return trace[: len(trace) // 2] if tuning else trace[len(trace) // 2 :]
-
-    whole = ["anthropic-entire-git-sync"] if tuning else ["anthropic-entire-cli", "anthropic-pi"]
-    traces = {name: read_usage_trace(folder / f"{name}.jsonl.gz") for name in whole}
-    traces["openai-entire-git-sync"] = half(read_usage_trace(folder / "openai-entire-git-sync.jsonl.gz"))
-    traces["mooncake-conversation"] = half(read_block_trace(folder / "blocks-mooncake-conversation.jsonl.gz"))
-    return traces
+    tuned_on = ["anthropic-entire-git-sync", "anthropic-pi", "openai-entire-git-sync"]
+    names = tuned_on if tuning else ["anthropic-entire-cli"]
+    traces = {name: read_usage_trace(folder / f"{name}.jsonl.gz") for name in names}
+    chat = read_block_trace(folder / "blocks-mooncake-conversation.jsonl.gz")
+    return traces | {"mooncake-conversation": chat[: len(chat) // 2] if tuning else chat[len(chat) // 2 :]}

@@ -23,8 +23,12 @@ HEALTHY_AT = 12.0
 HEALTHY_TRIALS = 50  # The fewest trials that can clear a release.
 UNCHANGED_TRIALS = 150  # A cache that mostly missed before gives little evidence either way; this many clear it.
 # The share of requests that each kind of break is supposed to hit: after a hit in their thread, and after a miss.
-HALF, ALL, SOME_THREADS = BREAKS = (0.5, 0.5), (0.99, 0.99), (0.12, 0.95)
+HALF, ALL, SOME_THREADS = BREAKS = (0.5, 0.5), (0.99, 0.99), (0, 0.95)
+LEAST_BREAK = 0.1  # Any break takes this share of the hits, so that one odd thread among many is forgiven.
 LEAST_MISS_RATE = 0.03
+# Providers have bad spells that no baseline foretells. A cache that reports no writes is best-effort, and in such
+# a spell it often serves an older, shorter prefix.
+BAD_SPELL_RATE, BEST_EFFORT_PARTIAL_RATE = 0.12, 0.28
 LEAST_REPEAT_RATE = 0.33  # Of a miss after a miss.
 MOST_MISS_RATE = 0.99
 PARTIAL_LOSS = 0.2  # Of the share that is usually read.
@@ -133,11 +137,13 @@ def run_miss_test(baseline: Baseline, trials: Sequence[Trial], start: float = -i
         scopes = ((None, BROKEN_AT), (place, BROKEN_AT + 2 * log(len(places))))
         warmth = 1 if trial.pause is None else baseline.warmth(at - start)
         for level in LOSSES:
-            usual = baseline.miss_rate(place, level, previous >= level, warmth)
+            is_best_effort = trial.call.written is None and level == Loss.PARTIAL
+            tolerated = BEST_EFFORT_PARTIAL_RATE if is_best_effort else BAD_SPELL_RATE
+            usual = max(baseline.miss_rate(place, level, previous >= level, warmth), tolerated)
             unprompted = baseline.miss_rate(place, level, False, warmth)
             for kind in BREAKS:
                 share = kind[previous >= level]
-                broken = max(usual, share + (1 - share) * unprompted)
+                broken = max(share + (1 - share) * unprompted, LEAST_BREAK + (1 - LEAST_BREAK) * usual)
                 step = log(broken / usual if loss >= level else (1 - broken) / (1 - usual))
                 if (level, kind) == (Loss.PARTIAL, HALF):
                     against -= step
