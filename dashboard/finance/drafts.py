@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 from django.conf import settings
 from django.db import connection
-from django.db.models import Count, Max
 from django.dispatch import receiver
 from django.utils import timezone
 
@@ -49,10 +48,10 @@ def note_bills(**signal: Any) -> None:
 def _inputs(month: date, currency: str) -> str:
     """Differs after any change to what the month's figures are built from."""
     versions = Draft.objects.filter(month__in=[EVERY_MONTH, month], version__gt=0).order_by("month")
-    rates = ExchangeRate.objects.filter(day__lt=month + MONTH).aggregate(Count("pk"), Max("updated_at"))
+    rates = ExchangeRate.objects.filter(day__lt=month + MONTH).version()
     # Which days count as silent or still open depends on today, until the month is well over.
     today = min(timezone.localdate(), month + 2 * MONTH)
-    return str([*versions.values_list("month", "version"), *rates.values(), today, currency, settings.TIME_ZONE])
+    return str([*versions.values_list("month", "version"), rates, today, currency, settings.TIME_ZONE])
 
 
 def figures(month: date, currency: str, *, fresh: bool = False) -> Figures:

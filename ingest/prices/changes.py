@@ -6,6 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from ingest.audit.models import AuditEntry
+from ingest.locks import lock
 from ingest.prices.models import ExchangeRate, PriceChange, Term
 from ingest.prices.overlay import catalogue_version
 from ingest.prices.signals import warnings_wanted
@@ -68,6 +69,7 @@ def record_catalogue() -> None:
 @transaction.atomic
 def set_exchange_rates(rates: Sequence[ExchangeRate], actor: object) -> None:
     """A rate replaces that pair's rate of the same day. Money is converted on reading, so nothing is repriced."""
+    lock("exchange rates")  # So that updates commit in the order of their timestamps, which caches rely on.
     latest = {(rate.base, rate.quote, rate.day): rate for rate in rates}
     for rate in rates:
         rate.actor = str(actor)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from datetime import date, timedelta
 from decimal import Context, Decimal
+from functools import lru_cache
 
 from ingest.prices.models import ExchangeRate
 
@@ -22,9 +23,9 @@ class ExchangeTable:
         self._history = {pair: sorted(history.items()) for pair, history in by_day.items()}
         self.currencies = sorted({base for base, _ in by_day})
 
-    @classmethod
-    def load(cls) -> "ExchangeTable":
-        return cls(ExchangeRate.objects.order_by().values_list("day", "base", "quote", "rate"))
+    @staticmethod
+    def load() -> "ExchangeTable":
+        return _stored_table(ExchangeRate.objects.version())
 
     def rate(self, from_currency: str, to_currency: str, day: date) -> Decimal | None:
         """What one unit buys: the pair's latest rate, entered either way round, or else through a third currency."""
@@ -44,3 +45,9 @@ class ExchangeTable:
         if position and day - history[position - 1][0] <= MAX_AGE:
             return history[position - 1][1]
         return None
+
+
+@lru_cache(maxsize=1)
+def _stored_table(version: object) -> ExchangeTable:
+    """Years of daily rates take longer to load than a report takes to read, so they are kept until they change."""
+    return ExchangeTable(ExchangeRate.objects.order_by().values_list("day", "base", "quote", "rate"))

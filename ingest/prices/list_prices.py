@@ -43,10 +43,16 @@ class ListPrice:
         yield from self.listing.dates
         for scope in (*self.freezes, *self.rules):
             yield from (scope.starts, scope.ends)
-        times = {edge for hours in self.peak.hours for edge in hours} if self.peak else self.listing.times_of_day
-        for edge in times:
-            for days in range((ends - starts).days + 2):
-                yield datetime.combine(starts.astimezone(UTC) + days * DAY, edge, UTC)
+        if not (self.peak or self.listing.times_of_day):
+            return
+        for day in (starts.astimezone(UTC) + days * DAY for days in range((ends - starts).days + 2)):
+            if not self.peak:
+                yield from (datetime.combine(day, edge, UTC) for edge in self.listing.times_of_day)
+                continue
+            for hours in self.peak.hours:
+                opens, closes = (datetime.combine(day, edge, UTC) for edge in hours)
+                if is_peak(self.peak, opens):
+                    yield from (opens, closes)
 
     def quote(self, when: datetime, tokens: int, *, withdrawn: bool = True, peak: bool = True) -> Quote:
         when = when.astimezone(UTC)

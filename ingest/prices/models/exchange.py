@@ -1,6 +1,12 @@
 from django.db import models
 
 
+class ExchangeRateQuerySet(models.QuerySet["ExchangeRate"]):
+    def version(self) -> tuple[object, ...]:
+        """Differs once any of these rates has been added, replaced or removed."""
+        return tuple(self.aggregate(models.Count("pk"), models.Max("updated_at")).values())
+
+
 class ExchangeRate(models.Model):
     """On `day`, one unit of `base` bought `rate` units of `quote`."""
 
@@ -10,6 +16,8 @@ class ExchangeRate(models.Model):
     rate = models.DecimalField(max_digits=24, decimal_places=12)
     actor = models.TextField()
     updated_at = models.DateTimeField(auto_now=True)
+
+    objects = ExchangeRateQuerySet.as_manager()
 
     class Meta:
         ordering = ["-day", "base", "quote"]
