@@ -1,7 +1,8 @@
 // Draws the figures from dashboard/pages/charts.py. plotly.js is fetched only by pages that have a chart.
 (() => {
   const source = document.currentScript.dataset.plotly;
-  const charts = [...document.querySelectorAll(".chart")].map((element) => [element, element.textContent]);
+  let charts = [];
+  let plotly;
   const variable = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
 
   function theme() {
@@ -13,7 +14,8 @@
       font: { family: variable("--font"), size: 12, color: variable("--muted") },
       paper_bgcolor: "rgba(0,0,0,0)",
       plot_bgcolor: "rgba(0,0,0,0)",
-      margin: { t: 10, r: 12, b: 24, l: 12 },
+      // Wide enough for most labels, because a margin that has to grow makes Plotly draw the chart again.
+      margin: { t: 10, r: 16, b: 32, l: 58 },
       xaxis: { ...axis, nticks: 8 },
       yaxis: axis,
       bargap: 0.25,
@@ -41,9 +43,13 @@
   }
 
   async function drawAll() {
-    await document.fonts.ready;
+    if (!charts.length) return;
+    plotly ??= new Promise((onload) => {
+      document.head.append(Object.assign(document.createElement("script"), { src: source, onload }));
+    });
+    await Promise.all([plotly, document.fonts.ready]);
     for (const [element, json] of charts) {
-      await draw(element, json);
+      if (element.isConnected) await draw(element, json);
       await new Promise((resume) => setTimeout(resume)); // Show each chart as soon as it is ready.
     }
   }
@@ -63,7 +69,10 @@
     if (chart) Plotly.restyle(chart, { visible: target.checked }, traces);
   });
 
-  if (!charts.length) return;
-  document.head.append(Object.assign(document.createElement("script"), { src: source, onload: drawAll }));
+  document.addEventListener("content-shown", () => {
+    for (const [element] of charts) window.Plotly?.purge(element);
+    charts = [...document.querySelectorAll(".chart")].map((element) => [element, element.textContent]);
+    drawAll();
+  });
   matchMedia("screen and (prefers-color-scheme: dark)").addEventListener("change", drawAll);
 })();

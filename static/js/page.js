@@ -44,17 +44,19 @@ document.addEventListener("change", async ({ target }) => {
 });
 
 // data-reload-when="URL": reload once that address answers {"ready": true}.
-for (const element of document.querySelectorAll("[data-reload-when]")) {
-  setInterval(async () => {
-    if (document.hidden) return;
-    const response = await fetch(element.dataset.reloadWhen);
-    if (response.ok && !response.redirected && (await response.json()).ready) location.reload();
-  }, 2000);
-}
+setInterval(async () => {
+  const url = document.querySelector("[data-reload-when]")?.dataset.reloadWhen;
+  if (!url || document.hidden) return;
+  const response = await fetch(url);
+  if (response.ok && !response.redirected && (await response.json()).ready) location.reload();
+}, 2000);
 
-// A field that submitted its form gets the keyboard back.
-document.getElementById(sessionStorage.getItem("focus"))?.focus();
-sessionStorage.removeItem("focus");
-
-// A table that scrolls sideways must be reachable by keyboard.
-for (const table of document.querySelectorAll(".table-wrap")) if (table.scrollWidth > table.clientWidth) table.tabIndex = 0;
+document.addEventListener("content-shown", () => {
+  // A field that submitted its form gets the keyboard back.
+  document.getElementById(sessionStorage.getItem("focus"))?.focus();
+  sessionStorage.removeItem("focus");
+  // A table that scrolls sideways must be reachable by keyboard.
+  for (const table of document.querySelectorAll(".table-wrap")) {
+    if (table.scrollWidth > table.clientWidth) table.tabIndex = 0;
+  }
+});

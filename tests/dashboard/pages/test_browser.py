@@ -42,6 +42,11 @@ def test_the_demo_leads_from_savings_to_the_arithmetic_of_one_request(demo, visi
     group.get_by_role("link").click()
     expect(page.locator(".chip")).to_contain_text(name)
     assert headline(page, "Cost").inner_text() == cost != whole_cost
+    assert charts_drawn(page)
+    page.go_back()
+    expect(headline(page, "Cost")).not_to_have_text(cost)
+    page.go_forward()
+    expect(page.locator(".chip")).to_contain_text(name)
 
     page.get_by_text("Add filter").click()
     page.get_by_label("Label", exact=True).select_option("provider")
