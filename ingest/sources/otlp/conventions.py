@@ -80,6 +80,9 @@ INFERENCE_KINDS = frozenset(
     | {"dogenerate", "dostream", "doembed"}  # As in ai.streamText.doStream; ai.streamText repeats their sum.
 )
 
+# OpenLLMetry's Bedrock spans leave the cache out of both input and total, so nothing in them shows it.
+INPUT_EXCLUDES_CACHE = frozenset({"opentelemetry.instrumentation.bedrock"})
+
 FACTS = {name: fact for fact, names in ATTRIBUTES.items() for name in names}
 PRECEDENCE = {name: rank for names in ATTRIBUTES.values() for rank, name in enumerate(names)}
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ingest.formats.names import provider_name
-from ingest.sources.otlp.conventions import INFERENCE_KINDS, facts_in, own_fields_in
+from ingest.sources.otlp.conventions import INFERENCE_KINDS, INPUT_EXCLUDES_CACHE, facts_in, own_fields_in
 from ingest.sources.otlp.wire import Span
-from ingest.sources.records import Record, as_number, decode_json, event_fields, part
+from ingest.sources.records import Record, as_number, decode_json, event_fields, part, stated
 
 RESPONSE_ID = re.compile(r"(chatcmpl|cmpl|resp|msg|gen)[-_][\w=-]+")
 # The Vercel AI SDK names the API after the provider, as in openai.responses.
@@ -56,7 +56,7 @@ def _event(span: Span, facts: Record) -> Record:
         event["ttft_ms"] = ttft * 1000
     if span.failed or facts.get("error"):
         event["status"] = "error"
-    if usage := _usage(facts, response):
+    if usage := _usage(facts, response, span.library):
         event["usage"] = usage
     return event | event_fields(own_fields_in(span.attributes))
 
@@ -68,17 +68,17 @@ def _is_inference(facts: Record) -> bool:
     return "model" in facts and "input" in facts
 
 
-def _usage(facts: Record, response: Record) -> Record | None:
+def _usage(facts: Record, response: Record, library: str) -> Record | None:
     prompt, output, total, read, write = (as_number(facts.get(count)) for count in COUNTS)
     if prompt is None:
         return None
     # Only Anthropic's own block says how long the writes are kept.
     raw = part(response, "usage") or part(_json(facts.get("metadata_json")), "anthropic", "usage")
     if "cache_creation_input_tokens" in raw and "input_tokens" in raw:
-        return raw | {"output_tokens": output}  # In a stream, the block is from before the output.
+        return raw | stated(output_tokens=output)  # In a stream, the block is from before the output.
     cached = sum(count for count in (read, write) if isinstance(count, int))
-    if isinstance(prompt, int) and cached > prompt:
-        prompt += cached  # Bedrock Converse spans leave the cache out. Where it is smaller, the total shows that.
+    if isinstance(prompt, int) and (cached > prompt or library in INPUT_EXCLUDES_CACHE):
+        prompt += cached  # In other spans that leave the cache out, the total shows it.
     return {
         "prompt_tokens": prompt,
         "completion_tokens": output,

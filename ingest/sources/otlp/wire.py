@@ -25,6 +25,7 @@ class Span(NamedTuple):
     start_ns: int
     end_ns: int
     failed: bool
+    library: str
     attributes: Record  # The resource's, overridden by the span's own.
 
 
@@ -51,6 +52,7 @@ def read_spans(body: bytes, media_type: str, is_wanted: Callable[[str], bool]) -
                     span.start_time_unix_nano,
                     span.end_time_unix_nano,
                     span.status.code in (Status.STATUS_CODE_ERROR, "STATUS_CODE_ERROR"),
+                    scope.scope.name,
                     shared | attributes(span),
                 )
 
@@ -99,7 +101,12 @@ class JsonSpan(Struct, rename="camel", gc=False):
     attributes: tuple[JsonAttribute, ...] = ()
 
 
+class JsonLibrary(Struct, frozen=True, gc=False):
+    name: str = ""
+
+
 class JsonScope(Struct, gc=False):
+    scope: JsonLibrary = JsonLibrary()
     spans: tuple[JsonSpan, ...] = ()
 
 

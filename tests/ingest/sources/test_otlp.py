@@ -87,8 +87,9 @@ def span(attributes, **fields):
     return ids | times | {"name": MARKER, "attributes": key_values(attributes)} | fields
 
 
-def as_json(*spans, resource=None):
-    group = {"resource": {"attributes": key_values(resource or {})}, "scopeSpans": [{"spans": spans}]}
+def as_json(*spans, resource=None, library=""):
+    scope = {"scope": {"name": library}, "spans": spans}
+    group = {"resource": {"attributes": key_values(resource or {})}, "scopeSpans": [scope]}
     return json.dumps({"resourceSpans": [group]}).encode()
 
 
@@ -118,6 +119,12 @@ def test_every_convention_gives_the_same_priced_call_in_either_encoding(ledger, 
 
 def test_the_total_shows_that_a_small_cache_is_beside_the_input(ledger):
     export(ledger.client, as_json(span(OPEN_INFERENCE | {"llm.token_count.total": 1950})))
+    assert counts(ledger.totals()) == (1, 1000, 600, 300, 50)
+
+
+def test_openllmetrys_bedrock_spans_have_the_cache_beside_input_and_total(ledger):
+    one = span(GEN_AI | {"gen_ai.provider.name": "aws.bedrock", "gen_ai.usage.total_tokens": 1050})
+    export(ledger.client, as_json(one, library="opentelemetry.instrumentation.bedrock"))
     assert counts(ledger.totals()) == (1, 1000, 600, 300, 50)
 
 
