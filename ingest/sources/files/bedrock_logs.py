@@ -1,5 +1,6 @@
 """Amazon Bedrock's model invocation logs. The prompts and answers in them are dropped."""
 
+from ingest.formats import bedrock
 from ingest.sources.records import Record, dig, event_fields, part, stated
 
 STREAM_METRICS = "amazon-bedrock-invocationMetrics"
@@ -11,8 +12,6 @@ def matches(record: Record) -> bool:
 
 def to_event(record: Record, labels: Record) -> Record:
     body = _whole_body(dig(record, "output", "outputBodyJson"))
-    logged = part(record, "input") | part(record, "output")
-    counts = {name: count for name, count in logged.items() if name.endswith("TokenCount")}
     event = stated(
         id=body.get("id") or record.get("requestId"),  # An app knows the call by the body's id, where it has one.
         timestamp=record.get("timestamp"),
@@ -20,13 +19,20 @@ def to_event(record: Record, labels: Record) -> Record:
         model=_model(record.get("modelId")),
         region=record.get("region"),
         account=record.get("accountId"),
-        # Only the body has the lifetime of the writes, and some records have cache counts nowhere else.
-        usage=part(body, "usage") or part(body, STREAM_METRICS) or counts or None,
+        usage=_usage(record, body) or None,
         service_tier=dig(body, "serviceTier", "type"),
         latency_ms=dig(body, "metrics", "latencyMs"),
         status="error" if record.get("errorCode") else None,
     )
     return event | event_fields(part(record, "requestMetadata"))
+
+
+def _usage(record: Record, body: Record) -> Record:
+    """Only the body has the lifetime of the writes. Either it or the record may leave out the cache counts."""
+    logged = part(record, "input") | part(record, "output")
+    counts = {name: count for name, count in logged.items() if name.endswith("TokenCount")}
+    block = part(body, "usage") or part(body, STREAM_METRICS)
+    return counts | block if not block or bedrock.matches(block) else block
 
 
 def _whole_body(body: object) -> Record:

@@ -1,7 +1,7 @@
 """Claude Code's transcripts.
 
 A call is logged once per content block, and again in sub-agents' and resumed sessions' files. Every copy has the
-message's id, so the intake keeps one, with the first time and the largest output.
+message's id, and is given the first one's time, so the intake keeps one call, with the largest output.
 """
 
 from ingest.sources.files import flat
@@ -11,10 +11,14 @@ from ingest.sources.records import Record, part, stated
 
 
 class ClaudeCode:
+    def __init__(self) -> None:
+        # Server tools make a prompt grow while it is answered. Minutes later, that would look like another call.
+        self.first_times: dict[str, object] = {}
+
     @staticmethod
     def matches(first: Record) -> bool:
-        # A transcript opens with one of many kinds of entry. No other format has a type and neither usage nor payload.
-        return "type" in first and "payload" not in first and not flat.matches(first)
+        # A transcript opens with one of many kinds of entry. Elsewhere, only Anthropic's errors have just a type.
+        return first.get("type", "error") != "error" and "payload" not in first and not flat.matches(first)
 
     def read(self, records: Records, labels: Record) -> Records:
         for line, outer in records:
@@ -23,7 +27,10 @@ class ClaudeCode:
                 entry = part(outer, "data", "message") | {"agentId": part(outer, "data").get("agentId") or "subagent"}
             message = part(entry, "message")
             if entry.get("type") == "assistant" and message.get("usage") and message.get("model") != "<synthetic>":
-                yield line, _event(outer | entry, message, labels)
+                event = _event(outer | entry, message, labels)
+                if "id" in event and "timestamp" in event:
+                    event["timestamp"] = self.first_times.setdefault(str(event["id"]), event["timestamp"])
+                yield line, event
 
 
 def _event(entry: Record, message: Record, labels: Record) -> Record:

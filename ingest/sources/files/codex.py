@@ -1,7 +1,8 @@
 """Codex CLI's session logs.
 
 Newer logs have a `token_usage_record` per call, with the response's id. All have `token_count` events, which have no
-id, are repeated, and are replayed by a session's forks. Such a call is known by its family of forks and its counts.
+id, are repeated, and are replayed by a session's forks and sub-agents. Such a call is known by its family of sessions
+and its counts.
 """
 
 from ingest.sources.files.json_files import Records
@@ -22,18 +23,20 @@ class Codex:
 
     def read(self, records: Records, labels: Record) -> Records:
         assumed: Record = {"provider": "openai", "app": "codex", "prompt": "codex"}
-        session, model = "", None
+        session, model, tier = "", None, None
         counted: dict[bytes, tuple[int, Record]] = {}
         for line, record in records:
             payload = part(record, "payload")
             kind = payload.get("type") if record.get("type") == "event_msg" else record.get("type")
-            facts = stated(timestamp=record.get("timestamp"), model=model, session=session)
+            facts = stated(timestamp=record.get("timestamp"), model=model, session=session, service_tier=tier)
             if kind == "session_meta":
                 if self._opens_session(payload, session):
                     session = str(payload.get("id"))
                     assumed |= stated(provider=payload.get("model_provider"), prompt_version=payload.get("cli_version"))
             elif kind == "turn_context":
                 model = payload.get("model") or model
+            elif kind == "thread_settings_applied":
+                tier = part(payload, "thread_settings").get("service_tier", tier)
             elif kind == "token_usage_record" and (usage := part(payload, "usage")):
                 self.recorded.add(self._identify(session, usage))
                 yield line, assumed | labels | facts | stated(id=payload.get("response_id"), usage=usage)
@@ -48,7 +51,7 @@ class Codex:
 
     def _opens_session(self, meta: Record, current: str) -> bool:
         """A fork's log goes on to replay the opening lines of its ancestors."""
-        if parent := meta.get("forked_from_id"):
+        if parent := meta.get("forked_from_id") or dig(meta, "source", "subagent", "thread_spawn", "parent_thread_id"):
             self.parents[str(meta.get("id"))] = str(parent)
         return str(meta.get("id")) not in self._lineage(current)
 

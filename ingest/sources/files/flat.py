@@ -18,6 +18,8 @@ PLAIN_COUNTS = {
     "cache_read_tokens": "cache_read",
     "cache_read_input_tokens": "cache_read",
     "cache_write_tokens": "cache_write",
+    "cache_write_input_tokens": "cache_write",
+    "cache_creation_tokens": "cache_write",
     "cache_creation_input_tokens": "cache_write",
     "output_tokens": "output",
     "web_searches": "web_searches",
@@ -59,6 +61,8 @@ def _usage(counts: Record) -> Record:
     if counts.keys().isdisjoint(INCLUSIVE_COUNTS[:3]):
         if "completion_tokens" in counts:
             tokens.setdefault("output", counts["completion_tokens"])
+        if tokens:
+            tokens.setdefault("input", None)  # Rejected, where leaving it out would make it zero.
         return {"tokens": tokens | {"cache_write_by_ttl": split} if split else tokens}
     details = {
         "cached_tokens": counts.get("cached_tokens", counts.get("cached_input_tokens", tokens.get("cache_read"))),

@@ -1,16 +1,21 @@
-from pathlib import Path
+from pathlib import Path, PurePath
 
 SUFFIXES = frozenset({".jsonl", ".ndjson", ".json", ".out", ".log", ".csv", ".tsv", ".xlsx", ".gz", ".zip", ".zst"})
+# Kept beside the logs: the output of Claude Code's tools, which can look like anything, and the bodies too large for
+# Bedrock's log, whose calls that log already counts.
+ATTACHMENTS = ("tool-results/*", "data/????????-????-????-????-????????????_*put.json*")
+
+
+def is_attachment(path: PurePath) -> bool:
+    return any(path.match(pattern) for pattern in ATTACHMENTS)
+
+
+def reading_order(path: PurePath) -> tuple[bool, str, PurePath]:
+    """A call's own log, then those that replay it. Codex names a log after its start."""
+    return path.name.startswith("agent-"), path.name, path
 
 
 def files_in(folder: Path) -> list[Path]:
-    """The files that may hold usage, in the order in which a call's own log comes before those that replay it."""
-    found = (
-        path
-        for path in folder.rglob("*")
-        # Claude Code keeps its tools' output beside the transcripts, and that can look like anything.
-        if path.suffix.lower() in SUFFIXES and path.parent.name != "tool-results"
-        if path.is_file() and path.stat().st_size
-    )
-    # Claude Code names a sub-agent's log agent-…, and Codex names each log after its start.
-    return sorted(found, key=lambda path: (path.name.startswith("agent-"), path.name, path))
+    """The files that may hold usage."""
+    found = (path for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES and not is_attachment(path))
+    return sorted((path for path in found if path.is_file() and path.stat().st_size), key=reading_order)

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from functools import partial
+from pathlib import PurePath
 from typing import IO
 
 from ingest.sources.files import json_files, tables
 from ingest.sources.files.batches import Batches
 from ingest.sources.files.completion import Completion
+from ingest.sources.files.folders import is_attachment, reading_order
 from ingest.sources.files.json_files import Records
 from ingest.sources.files.options import Options
 from ingest.sources.files.registry import Formats
@@ -33,10 +35,11 @@ class Importer:
         try:
             if name.endswith(".zst"):  # Codex can compress its older logs.
                 raise TableError("Zstandard is not read. Unpack the file with unzstd.")
-            for member in members(file):
-                self._add_member(
-                    member, f"{name}/{member.name}" if member.name else name, in_folder or bool(member.name)
-                )
+            for member in sorted(members(file), key=lambda member: reading_order(PurePath(member.name))):
+                if not member.name:
+                    self._add_member(member, name, in_folder)
+                elif not is_attachment(PurePath(member.name)):
+                    self._add_member(member, f"{name}/{member.name}", among_others=True)
         except TableError as error:
             self.summary.failures.append((name, str(error)))
 

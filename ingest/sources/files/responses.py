@@ -5,9 +5,17 @@ import re
 from ingest.sources.records import Record, dig, part, stated
 
 RESPONSE_SIGNS = frozenset({"object", "choices", "stop_reason", "stopReason", "usageMetadata", "candidates"})
-BATCH_SIGNS = frozenset({"custom_id", "recordId", "modelOutput"})
+# A batch's result names its request, and has an outcome.
+BATCH_SIGNS = frozenset({"custom_id", "recordId", "modelOutput", "processed_time"})
+OUTCOMES = ("response", "result", "modelOutput", "error")
 PROVIDER_BY_ID = {"msg_bdrk_": "bedrock", "msg_vrtx_": "vertex", "msg_": "anthropic", "gen-": "openrouter"}
-PROVIDER_BY_FIELD = {"prompt_filter_results": "azure", "usageMetadata": "google", "stopReason": "bedrock"}
+PROVIDER_BY_FIELD = {
+    "prompt_filter_results": "azure",
+    "createTime": "vertex",
+    "usageMetadata": "google",
+    "stopReason": "bedrock",
+}
+TIMES = ("created", "created_at", "createTime", "create_time")
 OPENAI_MODEL = re.compile(r"gpt-(?!oss)|o\d|text-embedding-")
 
 
@@ -22,9 +30,10 @@ def to_event(record: Record, labels: Record) -> Record | None:
         return _event(record, labels)
     holder = part(record, "result") or part(record, "response")
     response = part(record, "modelOutput") or part(holder, "message") or part(holder, "body") or holder
-    if not (response.get("usage") or response.get("usageMetadata")):
+    if not (record.get("modelOutput") or response.get("usage") or response.get("usageMetadata")):
         return None  # Failed or expired, and not billed.
-    return _event(response, labels) | {"service_tier": "batch"}  # The responses themselves say `default`.
+    # The responses themselves say `default`.
+    return stated(timestamp=record.get("processed_time"), service_tier="batch") | _event(response, labels)
 
 
 def provider_of(response: Record) -> str | None:
@@ -36,12 +45,13 @@ def provider_of(response: Record) -> str | None:
 
 
 def _is_batch_result(record: Record) -> bool:
-    is_geminis = ("key" in record or "processed_time" in record) and "usageMetadata" in part(record, "response")
-    return is_geminis or not BATCH_SIGNS.isdisjoint(record)
+    has_outcome = any(isinstance(record.get(name), dict) for name in OUTCOMES)
+    is_geminis = "key" in record and "usageMetadata" in part(record, "response")
+    return has_outcome and (is_geminis or not BATCH_SIGNS.isdisjoint(record))
 
 
 def _event(response: Record, labels: Record) -> Record:
-    created = response.get("created") or response.get("created_at") or response.get("createTime")
+    created = next(filter(None, map(response.get, TIMES)), None)
     return stated(
         response=response,
         provider=labels.get("provider") or provider_of(response),

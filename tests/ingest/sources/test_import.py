@@ -75,6 +75,16 @@ def test_the_bare_layout_takes_what_it_lacks_from_options(write, run_import):
     assert "Rows with no output count" in printed
 
 
+@pytest.mark.parametrize("name", ["cache_creation_tokens", "cache_write_input_tokens"])
+def test_other_tools_names_for_writes_are_read(write, run_import, name):
+    run_import(write("a.csv", f"input_tokens,{name}\n50,2100\n"), *CLAUDE)
+    assert Event.objects.get().write_5m == 2100
+
+
+def test_an_empty_input_cell_is_not_taken_for_zero(write, run_import):
+    assert "line 3: tokens.input" in run_import(write("a.csv", HEADER + ROW + ROW.replace(",50,", ",,")))
+
+
 def test_options_do_not_override_the_file(write, run_import):
     run_import(write("a.jsonl", [event(app="helpdesk")]), "--app", "other", "--model", "other", "--region", "eu")
     assert str(Event.objects.get().series) == "helpdesk anthropic claude-sonnet-4-5 eu"

@@ -1,6 +1,7 @@
 """Logs written for these tests after each format's documentation and public parsers."""
 
 import json
+import shutil
 
 import pytest
 
@@ -57,6 +58,7 @@ RECORDS = [
     ({"id": "batch_req_1", "custom_id": "1", "response": {"status_code": 200, "body": CHAT}}, "openai batch"),
     ({"custom_id": "1", "result": {"type": "succeeded", "message": message()}}, "anthropic batch"),
     ({"key": "1", "response": GEMINI}, "google batch"),
+    ({"processed_time": WHEN, "status": "", "response": GEMINI | {"createTime": WHEN}}, "vertex batch"),
     ({"recordId": "1", "modelInput": MARKER, "modelOutput": message("msg_bdrk_1")}, "bedrock batch"),
     (invocation(message()), "bedrock "),
     (invocation(STREAM), "bedrock "),
@@ -84,6 +86,43 @@ def test_a_response_that_only_imitates_openais_needs_its_provider(write, run_imp
 def test_a_batchs_failed_requests_are_not_calls(write, run_import):
     results = [{"custom_id": "1", "result": {"type": "expired"}}, {"custom_id": "2", "result": {"message": message()}}]
     assert run_import(write("results.jsonl", results)).startswith("1 stored, 0 updated, 0 repeated, 0 rejected")
+
+
+def test_a_vertex_batch_of_claude_is_dated_when_it_was_processed(write, run_import):
+    run_import(write("results.jsonl", [{"custom_id": "1", "processed_time": WHEN, "response": message("msg_vrtx_1")}]))
+    assert Event.objects.filter(timestamp=WHEN, series__provider="vertex").exists()
+
+
+def test_a_batchs_answer_without_a_usage_block_is_a_call_with_missing_usage(ledger, write, run_import):
+    results = [{"recordId": "1", "modelOutput": {"generation": MARKER}}, {"recordId": "2", "error": {"errorCode": 400}}]
+    run_import(write("results.jsonl.out", results), "--provider", "bedrock", "--model", "meta.llama3-8b-instruct-v1:0")
+    assert (ledger.totals()["requests"], ledger.totals()["missing_usage_requests"]) == (1, 1)
+
+
+def test_a_row_of_counts_with_a_custom_id_is_no_failed_batch_request(write, run_import):
+    rows = [{"custom_id": "1", "model": "gpt-5.4", "input_tokens": 5}]
+    assert run_import(write("counts.jsonl", rows), "--provider", "openai").startswith("1 stored")
+
+
+def test_saved_responses_may_open_with_an_error(write, run_import):
+    saved = [{"type": "error", "error": {"type": "overloaded_error"}}, message()]
+    assert run_import(write("saved.jsonl", saved)).startswith("1 stored")
+
+
+def test_a_bedrock_miss_whose_body_omits_the_cache_counts_is_in_the_hit_rate(ledger, write, run_import):
+    logged = {"inputTokenCount": 700, "cacheReadInputTokenCount": 0, "cacheWriteInputTokenCount": 0}
+    miss = invocation({"usage": {"inputTokens": 700, "outputTokens": 50}}, input=logged)
+    run_import(write("log.json", [miss, invocation(message())]))
+    assert ledger.totals()["hit_rate"] == 600 / 1400
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_a_body_that_bedrock_stored_beside_its_log_is_no_second_call(write, run_import, tmp_path, zipped):
+    request_id = "0a1b2c3d-0000-4000-8000-0123456789ab"
+    write("logs/09/log.json", [invocation(None, requestId=request_id)])
+    write(f"logs/09/data/{request_id}_output.json", [message("msg_bdrk_1")])
+    run_import(shutil.make_archive(tmp_path / "logs", "zip", tmp_path / "logs") if zipped else tmp_path)
+    assert Event.objects.get().request_id == request_id
 
 
 def said(sent, at=WHEN, **fields):
@@ -117,6 +156,12 @@ def test_claude_code_logs_count_each_message_once(ledger, write, run_import, tmp
     assert MARKER not in database_text()
 
 
+def test_a_claude_code_answer_whose_prompt_grew_over_minutes_is_one_call(ledger, write, run_import):
+    finished = said(message(usage=usage(9_000, 600, 0, 50)), at="2026-12-01T09:34:00Z")
+    run_import(write("s1.jsonl", [said(message(output=1)), finished]))
+    assert counts(ledger.totals()) == (1, 9_000, 600, 0, 50)
+
+
 def codex(kind, /, **payload):
     return {"timestamp": WHEN, "type": kind, "payload": payload}
 
@@ -146,6 +191,23 @@ def test_codex_logs_count_repeats_and_replays_once(ledger, write, run_import, tm
     assert counts(ledger.totals()) == (5, 500, 3000, 0, 250)
     assert Event.objects.values("session").distinct().count() == 4
     assert MARKER not in database_text()
+
+
+def test_a_codex_subagent_does_not_count_its_parents_calls_again(ledger, write, run_import, tmp_path):
+    recorded = codex("token_usage_record", response_id="resp_1", usage=codex_usage(1))
+    own = codex("token_usage_record", response_id="resp_2", usage=codex_usage(2))
+    spawned = {"subagent": {"thread_spawn": {"parent_thread_id": "p"}}}
+    write("rollout-1.jsonl", [*opening("p"), recorded, token_count(1)])
+    write("rollout-2.jsonl", [*opening("child", source=spawned), token_count(1), own])
+    run_import(tmp_path)
+    assert counts(ledger.totals()) == (2, 300, 1800, 0, 150)
+
+
+def test_codex_calls_take_the_tier_that_was_set(ledger, write, run_import):
+    fast = codex("event_msg", type="thread_settings_applied", thread_settings={"service_tier": "priority"})
+    run_import(write("rollout.jsonl", [*opening("p"), token_count(1), fast, token_count(2)]))
+    rows = ledger.metrics(group_by="service_tier")["rows"]
+    assert [(row["service_tier"], row["cost"]) for row in rows] == [(None, "0.00115"), ("priority", "0.0023")]
 
 
 @pytest.mark.parametrize("order", [1, -1])
