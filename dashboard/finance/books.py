@@ -14,9 +14,7 @@ from dashboard.finance.statement import Entry, Figures, Statement
 
 
 class Books:
-    """`fresh` computes every month anew, as signing needs."""
-
-    def __init__(self, *, fresh: bool = False) -> None:
+    def __init__(self) -> None:
         self.closes = {close.month: close for close in Close.objects.standing()}
         self.latest = max(self.closes, default=None)
         # Adjustments can only be added to statements in their own currency, whatever the setting has become.
@@ -24,10 +22,9 @@ class Books:
             self.closes[self.latest].statement.figures.currency if self.latest else settings.REPORTING_CURRENCY
         )
         self.pending = False  # Whether any month read so far was waiting for the rollups.
-        self._fresh = fresh
 
     def live(self, month: date) -> Figures:
-        figures = drafts.figures(month, self.currency, fresh=self._fresh)
+        figures = drafts.figures(month, self.currency)
         self.pending |= figures.pending
         return figures
 

@@ -5,8 +5,9 @@ from datetime import date
 from django.db import transaction
 from django.utils import timezone
 
+from dashboard.finance import drafts
 from dashboard.finance.books import Books
-from dashboard.finance.models import Close, closed_months
+from dashboard.finance.models import Close
 from dashboard.finance.months import MONTH
 from ingest.api import to_json
 from ingest.audit.models import AuditEntry
@@ -31,27 +32,28 @@ def obstacle(month: date, closed: list[date]) -> str:
     return ""
 
 
-@transaction.atomic
 def close_month(month: date, actor: object, note: str = "", reviewed: str = "") -> Close:
     """`reviewed` is the digest of the statement that the signer saw; nothing else is signed in their name."""
-    lock("closes")
-    if reason := obstacle(month, closed_months()):
+    books = Books()
+    if reason := obstacle(month, sorted(books.closes)):
         raise CloseError(reason)
-    books = Books(fresh=True)
-    statement = books.statement(month)
+    drafts.discard(month)
+    statement = books.statement(month)  # Before the transaction, whose locks on drafts would hold up the rollups.
     if books.pending:
         raise CloseError("Recent events or price changes are still being added up. Try again in a moment.")
-    if reviewed and reviewed != statement.digest:
-        raise CloseError("The figures changed while you were reading them. Review them and close again.")
-    close = Close.objects.create(
-        month=month,
-        revision=Close.objects.filter(month=month).count() + 1,
-        content=to_json(statement).decode(),
-        digest=statement.digest,
-        closed_by=str(actor),
-        note=note,
-    )
-    AuditEntry.record(actor, "month.closed", close, digest=close.digest, note=note)
+    with transaction.atomic():
+        lock("closes")
+        if list(Close.objects.standing()) != list(books.closes.values()) or reviewed not in ("", statement.digest):
+            raise CloseError("The figures changed while you were reading them. Review them and close again.")
+        close = Close.objects.create(
+            month=month,
+            revision=Close.objects.filter(month=month).count() + 1,
+            content=to_json(statement).decode(),
+            digest=statement.digest,
+            closed_by=str(actor),
+            note=note,
+        )
+        AuditEntry.record(actor, "month.closed", close, digest=close.digest, note=note)
     return close
 
 

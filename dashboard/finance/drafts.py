@@ -45,6 +45,10 @@ def note_bills(**signal: Any) -> None:
     _outdate([EVERY_MONTH])
 
 
+def discard(month: date) -> None:
+    Draft.objects.filter(month=month).update(built_from="")
+
+
 def _inputs(month: date, currency: str) -> str:
     """Differs after any change to what the month's figures are built from."""
     versions = Draft.objects.filter(month__in=[EVERY_MONTH, month], version__gt=0).order_by("month")
@@ -54,14 +58,14 @@ def _inputs(month: date, currency: str) -> str:
     return str([*versions.values_list("month", "version"), rates, today, currency, settings.TIME_ZONE])
 
 
-def figures(month: date, currency: str, *, fresh: bool = False) -> Figures:
+def figures(month: date, currency: str) -> Figures:
     pending = is_pending(midnight(month), midnight(month + MONTH))
     inputs = _inputs(month, currency)
-    if not fresh and (draft := Draft.objects.filter(month=month, built_from=inputs).first()):
+    if draft := Draft.objects.filter(month=month, built_from=inputs).first():
         return msgspec.structs.replace(msgspec.json.decode(draft.content, type=Figures), pending=pending)
     built = build_figures(month, currency)
     # The month is read in many queries. If it changed between them, they may not agree.
     built.pending |= _inputs(month, currency) != inputs
-    if not (built.pending or fresh):
+    if not built.pending:
         Draft.objects.update_or_create(month=month, defaults={"built_from": inputs, "content": to_json(built).decode()})
     return built

@@ -48,7 +48,7 @@ def closed_months() -> list[date]:
 
 
 class Draft(models.Model):
-    """A month's live figures, kept so that a page need not reconcile every closed month. Never what gets signed."""
+    """A month's live figures, kept so that a page need not reconcile every closed month."""
 
     month = models.DateField(primary_key=True)
     version = models.BigIntegerField(default=0, help_text="Raised by whatever may change the month.")

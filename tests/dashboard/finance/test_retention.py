@@ -3,6 +3,7 @@ from datetime import timedelta
 from dashboard.finance.adjustments import summarise
 from dashboard.finance.books import Books
 from dashboard.finance.closing import close_month
+from dashboard.finance.figures import build_figures
 from dashboard.finance.preview import preview_change
 from dashboard.finance.retention import apply_retention
 from ingest.prices.models import ContractPrice
@@ -25,7 +26,7 @@ def test_only_closed_months_lose_their_events_and_their_books_still_balance(ledg
     settings.RETENTION_DAYS = 30
     apply_retention()
     assert sorted(each.timestamp.month for each in Event.objects.all()) == [8, 10]
-    assert Books(fresh=True).live(SEPTEMBER) == signed.statement.figures
+    assert build_figures(SEPTEMBER, "USD") == signed.statement.figures
 
     warnings = ["Not repriced, since retention has frozen them: September 2026."]
     assert ledger.add_price(effective_from="2026-09-01", input="1")["warnings"] == warnings
