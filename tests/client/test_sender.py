@@ -3,15 +3,17 @@ import signal
 import threading
 import time
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from email.utils import format_datetime
 from enum import Enum
+from fractions import Fraction
 from uuid import UUID
 
 import pytest
 
 from cacheledger_client import labels
 from cacheledger_client.server import seconds_until
-from tests.client.stand_ins import SECRET, wait_until
+from tests.client.stand_ins import POLICY, SECRET, wait_until
 
 USAGE = {"prompt_tokens": 9, "completion_tokens": 1, "vendor_extra": {"kept": [1, None]}}
 
@@ -56,6 +58,30 @@ def test_a_prompts_text_given_as_its_name_stays_in_the_process(sender, reported,
 
     [event] = reported()
     assert (event.get("prompt"), event["prompt_version"], event["environment"]) == (None, "v3", "prod")
+
+
+class Unprintable:
+    def __str__(self):
+        raise RuntimeError("no database here")
+
+
+@pytest.mark.parametrize(
+    "label",
+    [{"tenant": Unprintable()}, {"segments": {"system": POLICY}}, {"status": POLICY}, {"latency_ms": timedelta(1)}],
+    ids=lambda label: next(iter(label)),
+)
+def test_a_useless_label_is_left_out_and_its_event_is_kept(sender, reported, label):
+    sender.record(response(), **label)
+
+    [event] = reported()
+    assert event.keys() == {"id", "provider", "timestamp", "response"}
+
+
+def test_any_kind_of_number_or_time_will_do(sender, reported):
+    sender.record(response(), quality=Fraction(1, 2), latency_ms=Decimal(3), timestamp=datetime.fromtimestamp(9, UTC))
+
+    [event] = reported()
+    assert (event["quality"], event["latency_ms"], event["timestamp"]) == (0.5, 3, 9)
 
 
 def test_a_refusals_explanation_stays_in_the_process(sender, reported):

@@ -249,6 +249,15 @@ def test_wrapping_again_adds_labels_and_leaves_the_first_client_as_it_was(connec
     ]
 
 
+def test_a_cache_key_cut_from_the_prompt_is_hashed(connect, reported):
+    for _ in range(2):
+        connect(openai.OpenAI).responses.create(**RESPONSES, prompt_cache_key=RESPONSES["instructions"][:64])
+
+    first, second = reported()
+    assert first["cache_key"] == second["cache_key"]
+    assert SECRET not in json.dumps(first)
+
+
 def test_only_sdk_clients_can_be_wrapped():
     with pytest.raises(TypeError, match="Use record"):
         wrap(object())

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Mapping
-from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -69,6 +68,4 @@ def encode_event(response: Any, labels: Mapping[str, Any]) -> bytes:
         event["id"] = own_id or kept.get("ResponseMetadata", {}).get("RequestId") or os.urandom(16).hex()
     if "timestamp" not in event:
         event["timestamp"] = time.time() - event.get("latency_ms", 0) / 1000
-    elif isinstance(event["timestamp"], datetime):
-        event["timestamp"] = event["timestamp"].timestamp()  # A naive one is local time, which only this machine knows.
     return _encoder.encode(event) + b"\n"

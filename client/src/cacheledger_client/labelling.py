@@ -1,6 +1,6 @@
 """The labels that an app can put on its calls."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import datetime
@@ -51,8 +51,6 @@ class Labels(TypedDict, total=False):
     stable_messages: int
 
 
-TEXT_LABELS = frozenset(name for name, kind in Labels.__annotations__.items() if kind in (str, Identity))
-
 _current: ContextVar[Mapping[str, Any]] = ContextVar("cacheledger_labels", default=MappingProxyType({}))
 
 
@@ -61,19 +59,47 @@ def _warn_once(name: str, reason: str) -> None:
     log.warning("The label %r is left out: %s.", name, reason)
 
 
+def _name(value: Any) -> str:
+    text = str(value.value if isinstance(value, Enum) else value).strip()
+    if len(text) > LABEL_LENGTH or "\n" in text:  # Most likely the prompt's text, given as its name.
+        raise ValueError
+    return text.encode(errors="replace").decode()  # JSON cannot hold half a surrogate pair.
+
+
+def _names(value: Mapping[str, Any]) -> dict[str, str]:
+    return {_name(key): _name(item) for key, item in value.items()}
+
+
+def _moment(value: Any) -> float | str:
+    if isinstance(value, datetime):
+        return value.timestamp()  # A naive one is local time, which only this machine knows.
+    return _name(value) if isinstance(value, str) else float(value)
+
+
+NAME_RULE = f"on one line of at most {LABEL_LENGTH} characters"
+# How each label is made fit to send, and what to say if it cannot be.
+READERS: dict[str, tuple[Callable[[Any], Any], str]] = {
+    **dict.fromkeys(Labels.__annotations__, (_name, f"a name, {NAME_RULE}")),
+    **dict.fromkeys(("segments", "response_cache"), (_names, f"a dict of names, each {NAME_RULE}")),
+    **dict.fromkeys(("ttft_ms", "latency_ms", "quality"), (float, "a number")),
+    **dict.fromkeys(("prefix_tokens", "stable_messages"), (int, "a whole number")),
+    "timestamp": (_moment, "a time"),
+}
+
+
 def known_labels(given: Mapping[str, Any]) -> dict[str, Any]:
+    """A label that is of no use is left out, so that it neither costs the event nor carries text away."""
     known: dict[str, Any] = {}
     for name, value in given.items():
-        if name not in Labels.__annotations__:
+        if name not in READERS:
             _warn_once(name, "CacheLedger has none of that name")
-        elif name not in TEXT_LABELS or value is None:
-            known[name] = value
-        elif len(text := str(value.value if isinstance(value, Enum) else value).strip()) > LABEL_LENGTH or "\n" in text:
-            # Most likely prompt= was given the prompt's text. The server would reject the whole event, too.
-            _warn_once(name, f"it must be a name, on one line of at most {LABEL_LENGTH} characters")
-        else:
-            known[name] = text
-    return {name: value for name, value in known.items() if value is not None}
+        elif value is not None:
+            read, expected = READERS[name]
+            try:
+                known[name] = read(value)
+            except Exception:  # The app's own __str__ may raise anything.
+                _warn_once(name, f"it must be {expected}")
+    return known
 
 
 def current_labels() -> Mapping[str, Any]:

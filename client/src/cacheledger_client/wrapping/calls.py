@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from cacheledger_client.wrapping.decoders import ANSWER, REQUEST, decoded
 from cacheledger_client.wrapping.streams import StreamReader
 
 TTLS = ("5m", "30m", "1h", "12h")  # Shortest first.
+PLAIN_CACHE_KEY = re.compile(r"[!-~]{0,256}")  # ASCII without spaces.
 
 
 def requested_ttl(layout: Layout) -> str | None:
@@ -23,6 +25,11 @@ def requested_ttl(layout: Layout) -> str | None:
     asked = {marker.get("ttl", "5m" if "type" in marker else default) for marker in layout.markers} | {default}
     longest = next((ttl for ttl in reversed(TTLS) if ttl in asked), None)
     return longest or ("24h" if layout.body.get("prompt_cache_retention") == "24h" else None)
+
+
+def reportable_cache_key(cache_key: str, key: str) -> str:
+    """Some apps cut their cache key from the prompt. A plain one is kept, to match other reports of it."""
+    return cache_key if PLAIN_CACHE_KEY.fullmatch(cache_key) else keyed_hash(cache_key.encode(), key)
 
 
 class Call:
@@ -98,7 +105,7 @@ class Call:
             labels = fingerprint_of(layout, key) | {
                 "request_hash": keyed_hash(self._content, key),
                 "cache_ttl": requested_ttl(layout),
-                "cache_key": self.body.get("prompt_cache_key"),
+                "cache_key": reportable_cache_key(self.body.get("prompt_cache_key") or "", key),
             }
         except (ValueError, TypeError, AttributeError) as error:
             log.warning("A malformed request is reported without a fingerprint (%s).", type(error).__name__)
