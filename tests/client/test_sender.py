@@ -222,6 +222,41 @@ def test_sigterm_delivers_and_still_terminates(run_app, intake):
     assert (app.returncode, app.stdout, intake.ids) == (-signal.SIGTERM, "", ids(1))
 
 
+def test_a_containers_first_process_goes_on_reporting_after_sigterm(run_app, intake):
+    run_app(f"""
+        import os, signal
+        os.getpid = lambda: 1
+        record({response(0)})
+        if callable(handler := signal.getsignal(signal.SIGTERM)):
+            signal.raise_signal = lambda number: None  # The kernel does not let the signal end process 1.
+            handler(signal.SIGTERM, None)
+        record({response(1)})
+    """)
+
+    assert intake.ids == ids(2)
+
+
+def test_sigterm_can_be_left_alone(run_app):
+    app = run_app(f"import signal; record({response()}); print(signal.getsignal(signal.SIGTERM).name)", SIGTERM="off")
+
+    assert app.stdout == "SIG_DFL\n"
+
+
+@pytest.mark.parametrize("ending", ["pass", "signal.raise_signal(signal.SIGTERM)"])
+def test_a_call_still_open_at_the_end_is_reported_as_cancelled(run_app, intake, ending):
+    run_app(f"""
+        import signal, httpx
+        class SDK:
+            _client = httpx.Client(transport=httpx.MockTransport(lambda _: httpx.Response(200, content=iter([b""]))))
+            def with_options(self, http_client): return http_client
+        request = httpx.Request("POST", "http://provider.invalid/v1/messages", json={{"model": "m", "stream": True}})
+        stream = wrap(SDK()).send(request, stream=True)
+        {ending}
+    """)
+
+    assert [event["status"] for event in intake.events] == ["cancelled"]
+
+
 def test_a_pool_that_terminates_its_workers_loses_nothing(run_app, intake):
     run_app(f"""
         import multiprocessing

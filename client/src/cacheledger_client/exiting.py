@@ -2,16 +2,19 @@
 
 import atexit
 import multiprocessing.util
+import os
 import signal
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-_callbacks: list[Callable[[], None]] = []
+from cacheledger_client.environment import setting
+
+callbacks: list[Callable[[], None]] = []  # Run in order, and one may add another.
 
 
 def call_before_exit(callback: Callable[[], None]) -> None:
-    _callbacks.append(callback)
+    callbacks.append(callback)
     # Children of multiprocessing skip atexit, but run these.
     multiprocessing.util.Finalize(None, _run_callbacks, exitpriority=0)
     catch_sigterm()
@@ -19,7 +22,8 @@ def call_before_exit(callback: Callable[[], None]) -> None:
 
 def catch_sigterm() -> None:
     """An unhandled SIGTERM skips exit handlers, and it is how pools and containers stop. An app's own handler stays."""
-    if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+    # A container's first process lives on after an unhandled SIGTERM, so its sender must too.
+    if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL and os.getpid() != 1 and setting("SIGTERM") != "off":
         with suppress(ValueError):  # Only the main thread may set a handler.
             signal.signal(signal.SIGTERM, _terminate)
 
@@ -32,7 +36,7 @@ def _run_callbacks() -> None:
     if ours:
         signal.signal(signal.SIGTERM, lambda number, frame: postponed.append(number))
     try:
-        for callback in list(_callbacks):
+        for callback in callbacks:
             callback()
     finally:
         if ours:

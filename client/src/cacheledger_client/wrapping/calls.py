@@ -1,6 +1,5 @@
 """One request to a model, from its start to its event."""
 
-import atexit
 import os
 import re
 import time
@@ -9,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 from weakref import WeakSet
 
+from cacheledger_client import exiting
 from cacheledger_client.environment import log
 from cacheledger_client.prefix import Layout, fingerprint_of, keyed_hash
 from cacheledger_client.sender import Sender
@@ -125,7 +125,9 @@ class BackgroundPoll(Call):
 _open_calls: WeakSet[Call] = WeakSet()
 
 
-@atexit.register
 def _cancel_open_calls() -> None:
     for call in list(_open_calls):
         call.finish("cancelled")
+
+
+exiting.callbacks.insert(0, _cancel_open_calls)  # Before any sender closes.
