@@ -155,6 +155,13 @@ def test_a_chat_streams_usage_chunk_reaches_only_an_app_that_asked(
     assert (event["status"], output_tokens(event)) == ("ok", ledger_sees)
 
 
+@pytest.mark.parametrize("options", [None, {"include_obfuscation": False}])
+def test_asking_for_usage_keeps_the_apps_other_stream_options(connect, provider, options):
+    list(connect(openai.OpenAI).chat.completions.create(**CHAT, stream=True, stream_options=options))
+
+    assert provider.calls[0].body["stream_options"] == (options or {}) | {"include_usage": True}
+
+
 def test_an_anthropic_stream_keeps_the_counts_that_only_its_start_has(connect, provider, reported):
     request = messages_request([text("Be brief. " * 500, cache_control={"type": "ephemeral", "ttl": "1h"})])
     list(connect(anthropic.Anthropic).messages.create(**request, stream=True))

@@ -1,10 +1,9 @@
 """Stand-ins for the SDK's HTTP client and for a response's byte stream. They work with httpx and httpx2 alike."""
 
+import json
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from typing import Any
-
-import msgspec
 
 from cacheledger_client.labelling import current_labels
 from cacheledger_client.sender import Sender, default_sender
@@ -101,7 +100,10 @@ class HttpProxy(Proxy):
             return request
         headers = request.headers.copy()
         headers.pop("Content-Length", None)
-        content = msgspec.json.encode(call.body | {"stream_options": options | {"include_usage": True}})
+        if "stream_options" in call.body:
+            content = json.dumps(call.body | {"stream_options": options | {"include_usage": True}}).encode()
+        else:  # Quicker, and the rest goes out byte for byte.
+            content = request.content.rstrip()[:-1] + b',"stream_options":{"include_usage":true}}'
         return type(request)("POST", request.url, headers=headers, content=content, extensions=request.extensions)
 
     def _usage_was_refused(self, request: Any, call: Call, complaint: bytes) -> bool:

@@ -10,7 +10,8 @@ from cacheledger_client.wrapping.decoders import STREAM_EVENT, decoded
 
 EVENT_END = re.compile(rb"\n\r?\n")
 BEDROCK_CHUNK = re.compile(rb'"bytes":\s*"([^"]*)"')
-USAGE = re.compile(rb'"usage":\s*\{')
+# After the first token only events with one of these need parsing, so a long answer costs next to nothing.
+USAGE_OR_ERROR = re.compile(rb'"(?:usage":\s*\{|error")')
 
 
 class StreamReader:
@@ -24,10 +25,11 @@ class StreamReader:
         self.failed = False
         self._hide_usage, self._bedrock = hide_usage, bedrock
         self._unfinished = bytearray()
+        self._skimming = False  # Past the first token, and between two events.
 
     def feed(self, chunk: bytes) -> bytes:
         """Read a chunk, and return what the SDK is to see of it."""
-        if not self._unfinished and chunk.endswith(b"\n\n") and not self._bedrock and not self._matters(chunk):
+        if self._skimming and chunk.endswith(b"}\n\n") and not USAGE_OR_ERROR.search(chunk):
             return chunk
         searched = max(len(self._unfinished) - 3, 0)
         self._unfinished += chunk
@@ -39,10 +41,11 @@ class StreamReader:
                 start = frame.end()
         else:
             for end in [match.end() for match in EVENT_END.finditer(self._unfinished, searched)]:
-                event, start = bytes(self._unfinished[start:end]), end
+                event, start = self._unfinished[start:end], end
                 if not self._read(event):
                     shown.append(event)
-        self._unfinished = self._unfinished[start:] if start else self._unfinished
+        del self._unfinished[:start]
+        self._skimming = bool(self.first_token_at) and not (self._unfinished or self._bedrock)
         return b"".join(shown) if self._hide_usage else chunk
 
     def end(self) -> bytes:
@@ -50,13 +53,11 @@ class StreamReader:
         rest, self._unfinished = bytes(self._unfinished), bytearray()
         return rest if not self._read(rest) and self._hide_usage else b""
 
-    def _matters(self, raw: bytes) -> bool:
-        """After the first token few events need parsing, so a long answer costs next to nothing."""
-        return not self.first_token_at or b"[DONE]" in raw[-16:] or b'"error"' in raw or bool(USAGE.search(raw))
-
-    def _read(self, raw: bytes) -> bool:
+    def _read(self, raw: bytes | bytearray) -> bool:
         """True for Chat's extra chunk that holds only usage."""
-        data = raw.partition(b"data:")[2].partition(b"\n")[0].strip() if self._matters(raw) else b""
+        if self.first_token_at and b"[DONE]" not in raw[-16:] and not USAGE_OR_ERROR.search(raw):
+            return False
+        data = raw.partition(b"data:")[2].partition(b"\n")[0].strip()
         if data == b"[DONE]":
             self.done, self.complete = True, self.complete or "usage" in self.response
         elif data:
