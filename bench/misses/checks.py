@@ -97,7 +97,7 @@ def replay_errors(seed: int, count: int, evictions: float = 0) -> Iterator[Predi
         reruns = {other: replace(workload, ttl=other), "off": replace(workload, caching=False), "keep_warm": pinged}
         for option, rerun in reruns.items():
             name = "other TTL" if option == other else option
-            yield Prediction(name, float(predicted[option] / true_cost(run(rerun, seed)) - 1))  # type: ignore[operator]
+            yield Prediction(name, float(predicted[option] / true_cost(run(rerun, seed)) - 1))
 
 
 def fix_errors(seed: int, count: int) -> Iterator[Prediction]:
@@ -137,4 +137,4 @@ def _fixed(workload: Workload, scenario: str) -> Workload:
             return replace(workload, warm_up=True)
         case "padded":
             return replace(workload, segments=(Segment("system", workload.endpoint.minimum),))
-    return replace(workload, caching=True, ttl=scenario)  # type: ignore[arg-type]
+    return replace(workload, caching=True, ttl=scenario)

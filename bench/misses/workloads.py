@@ -32,8 +32,8 @@ def healthy(dice: Random, name: str, endpoints: tuple[simulator.Endpoint, ...] =
 
 
 def drifting(dice: Random, workload: Workload, rhythm: str | None = None) -> Workload:
-    segments, which = list(workload.segments), dice.randrange(2)
-    segments[which] = segments[which]._replace(drift=rhythm or dice.choice(["request", "replica", "day"]))  # type: ignore[arg-type]
+    segments, which = list(workload.segments), dice.randrange(len(workload.segments))
+    segments[which] = segments[which]._replace(drift=rhythm or dice.choice(["request", "replica", "day"]))
     return replace(workload, segments=tuple(segments))
 
 
