@@ -87,7 +87,10 @@ class Server(Installation):
         browser.force_login(User.objects.get_or_create(username="bench", role="admin")[0])
         self.session = browser.cookies[settings.SESSION_COOKIE_NAME].value
         self.key = ApiKey(name="bench", scope="admin").issue("bench")
-        self.headers = {"Authorization": f"Bearer {self.key}", "Cookie": f"{settings.SESSION_COOKIE_NAME}={self.session}"}
+        self.headers = {
+            "Authorization": f"Bearer {self.key}",
+            "Cookie": f"{settings.SESSION_COOKIE_NAME}={self.session}",
+        }
         self._local = threading.local()
 
     def request(self, method, path, body=None, content_type="application/json"):

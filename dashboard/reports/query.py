@@ -13,7 +13,7 @@ from django.utils import dateparse, timezone
 from rest_framework.exceptions import ValidationError
 
 from ingest import limits
-from ingest.formats.names import provider_name, tier_name
+from ingest.formats.names import provider_name, tier_name, ttl_name
 from ingest.rollups import calendar
 from ingest.rollups.calendar import Interval
 from ingest.rollups.freshness import stored_range
@@ -31,7 +31,7 @@ PERIODS = {
     "all": "All time",
 }
 PARAMETERS = ("from", "to", "period", "group_by", "interval", "currency", *DIMENSIONS)
-SPELLINGS = {"provider": provider_name, "service_tier": tier_name}
+SPELLINGS = {"provider": provider_name, "service_tier": tier_name, "cache_ttl": ttl_name}
 
 
 class QueryError(ValidationError):
@@ -56,7 +56,7 @@ class UsageQuery:
     def from_params(cls, params: QueryDict, default_period: str = "30d") -> "UsageQuery":
         """Parameters that are not listed in PARAMETERS are left to the caller."""
         period, start, end = _range(params, default_period)
-        interval = _choice("interval", params["interval"], get_args(Interval)) if params.get("interval") else None
+        interval = _choice("interval", given, get_args(Interval)) if (given := params.get("interval")) else None
         if interval == "hour" and end - start > limits.HOURLY_RANGE + calendar.HOUR:
             raise QueryError("interval", f"Hourly rows cover at most {limits.HOURLY_RANGE.days} days.")
         names = [name.strip() for value in params.getlist("group_by") for name in value.split(",") if name.strip()]
@@ -94,8 +94,8 @@ def _range(params: QueryDict, default_period: str) -> tuple[str | None, datetime
         period = _choice("period", params.get("period") or default_period, tuple(PERIODS))
         return period, *_named_range(period)
     first, last = stored_range()
-    start = _instant("from", params["from"]) if params.get("from") else None
-    end = _instant("to", params["to"]) if params.get("to") else None
+    start = _instant("from", given) if (given := params.get("from")) else None
+    end = _instant("to", given) if (given := params.get("to")) else None
     if start and end and start >= end:
         raise QueryError("to", "The end is exclusive, so it must be after the start.")
     return None, start or min(first, cast(datetime, end)), end or max(last, cast(datetime, start))

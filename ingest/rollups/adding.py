@@ -67,7 +67,7 @@ LEVELS = (HOURS, DAYS, MONTHS, OUTLINE_HOURS, OUTLINE_DAYS)
 PRICED = f"""
     SELECT event.*, outline, card,
         card <> {UNPRICED} AND (used & assumed <> 0 OR flags & {Flag.MEDIA_TOKENS} <> 0) AS is_estimated,
-        flags & {KIND_FLAGS} | CASE WHEN card = {UNPRICED} AND charge IS NOT NULL AND cache_read + {WRITES} > 0
+        flags & {KIND_FLAGS} | CASE WHEN card = {UNPRICED} AND charge > 0 AND cache_read + {WRITES} > 0
             THEN {SAVINGS_UNKNOWN} ELSE 0 END AS kind
     FROM (
         SELECT *, {METERS_USED} AS used, input + cache_read + {WRITES} AS size FROM ({DATED}) event OFFSET 0
@@ -76,7 +76,8 @@ PRICED = f"""
     LEFT JOIN (SELECT * FROM rollups_tariff WHERE day = ANY(%(days)b::timestamptz[])) tariff
         ON (tariff.day, tariff.product_key) = (event.day, series.product_key)
         AND "timestamp" >= starts AND "timestamp" < ends AND size >= min_tokens AND size < max_tokens
-        AND used & missing = 0 AND flags & {Flag.HAS_USAGE} <> 0,
+        AND used & missing = 0 AND flags & {Flag.HAS_USAGE} <> 0
+        AND charge IS DISTINCT FROM 0,  -- A free request saves nothing, so it needs no rates.
     LATERAL (SELECT coalesce(card_id, {UNPRICED}) AS card) card
 """
 

@@ -11,7 +11,7 @@ from msgspec.structs import astuple
 
 from ingest import limits
 from ingest.formats import anthropic, blocks, plain
-from ingest.formats.names import provider_name, tier_name
+from ingest.formats.names import billed_tier, provider_name, ttl_name
 from ingest.formats.registry import read_usage
 from ingest.formats.responses import ProviderResponse
 from ingest.formats.tokens import TTL_SECONDS, FormatError, Tokens, Ttl, Usage
@@ -74,7 +74,7 @@ class EventDecoder:
             model = response.routed_model or model or response.model_name
             tier, ttl, miss_reason = tier or response.tier or "", ttl or response.ttl, response.miss_reason
             _apply_response(usage, response, when)
-        model = usage.model or model
+        model, ttl = usage.model or model, ttl_name(ttl or "")
         if not (request_id and model and provider):
             raise FormatError("provider" if not provider else "model" if request_id else "id", "This field is required")
 
@@ -87,9 +87,9 @@ class EventDecoder:
             event.prompt or "",
             event.prompt_version or "",
             event.tenant_group or self.sender.only_tenant_group,
-            event.region or usage.region,
-            tier_name(event.service_tier or tier),
-            ttl or "",
+            usage.region if usage.region == "us" else event.region or usage.region,  # US inference costs more.
+            billed_tier(event.service_tier or "", tier),
+            ttl,
             event.account or "",
             event.cohort or "",
             cache.kind if cache else "",
@@ -111,7 +111,7 @@ class EventDecoder:
         for number, side in enumerate(usage.side_calls, start=1):
             side_labels = (*labels[:MODEL], side.model, *labels[MODEL + 1 :])
             key = key_of(provider, f"{identity}#{number}")
-            calls.append(self._call(event, when, key, f"{request_id}#{number}", side, side_labels, None))
+            calls.append(self._call(event, when, key, f"{request_id}#{number}", side, side_labels, ""))
             calls[-1].is_side_call = True
             _reject_nul(calls[-1])
         return calls
@@ -124,11 +124,11 @@ class EventDecoder:
         request_id: str,
         usage: Usage,
         labels: Labels,
-        ttl: str | None,
+        ttl: str,
     ) -> Call:
         if usage.unassigned_write:
             blocks.settle_writes(usage, labels[MODEL], cast(Ttl, ttl) if ttl in TTL_SECONDS else None)
-        counts: tuple[int, int, int, int, int, int, int, int] = astuple(usage.tokens)  # type: ignore[assignment]
+        counts: tuple[int, int, int, int, int, int, int, int] = astuple(usage.tokens)
         if sum(counts) > limits.TOKENS_PER_REQUEST:
             raise FormatError("usage", f"Over {limits.TOKENS_PER_REQUEST:,} tokens cannot be one request")
         return Call(

@@ -11,8 +11,7 @@ Hasher = Callable[[str | int], int]
 
 @lru_cache(maxsize=1)
 def identity_hasher() -> Hasher:
-    secret = bytes.fromhex(HashingKey.objects.get_or_create(pk=1)[0].secret)
-    keyed = hmac.new(secret, digestmod="sha256")
+    keyed = hmac.new(HashingKey.current(), digestmod="sha256")
 
     @lru_cache(maxsize=2**17)
     def hash_identity(value: str | int) -> int:

@@ -12,7 +12,7 @@ from ingest.usage.calls import MODEL, PROVIDER, Call
 
 STREAM_WINDOW = timedelta(minutes=1)
 REUSED_ID = Flag.REUSED_ID.value
-USAGE_FIELDS = (*METERS, "charge", "status")
+PROMPT_METERS = tuple(meter for meter in METERS if meter not in ("output", "web_searches"))
 OPTIONAL_FIELDS = (
     *("tenant", "session", "cache_key", "request_hash", "prefix", "prefix_tokens", "prefix_scope", "segments"),
     *("miss_reason", "ttft_ms", "latency_ms", "quality"),
@@ -43,15 +43,25 @@ def same_call(record: Call, known: Sequence[Call]) -> Call | None:
 
 
 def merged(known: Call, repeat: Call) -> Call:
-    """The known call with the fuller usage of the two, and with its gaps filled. Its time never moves."""
+    """The known call with the fuller usage of the two, and with its gaps filled."""
     call = replace(known)
     labels = [have or offered for have, offered in zip(known.labels, repeat.labels, strict=True)]
-    if _fullness(repeat) > _fullness(known):
-        for field in USAGE_FIELDS:
-            setattr(call, field, getattr(repeat, field))
-        call.flags = repeat.flags | known.flags & REUSED_ID
-        if not known.flags & HAS_USAGE or repeat.output > known.output:
-            labels[MODEL] = repeat.labels[MODEL]  # The start of a stream can name a model that did not answer.
+    later = max(known, repeat, key=lambda record: (_progress(record), _detail(record)))
+    # For one prompt size, the record with more output may still come from a route that knows less about the cache.
+    detailed = max(later, known, repeat, key=_detail) if known.tokens.prompt == repeat.tokens.prompt else later
+    for field in PROMPT_METERS:
+        setattr(call, field, getattr(detailed, field))
+    call.output, call.web_searches = later.output, max(known.web_searches, repeat.web_searches)
+    call.charge = detailed.charge if later.charge is None else later.charge
+    call.flags = detailed.flags | known.flags & REUSED_ID | later.flags & STATES_CHARGE
+
+    if _progress(known) == _progress(repeat):
+        call.status = known.status or repeat.status
+    elif later is repeat:
+        call.status = repeat.status
+        labels[MODEL] = repeat.labels[MODEL]  # The start of a stream can name a model that did not answer.
+    if repeat.flags & ~known.flags & HAS_USAGE:
+        call.timestamp = min(known.timestamp, repeat.timestamp)  # A score can arrive before the call that it is for.
     for field in OPTIONAL_FIELDS:
         if getattr(call, field) is None:
             setattr(call, field, getattr(repeat, field))
@@ -59,8 +69,12 @@ def merged(known: Call, repeat: Call) -> Call:
     return call
 
 
-def _fullness(call: Call) -> tuple[int, ...]:
-    """Larger output wins. On a tie the more detailed record does, so that the order of arrival does not matter."""
-    detail = call.flags & (STATES_CHARGE | REPORTS_WRITES | REPORTS_READS)
-    long_writes = call.write_1h + call.write_12h
-    return call.flags & HAS_USAGE, call.output, detail, long_writes, call.web_searches, call.cache_read, call.input
+def _progress(call: Call) -> tuple[int, int]:
+    return call.flags & HAS_USAGE, call.output
+
+
+def _detail(call: Call) -> tuple[int, ...]:
+    """How much a record knows about its prompt. A route that loses a cache count tends to send it as zero."""
+    reported = call.flags & (STATES_CHARGE | REPORTS_WRITES | REPORTS_READS)
+    cached, long_writes = call.tokens.prompt - call.input, call.write_1h + call.write_12h
+    return call.flags & HAS_USAGE, cached, long_writes, reported, call.cache_read, call.input

@@ -31,7 +31,7 @@ class Quote:
 
     @property
     def savings(self) -> Decimal | None:
-        return self.arithmetic.savings if self.arithmetic else None
+        return self.arithmetic.savings if self.arithmetic else self.charge if self.charge == 0 else None
 
 
 def quote(call: Call | Event, product: Product, book: PriceBook) -> Quote:
@@ -40,6 +40,8 @@ def quote(call: Call | Event, product: Product, book: PriceBook) -> Quote:
     warnings = [text for flag, text in FLAG_WARNINGS.items() if call.flags & flag]
     if not call.flags & Flag.REPORTS_READS:
         warnings.append("Cache reads are not reported, so the request is left out of hit rates.")
+    if call.charge == 0:
+        return Quote(charge=call.charge, warnings=tuple(warnings))
     tokens = call.tokens
     used = used_meters(tokens)
     rates = book.rates_at(product, call.timestamp, tokens.prompt)

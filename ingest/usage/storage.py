@@ -49,6 +49,7 @@ RETRACT = f"""
     WITH replaced AS (DELETE FROM usage_event WHERE "timestamp" = %b AND key = %b::bigint RETURNING *)
     INSERT INTO usage_retraction ({MEASURED_COLUMNS}) SELECT {MEASURED_COLUMNS} FROM replaced
 """
+MOVE_ID = 'UPDATE usage_knownid SET "timestamp" = %b WHERE key = %b::bigint'
 NOTE_BATCH = "INSERT INTO usage_pendingbatch (earliest, latest, events) VALUES (%b, %b, %b) RETURNING id"
 # Claims, notes and writes a lone call in one round trip. It writes nothing if the id is known.
 STORE_ONE_NEW = f"""
@@ -136,6 +137,8 @@ def _settle(cursor: Cursor[Any], records: list[Call], taken: set[int], sender: S
         else:
             if match.key not in to_write:
                 replaced.append((match.timestamp, match.key))
+            if update.timestamp != match.timestamp:
+                cursor.execute(MOVE_ID, (update.timestamp, update.key))
             siblings[siblings.index(match)] = to_write[match.key] = update
             outcome.updated += counts
 

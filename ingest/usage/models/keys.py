@@ -1,4 +1,5 @@
 import hashlib
+import hmac
 import secrets
 
 from django.db import models, transaction
@@ -58,6 +59,9 @@ class ApiKey(models.Model):
     def issue(self, actor: object) -> str:
         """Save a new key and return its secret, which is never stored."""
         secret = KEY_PREFIX + secrets.token_urlsafe(32)
+        if self.scope != Scope.READ:
+            # The client hashes prompts under this ending, which all keys share, so fingerprints outlive a key.
+            secret += "." + hmac.new(HashingKey.current(), b"\xfffingerprints", "sha256").hexdigest()[:32]
         self.digest, self.hint = key_digest(secret), secret[:8]
         self.full_clean()
         self.save()
@@ -72,3 +76,7 @@ class HashingKey(models.Model):
 
     def __str__(self) -> str:
         return "hashing key"
+
+    @classmethod
+    def current(cls) -> bytes:
+        return bytes.fromhex(cls.objects.get_or_create(pk=1)[0].secret)

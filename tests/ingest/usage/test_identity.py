@@ -83,3 +83,23 @@ def test_senders_and_workers_racing_over_the_same_ids_neither_deadlock_nor_doubl
         assert sum(pool.map(send, range(1, 13))) == 300
     totals = Ledger().totals()
     assert (totals["requests"], totals["input_tokens"], totals["output_tokens"]) == (300, 3000, 3600)
+
+
+@pytest.mark.parametrize(
+    ("detailed", "vague", "cost"),
+    [
+        ({"cache_write": 100_000, "cache_write_by_ttl": {"1h": 100_000}}, {"cache_write": 100_000}, "1.20027"),
+        ({"input": 50, "cache_read": 2100}, {"input": 2150, "cache_read": 0, "cache_write": 0}, "0.00183"),
+    ],
+)
+def test_a_larger_output_from_a_poorer_route_does_not_erase_the_cache_counts(ledger, detailed, vague, cost):
+    records = [detailed | {"output": 1}, vague | {"output": 9}]
+    ledger.send([event(id="a", tokens=tokens) for tokens in records] + [event(id="b", tokens=t) for t in records[::-1]])
+    assert ledger.totals()["cost"] == cost
+
+
+def test_a_score_that_arrives_before_its_call_does_not_date_it(ledger):
+    ledger.send([event(id="a", usage=None, timestamp=None, quality=1)])
+    ledger.roll_up()
+    assert (ledger.send([event(id="a")])["updated"], ledger.send([event(id="a")])["duplicates"]) == (1, 1)
+    assert [(row["period"], row["quality"]) for row in ledger.metrics(interval="day")["rows"]] == [("2026-12-01", 1)]

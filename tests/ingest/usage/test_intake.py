@@ -191,3 +191,24 @@ def test_a_bound_key_cannot_speak_for_another_app_or_tenant_group(ledger):
         ("billing", None, 300),
         ("support", "eu", 300),
     ]
+
+
+@pytest.mark.parametrize(
+    ("fields", "cost"),
+    [
+        ({"cache_ttl": "60M", "usage": usage(write=100_000)}, "0.6"),
+        ({"service_tier": "auto", "usage": usage(100_000) | {"service_tier": "batch"}}, "0.15"),
+        ({"model": "claude-opus-4-6", "region": "eu", "usage": usage(100_000) | {"inference_geo": "us"}}, "0.55"),
+    ],
+)
+def test_a_request_is_priced_as_it_was_served_however_it_is_labelled(ledger, fields, cost):
+    ledger.send([event(**fields)])
+    assert ledger.totals()["cost"] == cost
+
+
+def test_a_free_request_saves_nothing(ledger):
+    refusal = event(response={"usage": usage(read=100_000), "stop_reason": "refusal"})
+    ledger.send([refusal])
+    assert (
+        ledger.totals()["savings"] == ledger.post("events?dry_run=true", refusal).json()["events"][0]["savings"] == "0"
+    )
