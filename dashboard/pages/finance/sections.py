@@ -59,6 +59,7 @@ def of_statement(statement: Statement, dimension: str) -> dict[str, Any]:
         "lines": sorted((line for line in figures.lines if line.tokens != Tokens()), key=lambda line: -line.cost),
         "dimension": dimension,
         "charges": charged,
+        "recharged": any(each.adjustment for each in charged),
         "charged": {name: total(getattr(each, name) for each in charged) for name in ("billed", "adjustment", "total")},
     }
 

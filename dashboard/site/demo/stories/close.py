@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from dashboard.finance.closing import close_month
 from dashboard.finance.months import MONTH, month_of
-from dashboard.site.demo.simulator import CLAUDE, Segment, simulate
+from dashboard.site.demo.simulator import GPT, Segment, simulate
 from dashboard.site.demo.stories.company import PRODUCTION
 from ingest.rollups.calendar import midnight
 from ingest.rollups.jobs import catch_up
@@ -16,7 +16,7 @@ TICKET_ARCHIVE = replace(
     PRODUCTION,
     app="helpdesk",
     prompt="summarise-archive",
-    endpoint=replace(CLAUDE, model="claude-haiku-4-5", minimum=4_096),
+    endpoint=GPT,  # The demo has no bill from OpenAI, so these calls leave its reconciliations as they are.
     per_hour=120,
     rhythm=0,
     segments=(Segment("system", 3_000), Segment("examples", 40_000)),
