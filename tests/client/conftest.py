@@ -99,6 +99,6 @@ def app_name(request):
 def ingest_key(live, app_name, monkeypatch):
     """Points the client at the real server, with a key that labels events with the test's name."""
     key = live.create_key("ingest", name=app_name)
-    for name, value in {"URL": live.url, "API_KEY": key, "FINGERPRINT_KEY": "shared-secret"}.items():
+    for name, value in {"URL": live.url, "API_KEY": key}.items():
         monkeypatch.setenv(f"CACHELEDGER_{name}", value)
     return key

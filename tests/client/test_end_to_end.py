@@ -1,5 +1,6 @@
 """The real SDKs, the stand-in provider and a real CacheLedger server."""
 
+import json
 import signal
 import urllib.request
 from datetime import UTC, datetime
@@ -9,6 +10,7 @@ import openai
 import pytest
 
 from cacheledger_client import Prompt, Sender, wrap
+from cacheledger_client.server import Server
 from tests.client.stand_ins import (
     POLICY,
     IntakeHandler,
@@ -99,6 +101,21 @@ def test_a_timestamp_fails_lint_and_check_and_once_released_is_a_regression_by_d
         assert code == 3
         assert {"Verdict: regressed", "Cause: prefix_drift", "Drifting segment: system"} <= set(output.splitlines())
         assert command("release", *sound, "--wait", 90, "--interval", 0.2)[0] == 0
+
+
+def test_replicas_build_and_release_agree_on_a_fingerprint_whatever_their_keys(
+    command, provider, intake, make_sender, ingest_key, live, monkeypatch
+):
+    built = json.loads(command("build", chat_request(), "--prompt", "keys", "--out", "keys.json")[1])
+    monkeypatch.setenv("CACHELEDGER_API_KEY", admin_key := live.create_key("admin"))
+    assert command("release", "keys.json")[0] == 0
+    replica = make_sender(api_key=live.create_key("ingest"))
+    client = wrap(openai.OpenAI(base_url=f"{provider.url}/v1", api_key="a"), sender=replica)
+    client.chat.completions.create(**chat_request())
+
+    assert replica.flush(20)
+    registered = Server(api_key=admin_key).read_release("keys", built["version"])
+    assert built["fingerprint"] == registered["fingerprint"] == intake.events[0]["prefix"]
 
 
 class GatewayHandler(IntakeHandler):

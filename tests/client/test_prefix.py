@@ -1,4 +1,5 @@
 import pytest
+from openai.types.chat import ChatCompletionMessage
 
 from cacheledger_client import diff, fingerprint
 from tests.client.stand_ins import (
@@ -99,8 +100,21 @@ def test_fingerprints_depend_on_the_key_and_not_on_the_process(run_app, monkeypa
     replica = run_app(f"print(fingerprint({BASE})['prefix'])", FINGERPRINT_KEY="shared").stdout.strip()
 
     assert replica == fingerprint(BASE, key="shared")["prefix"] != fingerprint(BASE, key="other")["prefix"]
-    monkeypatch.setenv("CACHELEDGER_API_KEY", "secret")
-    assert fingerprint(BASE) == fingerprint(BASE, key="secret")
+    monkeypatch.setenv("CACHELEDGER_API_KEY", "cl_own.shared")
+    assert fingerprint(BASE)["prefix"] == replica
+
+
+def test_fingerprints_use_a_key_that_is_given_in_code(run_app):
+    app = run_app(f"configure(fingerprint_key='in code'); print(fingerprint({BASE})['prefix'])")
+
+    assert app.stdout.strip() == fingerprint(BASE, key="in code")["prefix"]
+
+
+def test_a_conversation_may_hold_the_sdks_own_objects():
+    request = chat_request()
+    request["messages"].append(ChatCompletionMessage(**REPLY))
+
+    assert fingerprint(request) == fingerprint(chat_request())
 
 
 def test_diff_as_a_command_names_the_line_and_notices_another_model(command):

@@ -12,5 +12,5 @@ def setting(name: str) -> str:
 
 
 def fingerprint_key(api_key: str = "") -> str:
-    """The secret behind fingerprints. The API key stands in, so that no hash can be tested against guessed text."""
-    return setting("FINGERPRINT_KEY") or api_key or setting("API_KEY")
+    """The secret behind fingerprints. All the keys of one server end in the same one, after a dot."""
+    return setting("FINGERPRINT_KEY") or (api_key or setting("API_KEY")).rpartition(".")[2]

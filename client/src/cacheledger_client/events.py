@@ -53,7 +53,7 @@ def _as_sent(value: Any) -> dict[str, Any]:
     return {name: item for name, item in fields_of(value).items() if item is not None}
 
 
-_encoder = msgspec.json.Encoder(enc_hook=_as_sent)
+encoder = msgspec.json.Encoder(enc_hook=_as_sent)
 
 
 def encode_event(response: Any, labels: Mapping[str, Any]) -> bytes:
@@ -68,4 +68,4 @@ def encode_event(response: Any, labels: Mapping[str, Any]) -> bytes:
         event["id"] = own_id or kept.get("ResponseMetadata", {}).get("RequestId") or os.urandom(16).hex()
     if "timestamp" not in event:
         event["timestamp"] = time.time() - event.get("latency_ms", 0) / 1000
-    return _encoder.encode(event) + b"\n"
+    return encoder.encode(event) + b"\n"

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from cacheledger_client.environment import fingerprint_key
+from cacheledger_client.events import encoder
+from cacheledger_client.sender import default_fingerprint_key
 
 Body = dict[str, Any]
 
@@ -152,4 +153,5 @@ def fingerprint_of(layout: Layout, key: str) -> dict[str, Any]:
 
 def fingerprint(request: Body, *, stable_messages: int | None = None, key: str | None = None) -> dict[str, Any]:
     """The `prefix` and `segments` labels of a request body."""
-    return fingerprint_of(Layout(request, stable_messages), key or fingerprint_key())
+    body = msgspec.json.decode(encoder.encode(request))  # Apps put the SDK's own objects back into a conversation.
+    return fingerprint_of(Layout(body, stable_messages), key or default_fingerprint_key())

@@ -96,6 +96,11 @@ def default_sender() -> Sender:
     return _default[0]
 
 
+def default_fingerprint_key() -> str:
+    """The wrapper's key, without starting a sender."""
+    return _default[0].fingerprint_key if _default else environment.fingerprint_key()
+
+
 def record(response: Any, **labels: Unpack[Labels]) -> None:
     """Queue the usage of a response: an SDK's object, its JSON as a dict, or None for a call that failed."""
     default_sender().record(response, **labels)

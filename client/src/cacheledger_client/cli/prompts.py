@@ -6,7 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from cacheledger_client.environment import setting
+from cacheledger_client.environment import fingerprint_key
 from cacheledger_client.prefix import Body
 from cacheledger_client.prompts.build import Prompt, build, read_json
 from cacheledger_client.prompts.check import check
@@ -70,8 +70,8 @@ def run_build(options: Namespace) -> int:
     if options.out:
         built.save(options.out)
     print(json.dumps(summary if options.out else summary | vars(built), indent=2))
-    if not setting("FINGERPRINT_KEY"):
-        print("note: The fingerprint is the app's only if both have one CACHELEDGER_FINGERPRINT_KEY.", file=sys.stderr)
+    if not fingerprint_key():
+        print("note: Without CACHELEDGER_API_KEY this is not the fingerprint that the app reports.", file=sys.stderr)
     return 0
 
 

@@ -1,6 +1,5 @@
 """release."""
 
-import sys
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -36,10 +35,7 @@ def run(options: Namespace) -> int:
     if options.snapshot:
         snapshot = Prompt.load(options.snapshot)
         prompt, version = prompt or snapshot.prompt, version or snapshot.version
-        if setting("FINGERPRINT_KEY"):
-            fingerprint = fingerprint or snapshot.fingerprint
-        elif not fingerprint:  # One under another key than the app's would make all its traffic look wrong.
-            print("note: No fingerprint is registered without CACHELEDGER_FINGERPRINT_KEY.", file=sys.stderr)
+        fingerprint = fingerprint or snapshot.fingerprint
     if not (prompt and version):
         raise ValueError("Give a snapshot, or --prompt and --version.")
     if options.interval <= 0:
