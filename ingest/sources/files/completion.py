@@ -23,7 +23,7 @@ NO_OUTPUT = "no output count, whose cost covers the prompt only"
 
 
 class Completion:
-    """For one file. `complete` raises ValueError for a time that cannot be read."""
+    """For one file. `complete` raises ValueError for a time that cannot be read, or what only an option can supply."""
 
     def __init__(self, options: Options, notes: Counter[str]) -> None:
         self.options = options
@@ -42,6 +42,10 @@ class Completion:
         for label, value in self.options.labels.items():
             if not event.get(label) and not (label == "model" and response.model_name):
                 event[label] = value
+        if not event.get("provider"):
+            raise ValueError("provider is not given. State one, as in --provider anthropic")
+        if not (event.get("model") or "response" in event):
+            raise ValueError("model is not given. State one, as in --model claude-sonnet-4-5")
         if not event.get("timestamp"):
             event["timestamp"] = self.options.time
             self.notes[UNDATED] += not self.options.time

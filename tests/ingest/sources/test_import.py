@@ -85,6 +85,12 @@ def test_an_empty_input_cell_is_not_taken_for_zero(write, run_import):
     assert "line 3: tokens.input" in run_import(write("a.csv", HEADER + ROW + ROW.replace(",50,", ",,")))
 
 
+def test_a_row_without_provider_or_model_names_the_option(write, run_import):
+    printed = run_import(write("a.jsonl", [BARE, BARE | {"provider": "anthropic"}, event()]))
+    assert "as in --provider" in printed
+    assert "as in --model" in printed
+
+
 def test_options_do_not_override_the_file(write, run_import):
     run_import(write("a.jsonl", [event(app="helpdesk")]), "--app", "other", "--model", "other", "--region", "eu")
     assert str(Event.objects.get().series) == "helpdesk anthropic claude-sonnet-4-5 eu"
