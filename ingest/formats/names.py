@@ -64,6 +64,6 @@ def ttl_name(spelling: str) -> str:
 
 @lru_cache(maxsize=1024)
 def billed_tier(labelled: str, answered: str) -> str:
-    """A provider may serve another tier than was asked for, but a batch's responses do not all say that it was one."""
+    """A provider may serve another tier than was asked for, but responses do not all show a batch or reserved capacity."""
     label = tier_name(labelled)
-    return label if label == "batch" else tier_name(answered) or label
+    return label if label in ("batch", "provisioned") else tier_name(answered) or label

@@ -195,10 +195,11 @@ def test_a_block_that_cannot_be_trusted_names_its_field(block, field):
         ("auto", "flex", "flex"),
         ("priority", "default", "standard"),
         ("Batch", "default", "batch"),
+        ("provisioned", "default", "provisioned"),
         ("flex", "", "flex"),
     ],
 )
-def test_the_tier_that_answered_is_billed_except_in_a_batch(labelled, answered, billed):
+def test_the_tier_that_answered_is_billed_unless_responses_cannot_show_it(labelled, answered, billed):
     assert billed_tier(labelled, answered) == billed
 
 
