@@ -64,6 +64,6 @@ def ttl_name(spelling: str) -> str:
 
 @lru_cache(maxsize=1024)
 def billed_tier(labelled: str, answered: str) -> str:
-    """A provider may serve another tier than was asked for, but responses do not all show a batch or reserved capacity."""
+    """The tier served may not be the one asked for, but not all responses show a batch or reserved capacity."""
     label = tier_name(labelled)
     return label if label in ("batch", "provisioned") else tier_name(answered) or label
