@@ -11,7 +11,7 @@ from django.utils import timezone
 from ingest.audit.models import AuditEntry
 from ingest.rollups import calendar
 from ingest.rollups.freshness import is_pending
-from ingest.rollups.jobs import rollup_lock
+from ingest.rollups.steps import rollup_lock
 from ingest.usage.models import FrozenMonth
 from ingest.usage.partitions import empty_partitions
 

@@ -1,8 +1,10 @@
 """Writes the price book down as rows that SQL can join events to."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime
 from functools import cache, cached_property, partial
+from typing import NamedTuple
 
 from ingest.formats.tokens import METERS
 from ingest.prices.book import PriceBook
@@ -12,11 +14,43 @@ from ingest.rollups import calendar
 from ingest.rollups.models import UNPRICED, Tariff
 from ingest.usage.models import Series
 
-TERMS = ("starts", "ends", "min_tokens", "max_tokens", "card_id")
+Tariffs = dict[tuple[datetime, datetime, int, int], Tariff]  # By their edges in time and prompt size.
 
 
 def meter_bits(meters: Iterable[str]) -> int:
     return sum(1 << METERS.index(meter) for meter in meters)
+
+
+class Revision(NamedTuple):
+    """One product's tariffs of one day, before and after a price change."""
+
+    old: Tariffs
+    new: Tariffs
+
+    @property
+    def differs(self) -> bool:
+        return self.old.keys() != self.new.keys() or any(old.card_id != new.card_id for old, new in self._pairs())
+
+    def card_moves(self, used: dict[int, int]) -> dict[int, int] | None:
+        """Which card replaces which, or None if requests may be grouped, left unpriced or estimated differently.
+
+        `used` has the bits of the meters that were used under each card.
+        """
+        if self.old.keys() != self.new.keys():
+            return None
+        for old, new in self._pairs():
+            priced, unpriced = used.get(old.card_id, 0), used.get(UNPRICED, 0)
+            regrouped = (old.missing ^ new.missing) & (priced | unpriced) or (old.assumed ^ new.assumed) & priced
+            if regrouped or UNPRICED in (old.card_id, new.card_id):
+                return None
+        pairs = {(old.card_id, new.card_id) for old, new in self._pairs()}
+        cards = [card for pair in pairs for card in set(pair)]
+        if len(cards) != len(set(cards)):  # Cards split, merge or swap.
+            return None
+        return {old: new for old, new in pairs if old != new}
+
+    def _pairs(self) -> list[tuple[Tariff, Tariff]]:
+        return [(old, self.new[edges]) for edges, old in self.old.items()]
 
 
 class TariffWriter:
@@ -36,19 +70,18 @@ class TariffWriter:
             products = _products({key for key, _ in lacking})
             Tariff.objects.bulk_create(row for key, day in lacking for row in self._rows(key, products[key], day))
 
-    def refresh(self, day: datetime) -> list[int]:
-        """Bring one day's tariffs up to date. Returns the keys of the products whose prices differed."""
-        written: dict[int, set[tuple[object, ...]]] = {}
-        for key, *terms in Tariff.objects.filter(day=day).values_list("product_key", *TERMS):
-            written.setdefault(key, set()).add(tuple(terms))
-        current = {key: self._rows(key, product, day) for key, product in _products(written).items()}
-        changed = [
-            key
-            for key, rows in current.items()
-            if written[key] != {tuple(getattr(row, term) for term in TERMS) for row in rows}
-        ]
+    def refresh(self, day: datetime) -> dict[int, Revision]:
+        """Bring one day's tariffs up to date. Returns those that differed, by product key."""
+        written: dict[int, list[Tariff]] = defaultdict(list)
+        for row in Tariff.objects.filter(day=day):
+            written[row.product_key].append(row)
+        revisions = {
+            key: Revision(_by_edges(written[key]), _by_edges(self._rows(key, product, day)))
+            for key, product in _products(written).items()
+        }
+        changed = {key: revision for key, revision in revisions.items() if revision.differs}
         Tariff.objects.filter(day=day, product_key__in=changed).delete()
-        Tariff.objects.bulk_create(row for key in changed for row in current[key])
+        Tariff.objects.bulk_create(row for revision in changed.values() for row in revision.new.values())
         return changed
 
     def _rows(self, key: int, product: Product, day: datetime) -> list[Tariff]:
@@ -68,6 +101,10 @@ class TariffWriter:
         ]
         # A day with no price still gets a row, so that a later price finds it.
         return rows or [tariff(starts=day, ends=end, min_tokens=0, max_tokens=NO_TOKEN_LIMIT, card_id=UNPRICED)]
+
+
+def _by_edges(rows: Iterable[Tariff]) -> Tariffs:
+    return {(row.starts, row.ends, row.min_tokens, row.max_tokens): row for row in rows}
 
 
 def _products(keys: Collection[int]) -> dict[int, Product]:

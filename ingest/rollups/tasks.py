@@ -1,6 +1,6 @@
 from celery import shared_task
 
-from ingest.rollups import jobs
+from ingest.rollups import jobs, repricing
 
 
 @shared_task(every=2)
@@ -11,5 +11,5 @@ def roll_up() -> None:
 
 @shared_task(every=2)
 def reprice() -> None:
-    while jobs.reprice_one_day():
+    while repricing.reprice_one_day():
         pass

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from ingest.rollups import jobs
+from ingest.rollups import jobs, repricing
 from ingest.rollups.models import HourSum
 from ingest.rollups.signals import rollups_changed
 from tests.support.ledger import event, usage
@@ -76,7 +76,7 @@ def test_rollups_equal_a_plain_calculation_after_repeats_late_events_and_price_c
                 {"provider": "own", "model": rng.choice("ab"), "effective_from": random_instant(rng), **rates}
             )
             ledger.add_price(**prices[-1])
-        rng.choice([jobs.add_new_events, jobs.add_new_events, jobs.reprice_one_day, lambda: None])()
+        rng.choice([jobs.add_new_events, jobs.add_new_events, repricing.reprice_one_day, lambda: None])()
 
     expected = defaultdict(list)
     for call in calls.values():
