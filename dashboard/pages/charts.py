@@ -86,7 +86,7 @@ def time_series(
     if not stacked and len(x) > 1:
         moments = [x[0], x[-1], *(wall_clock(mark.when) for mark in marks)]
         time_axis["range"] = [min(moments), max(moments)]
-    layout = {"xaxis": time_axis, "yaxis": value_axis(kind)}
+    layout: Figure = {"xaxis": time_axis, "yaxis": value_axis(kind)}
     if marks:
         traces.append(marks_trace(marks))
         layout["yaxis2"] = {"overlaying": "y", "range": [0, 1], "visible": False, "fixedrange": True}

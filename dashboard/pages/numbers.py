@@ -31,7 +31,7 @@ def compact(value: Number | None) -> str:
     if value is None:
         return UNKNOWN
     for suffix, size in MAGNITUDES:
-        if abs(value) >= size * 0.99995:  # So that 999,999 is 1M and not 1,000k.
+        if abs(float(value)) >= size * 0.99995:  # So that 999,999 is 1M and not 1,000k.
             return number(Decimal(str(value)) / size, 1).removesuffix(".0") + suffix
     return number(value)
 
@@ -82,7 +82,7 @@ def money(amount: Number | None, currency: str = "", extra_places: int = 0) -> s
     sign = MINUS if amount < 0 else ""
     if amount and not rounded(amount, places):
         return f"{sign}<{symbol}{Decimal(1).scaleb(-places)}"
-    return f"{sign}{symbol}{number(abs(amount), places)}"
+    return f"{sign}{symbol}{number(rounded(amount, places).copy_abs(), places)}"
 
 
 def fine_money(amount: Number | None, currency: str = "") -> str:

@@ -1,17 +1,19 @@
 """The events behind a figure, and the arithmetic of one of them."""
 
+import csv
+import io
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.shortcuts import redirect, render
 
 from dashboard.diagnosis.findings.explanations import explain
 from dashboard.pages import filters
 from dashboard.pages.components import PAGE_SIZE
 from dashboard.pages.usage.empty import empty_state
-from dashboard.reports.export import csv_response
+from dashboard.reports.export import cell
 from dashboard.reports.query import QueryError, UsageQuery
 from dashboard.reports.report import Report, build_report
 from dashboard.reports.requests import SUBSETS, PricedRequest, find_requests, get_request, list_requests
@@ -32,6 +34,10 @@ METER_LABELS = {
 }
 REPORTED_IF = {"cache_read": Flag.REPORTS_READS} | dict.fromkeys(("cache_write", *CACHE_WRITES), Flag.REPORTS_WRITES)
 LISTED_COUNTS = ("input", "cache_read", "cache_write", "output")
+CSV_HEADER = (
+    *("timestamp", "id", *DIMENSIONS, "status", *METERS, "cost", "cost_currency", "savings", "price_currency"),
+    *(*(f"{meter}_price" for meter in METERS), "price_source", "estimated"),
+)
 EXPORT_SLICE = 2000
 
 
@@ -86,12 +92,15 @@ def request_detail(request: HttpRequest, position: str) -> HttpResponse:
     return render(request, "usage/request.html", context)
 
 
-def export(request: HttpRequest) -> HttpResponse:
+def export(request: HttpRequest) -> StreamingHttpResponse:
     query, only = filters.page_query(request), request.GET.get("only", "")
+    if only not in ("", *SUBSETS):
+        raise QueryError("only", f"Choose from {', '.join(SUBSETS)}.")
     if (count := count_of(totals_of(query), only)) > limits.RESULT_ROWS:
         reason = f"An export holds {limits.RESULT_ROWS:,} requests at most, and this one has {count:,}."
         raise QueryError("period", f"{reason} Choose fewer days or add a filter.")
-    return csv_response("cacheledger-requests.csv", csv_rows(query, only))
+    headers = {"Content-Disposition": 'attachment; filename="cacheledger-requests.csv"'}
+    return StreamingHttpResponse(csv_chunks(query, only), content_type="text/csv; charset=utf-8", headers=headers)
 
 
 def rows_of(found: list[PricedRequest]) -> list[dict[str, Any]]:
@@ -116,17 +125,17 @@ def totals_of(query: UsageQuery) -> Report:
 
 
 def count_of(report: Report, subset: str) -> int:
-    return getattr(report.sums, subset if subset in SUBSETS else "requests")
+    return getattr(report.sums, subset or "requests")
 
 
-def csv_rows(query: UsageQuery, only: str) -> Iterator[list[object]]:
-    yield [
-        *("timestamp", "id", *DIMENSIONS, "status", *METERS, "cost", "cost_currency", "savings", "price_currency"),
-        *(*(f"{meter}_price" for meter in METERS), "price_source", "estimated"),
-    ]
+def csv_chunks(query: UsageQuery, only: str) -> Iterator[str]:
+    """Sent as they are priced, so that a long download starts at once."""
+    yield ",".join(CSV_HEADER) + "\r\n"
     before = ""
     while found := list_requests(query, only, before, EXPORT_SLICE):
-        yield from map(csv_row, found)
+        text = io.StringIO()
+        csv.writer(text).writerows(map(cell, csv_row(each)) for each in found)
+        yield text.getvalue()
         before = found[-1].position
 
 

@@ -29,7 +29,7 @@ class Reader:
         return url.partition("?")[0] * target.startswith("?") + unescape(target)
 
     def csv(self, url):
-        return list(csv.DictReader(io.StringIO(self.get(url).content.decode("utf-8-sig"))))
+        return list(csv.DictReader(io.StringIO(self.get(url).getvalue().decode())))
 
 
 @pytest.fixture

@@ -40,7 +40,8 @@ def test_an_unknown_request_is_not_found(reader):
     reader.get("/requests/1_1/", status=404)
 
 
-def test_the_exported_requests_add_up_to_the_figure(ledger, reader):
+def test_the_exported_requests_add_up_to_the_figure(ledger, reader, monkeypatch):
+    monkeypatch.setattr("dashboard.pages.usage.requests.EXPORT_SLICE", 30)
     ledger.send(event(usage=usage(input=number, read=7 * number, write=3, output=11)) for number in range(70))
     rows, totals = reader.csv(reader.link(REQUESTS, "Download CSV")), ledger.totals()
     for figure in ("cost", "savings"):
