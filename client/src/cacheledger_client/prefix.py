@@ -76,6 +76,11 @@ class Layout:
         self.turns: list[Body] = [{"role": "user", "content": turns}] if isinstance(turns, str) else turns
         if not (isinstance(self.turns, list) and all(isinstance(turn, dict) for turn in self.turns)):
             raise ValueError(f"`{self.field}` must be a list of objects.")
+        if not isinstance(stable_messages, int | None):
+            raise ValueError("`stable_messages` must be a whole number.")
+        self.cache_options: Body = body.get("prompt_cache_options") or {}
+        if not isinstance(self.cache_options, dict):
+            raise ValueError("`prompt_cache_options` must be an object.")
 
         self._system_turns = sum(1 for _ in takewhile(lambda turn: turn.get("role") in SYSTEM_ROLES, self.turns))
         self.stable_turns = self._system_turns if stable_messages is None else stable_messages

@@ -86,7 +86,7 @@ def _breakpoints(layout: Layout) -> Iterator[Finding]:
 
     # OpenAI lets a conversation gather breakpoints, but one request writes only the last few, its own among them.
     openai = [block.path for block in layout.prefix for marker in block.markers if "mode" in marker]
-    written = MAX_BREAKPOINTS - ((layout.body.get("prompt_cache_options") or {}).get("mode") != "explicit")
+    written = MAX_BREAKPOINTS - (layout.cache_options.get("mode") != "explicit")
     if len(openai) > written:
         message = f"The prefix has {len(openai)} breakpoints, and a request writes only the last {written}."
         yield Finding("too-many-breakpoints", openai[0], message)

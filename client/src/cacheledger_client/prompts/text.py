@@ -34,6 +34,7 @@ PATTERNS = {
         rf"{DATE}(?:T|,? (?:at )?){CLOCK}",
         rf"\b{MONTH} {{1,2}}\d{{1,2}} {CLOCK} (?:[a-z]{{3,4}} )?\d{{4}}",  # As ctime() and `date` write it.
         rf"{NOW}[^.\n\d]{{0,30}}?(?:{DATE}|{CLOCK})",  # A date alone is mostly a fixed one, such as a policy's.
+        r"\b20\d{6}T\d{6}",
         r"(?<![\w.+-])(?:1[6-9]|2[01])\d{8}(?:\d{3})?(?!\w)",  # Unix time.
     ],
     "id": [
@@ -48,7 +49,7 @@ PATTERNS = {
         rf"\b(?:(?:talking|speaking|chatting) (?:to|with)|assisting|helping|current {PERSON}(?: is|:)|the {PERSON} is)"
         r" (?-i:[A-Z][a-z]{1,30})\b",
         rf"\b{PERSON}: (?-i:[A-Z][a-z]{{1,30}}(?: [A-Z][a-z]{{1,30}}){{1,2}})(?=[.,]?$|\.| \()",
-        r"\b(?:logged|signed) in as [\w.@-]{1,60}",
+        rf"\b(?:logged|signed)[ -]in (?:as|{PERSON}:) [\w.@-]{{1,60}}",
         rf"(?<![\w.+-])(?!{SHARED_MAILBOX})[\w.+-]{{1,64}}@[\w-]{{1,63}}(?:\.[a-z]{{2,63}}){{1,4}}",
     ],
 }

@@ -21,7 +21,7 @@ PLAIN_CACHE_KEY = re.compile(r"[!-~]{0,256}")  # ASCII without spaces.
 
 def requested_ttl(layout: Layout) -> str | None:
     """The longest lifetime that the request asks for."""
-    default = (layout.body.get("prompt_cache_options") or {}).get("ttl")
+    default = layout.cache_options.get("ttl")
     asked = {marker.get("ttl", "5m" if "type" in marker else default) for marker in layout.markers} | {default}
     longest = next((ttl for ttl in reversed(TTLS) if ttl in asked), None)
     return longest or ("24h" if layout.body.get("prompt_cache_retention") == "24h" else None)
