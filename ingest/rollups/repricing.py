@@ -11,7 +11,7 @@ from itertools import compress
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists, Max, OuterRef
+from django.db.models import BigIntegerField, Exists, Max, OuterRef
 from django.utils import timezone
 from psycopg import Cursor
 
@@ -127,6 +127,7 @@ def _meters_used(day: datetime, products: Iterable[int]) -> dict[int, dict[int, 
     """For each product and card, a bit for each meter that some request of the day used."""
     sums = DaySum.objects.filter(start=day, series__product_key__in=products)
     used: dict[int, dict[int, int]] = defaultdict(dict)
-    for product, card, *counts in sums.values_list("series__product_key", "card_id").annotate(*map(Max, METERS)):
+    largest = [Max(meter, output_field=BigIntegerField()) for meter in METERS]
+    for product, card, *counts in sums.values_list("series__product_key", "card_id").annotate(*largest):
         used[product][card] = meter_bits(compress(METERS, counts))
     return used
