@@ -32,6 +32,10 @@ def test_the_demo_leads_from_savings_to_the_arithmetic_of_one_request(demo, visi
     page = visitor
     page.goto(demo.link)
     assert charts_drawn(page)
+    # The live trickle moves today's figures, so the comparisons below are made on last month's.
+    page.locator(".filter-bar summary").first.click()
+    page.get_by_role("link", name="Last month").click()
+    expect(page.locator(".filter-bar summary").first).to_have_text("Last month")
     whole_cost = headline(page, "Cost").inner_text()
 
     page.get_by_role("link", name="Hit rate", exact=True).click()
