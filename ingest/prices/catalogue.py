@@ -102,7 +102,7 @@ def _at_size(price: Any, tokens: int) -> Decimal:
 @cache
 def _providers() -> dict[str, "Provider"]:
     from genai_prices.data import providers
-    from genai_prices.types import ClauseEquals, ModelInfo, ModelPrice, Provider, Tier, TieredPrices
+    from genai_prices.types import ClauseRegex, ModelInfo, ModelPrice, Provider, Tier, TieredPrices
 
     def model(name: str, listed: dict[str, Any]) -> ModelInfo:
         bands = [int(size) for size in listed.get("above_tokens", [])]
@@ -111,7 +111,7 @@ def _providers() -> dict[str, "Provider"]:
             for key, by_band in listed.items()
             if key != "above_tokens"
         }
-        return ModelInfo(name, ClauseEquals(name), prices=ModelPrice(**prices))
+        return ModelInfo(name, ClauseRegex(f"^{re.escape(name)}(-latest)?$"), prices=ModelPrice(**prices))
 
     added = [
         Provider(provider, provider, "", models=[model(*entry) for entry in models.items()])

@@ -81,7 +81,7 @@ class ListPrice:
 
     def _apply_tier(self, quote: Quote, when: datetime, tokens: int) -> None:
         tier = self.product.service_tier
-        factor = next((each for each in OVERLAY.tier if tier in each.tiers and each.covers(self.product)), None)
+        factor = next((each for each in OVERLAY.tier if each.covers(self.product)), None)
         # Where flex is not listed apart it costs what batch does, including batch's exceptions for cached tokens.
         listed_as = "batch" if tier == "flex" and factor and not self.listing.tier_listed_from(tier) else tier
         quote.notes.append(f"{tier} tier")

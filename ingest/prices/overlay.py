@@ -23,6 +23,7 @@ class Scope(Struct, kw_only=True, forbid_unknown_fields=True):
     providers: list[str] = []
     models: str = ".*"
     regions: str = ".*"
+    tiers: str = ".*"
     starts: datetime = ALWAYS
     ends: datetime = NEVER
 
@@ -33,6 +34,7 @@ class Scope(Struct, kw_only=True, forbid_unknown_fields=True):
             (product.provider in self.providers or not self.providers)
             and re.fullmatch(self.models, name.family)
             and re.fullmatch(self.regions, region)
+            and re.fullmatch(self.tiers, product.service_tier)
         )
 
     def holds(self, when: datetime) -> bool:
@@ -54,7 +56,6 @@ class Peak(Scope):
 class TierFactor(Scope):
     """A service tier that the catalogue does not list for a model, as a multiple of the standard price."""
 
-    tiers: list[str]
     times: Decimal
     assumed: bool = False
 

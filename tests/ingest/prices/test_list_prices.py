@@ -49,6 +49,7 @@ def listed(product, when="2026-11-03T12:00", tokens=1_000):
         ("vertex gemini-4-hydrogen global", "2027-01-12T00:00", 1, "write_5m", "1.875"),
         ("vertex claude-sonnet-4-5@20250929 europe-west1", "2026-01-05T12:00", 1, "input", "3.3"),
         ("xai grok-4.3", "2026-12-20T12:00", 200_000, "input", "2.5"),
+        ("alibaba qwen-plus-latest", "2026-12-20T12:00", 1, "input", "0.4"),
         ("alibaba qwen4-max", "2026-12-20T12:00", 1, "write_1h", "3"),
         ("alibaba qwen3-max-2026-01-23", "2026-12-20T12:00", 40_000, "input", "2.4"),
         ("deepseek deepseek-v4-pro", "2026-06-01T02:00", 1, "input", "0.435"),  # Before there were peak hours.
@@ -73,6 +74,7 @@ def test_a_published_price_is_exact(product, when, tokens, meter, price):
     [
         ("anthropic claude-sonnet-4-5 - priority", "input", "3"),
         ("bedrock claude-sonnet-4-5-20250929", "input", "3.3"),
+        ("anthropic claude-opus-4-8 us batch", "input", "2.75"),
         ("openai gpt-4o", "write_30m", "2.5"),
         ("moonshot kimi-k2", "cache_read", "0.57"),
         ("alibaba qwen3.7-max", "cache_read", "0.5"),
