@@ -82,8 +82,10 @@ def summarise(adjustments: Iterable[Entry]) -> list[Adjustment]:
 def _cause(group: list[Entry]) -> str:
     if group[0].account == "bill":
         return "Late or restated bill"
+    if sum(entry.requests for entry in group) < 0:
+        return "Moved to another month"
     more_usage = any(sum(getattr(entry, name) for entry in group) > 0 for name in ("requests", "tokens"))
-    left_a_price = any(entry.requests < 0 for entry in group)
+    left_a_price = any(entry.tokens < 0 for entry in group)
     if more_usage:
         return "Late events and price correction" if left_a_price else "Late events"
     return "Price correction" if left_a_price else "Exchange rate or stated charge"
@@ -113,7 +115,7 @@ def charges(statement: Statement, dimension: str) -> list[Charge]:
     return [
         *(
             Charge(share.name or "(not set)", share, share.billed, adjusted[dimension, share.name])
-            for share in sorted(shares.values(), key=lambda share: (-share.billed, -share.cost, share.name))
+            for share in sorted(shares.values(), key=lambda share: (-share.billed, -(share.cost or 0), share.name))
         ),
         Charge("Unallocated", None, chargeback.unallocated, adjusted["unallocated", dimension]),
     ]

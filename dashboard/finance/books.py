@@ -1,16 +1,18 @@
 """Statements of open months, with the adjustments that closed months have gathered."""
 
+from collections.abc import Iterator
 from datetime import date
 
 from django.conf import settings
 
 from dashboard.finance import drafts
-from dashboard.finance.adjustments import entries, unbooked
+from dashboard.finance.adjustments import entries, summarise, unbooked
 from dashboard.finance.figures import build_figures
 from dashboard.finance.models import Close
 from dashboard.finance.months import MONTH
 from dashboard.finance.movements import movements
 from dashboard.finance.statement import Entry, Figures, Statement
+from ingest.usage.models import FrozenMonth
 
 
 class Books:
@@ -40,12 +42,27 @@ class Books:
         statement = compared(self.live(month), self.figures(month - MONTH))
         if self.latest and month == self.latest + MONTH:
             statement.adjustments = self.adjustments()
+            for adjusted in sorted({entry.month for entry in statement.adjustments}):
+                statement.figures.missing += [
+                    f"Adjustments to {adjusted:%B %Y}: {note}" for note in self._missing_since_signing(adjusted)
+                ]
         return statement
 
     def adjustments(self) -> list[Entry]:
         signed = [close.statement for close in self.closes.values()]
         booked = [entry for each in signed for entry in (*entries(each.figures), *each.adjustments)]
-        return unbooked((entry for month in self.closes for entry in entries(self.live(month))), booked)
+        found = unbooked((entry for month in self.closes for entry in entries(self.live(month))), booked)
+        # Without its events, a month's bills are shared out by day and no longer by id. That alone moves no charge.
+        settled = set(FrozenMonth.objects.values_list("month", flat=True))
+        settled -= {each.month for each in summarise(found)}
+        return [entry for entry in found if entry.month not in settled]
+
+    def _missing_since_signing(self, month: date) -> Iterator[str]:
+        """Money that has become unknown is adjusted away like any other, so the reader must be told."""
+        signed, live = self.figures(month), self.live(month)
+        if live.time_zone != signed.time_zone:
+            yield f"It was signed on {signed.time_zone} days, and is now read on {live.time_zone} days."
+        yield from (note for note in live.missing if note not in signed.missing)
 
 
 def compared(figures: Figures, previous: Figures) -> Statement:

@@ -8,6 +8,7 @@ from itertools import product
 
 from dashboard.finance.cents import steady, to_cents
 from dashboard.finance.statement import CHARGEBACK_DIMENSIONS, Chargeback, Share, total
+from dashboard.reports import figures as formulas
 from ingest.billing.periods import days_between, midnight
 from ingest.billing.reconciliation import Reconciliation
 from ingest.billing.reconciliation.results import Row
@@ -39,12 +40,13 @@ def chargebacks(month: Selection, bills: list[Reconciliation], currency: str) ->
 
 
 def _share(name: str, sums: Sums, billed: Decimal) -> Share:
+    has_cost, has_savings = formulas.cost(sums) is not None, formulas.savings(sums) is not None
     return Share(
         name=name,
         requests=sums.requests,
-        cost=steady(sums.cost),
-        write_premium=steady(sums.write_premium),
-        savings=steady(sums.savings),
+        cost=steady(sums.cost) if has_cost else None,
+        write_premium=steady(sums.write_premium) if has_savings else None,
+        savings=steady(sums.savings) if has_savings else None,
         billed=billed,
     )
 

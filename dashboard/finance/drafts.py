@@ -16,7 +16,7 @@ from dashboard.finance.months import MONTH, month_of
 from dashboard.finance.statement import Figures
 from ingest.api import to_json
 from ingest.billing.signals import bills_changed
-from ingest.prices.models import ExchangeRate
+from ingest.prices.models import ExchangeRate, PriceChange
 from ingest.rollups.calendar import midnight
 from ingest.rollups.freshness import is_pending
 from ingest.rollups.signals import Change, rollups_changed
@@ -52,10 +52,13 @@ def discard(month: date) -> None:
 def _inputs(month: date, currency: str) -> str:
     """Differs after any change to what the month's figures are built from."""
     versions = Draft.objects.filter(month__in=[EVERY_MONTH, month], version__gt=0).order_by("month")
-    rates = ExchangeRate.objects.filter(day__lt=month + MONTH).version()
+    end = month + MONTH + REACH
+    rates = ExchangeRate.objects.filter(day__lt=end).version()
+    # Prices and aliases also bear on bill lines that no logged request matches, of which the rollups say nothing.
+    prices = PriceChange.objects.exclude(effective_from__gte=midnight(end)).count()
     # Which days count as silent or still open depends on today, until the month is well over.
     today = min(timezone.localdate(), month + 2 * MONTH)
-    return str([*versions.values_list("month", "version"), rates, today, currency, settings.TIME_ZONE])
+    return str([*versions.values_list("month", "version"), rates, prices, today, currency, settings.TIME_ZONE])
 
 
 def figures(month: date, currency: str) -> Figures:

@@ -15,6 +15,7 @@ from ingest.api import to_json
 
 WIDEST_COLUMN = 70
 MONEY = "#,##0.00"
+PERCENT = "0.00%"
 EVERY_DIGIT = "0.00##########"
 
 
@@ -61,7 +62,9 @@ def _fill(sheet: Any, rows: list[Row]) -> None:
                 cell.value = value
             if isinstance(value, Decimal):
                 cell.number_format = EVERY_DIGIT if column.endswith("rate") else MONEY
-            width = max(width, 12 if isinstance(value, Decimal) else len(str(cell.value)))
+            elif isinstance(value, float):  # Money never is.
+                cell.number_format = PERCENT
+            width = max(width, 12 if isinstance(value, Decimal | float) else len(str(cell.value)))
         sheet.column_dimensions[heading.column_letter].width = min(width, WIDEST_COLUMN) + 2
 
 

@@ -1,7 +1,6 @@
 """A month's figures as the rollups and the bills stand now."""
 
 from datetime import date
-from decimal import Decimal
 from functools import partial
 from itertools import groupby
 
@@ -11,7 +10,7 @@ from dashboard.finance.cents import steady
 from dashboard.finance.chargeback import chargebacks
 from dashboard.finance.completeness import what_is_missing
 from dashboard.finance.months import MONTH
-from dashboard.finance.statement import BillUsed, Conversion, Figures, Line, ProviderMonth, total
+from dashboard.finance.statement import BillUsed, Conversion, Figures, Line, ProviderMonth, is_known, total
 from ingest.billing.periods import days_between
 from ingest.billing.reconciliation import Reconciliation, billed_providers, reconcile
 from ingest.prices.exchange import ExchangeTable
@@ -31,7 +30,7 @@ def build_figures(month: date, currency: str) -> Figures:
     lines = [_line(group, sums[group]) for group in sorted(sums)]
     bills = {name: reconcile(name, month, month + MONTH, currency) for name in billed_providers(month, month + MONTH)}
     providers = [
-        _provider_month(name, total(line.cost for line in lines if line.provider == name), bills.get(name))
+        _provider_month(name, [line for line in lines if line.provider == name], bills.get(name))
         for name in sorted({line.provider for line in lines} | bills.keys())
     ]
     foreign = {line.price_currency for line in lines} | {
@@ -75,7 +74,8 @@ def _line(group: Group, sums: Sums) -> Line:
     )
 
 
-def _provider_month(provider: str, cost: Decimal, bill: Reconciliation | None) -> ProviderMonth:
+def _provider_month(provider: str, lines: list[Line], bill: Reconciliation | None) -> ProviderMonth:
+    cost = total(line.cost for line in lines) if is_known(lines) else None
     if not (bill and bill.is_known):
         return ProviderMonth(provider=provider, cost=cost, not_compared=cost)
     return ProviderMonth(

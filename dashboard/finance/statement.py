@@ -47,6 +47,11 @@ class Line(Struct, kw_only=True):
         return bool(self.priced_requests or self.cost)
 
 
+def is_known(lines: list[Line]) -> bool:
+    """No requests cost nothing, but requests that all lack a price cost an unknown amount."""
+    return not lines or any(line.is_priced for line in lines)
+
+
 class BillUsed(Struct):
     id: int
     file_name: str
@@ -57,9 +62,9 @@ class ProviderMonth(Struct, kw_only=True):
     """One provider's bill beside the metered cost. The bill covers the provider's own days."""
 
     provider: str
-    cost: Decimal  # In the reporting month.
+    cost: Decimal | None  # In the reporting month. None where no request has a price.
     compared: Decimal = ZERO  # Metered on the provider's days that a bill covers.
-    not_compared: Decimal  # Metered on days that no bill covers.
+    not_compared: Decimal | None  # Metered on days that no bill covers.
     billed: Decimal | None = None
     causes: dict[str, Decimal] = {}
     cache_storage: Decimal = ZERO
@@ -68,9 +73,13 @@ class ProviderMonth(Struct, kw_only=True):
     bills: list[BillUsed] = []
 
     @property
+    def in_own_month(self) -> Decimal:
+        return total([self.compared, self.not_compared])
+
+    @property
     def month_gap(self) -> Decimal:
         """What the provider's month holds more than the reporting month, without the dust of conversion."""
-        return round(self.compared + self.not_compared - self.cost, QUOTIENT_PLACES)
+        return round(self.in_own_month - (self.cost or ZERO), QUOTIENT_PLACES)
 
     @property
     def difference(self) -> Decimal | None:
@@ -82,9 +91,9 @@ class Share(Struct, kw_only=True):
 
     name: str
     requests: int = 0
-    cost: Decimal = ZERO
-    write_premium: Decimal = ZERO
-    savings: Decimal = ZERO
+    cost: Decimal | None = ZERO  # None where no request has a price.
+    write_premium: Decimal | None = ZERO
+    savings: Decimal | None = ZERO
     billed: Decimal = ZERO  # Whole cents.
 
 
@@ -122,8 +131,7 @@ class Figures(Struct, kw_only=True):
     pending: bool
 
     def known(self, amount: Decimal) -> Decimal | None:
-        """No requests cost nothing, but requests that all lack a price cost an unknown amount."""
-        return amount if not self.lines or any(line.is_priced for line in self.lines) else None
+        return amount if is_known(self.lines) else None
 
     @property
     def requests(self) -> int:
@@ -165,7 +173,7 @@ class Figures(Struct, kw_only=True):
     @property
     def reconciled_share(self) -> Decimal | None:
         """Of the metered cost in the providers' months, the part on days that were compared with a bill."""
-        metered = total(provider.compared + provider.not_compared for provider in self.providers)
+        metered = total(provider.in_own_month for provider in self.providers)
         return total(provider.compared for provider in self.providers) / metered if metered else None
 
 

@@ -23,9 +23,7 @@ def statement_tables(statement: Statement, close: Close | None) -> dict[str, lis
         "Statement": [{"item": item, "value": value} for item, value in _heading(figures, close).items()],
         "Summary": [{"item": item, "value": value} for item, value in _summary(figures).items()],
         "Missing": [{"item": note} for note in figures.missing],
-        "Change since last month": [
-            {"item": each.cause, "cost": each.cost, "savings": each.savings} for each in statement.movements
-        ],
+        "Change since last month": list(_movements(statement)),
         "Providers": list(_providers(figures)),
         "Bill differences": [
             {"provider": each.provider, "item": cause, "difference": amount}
@@ -76,8 +74,16 @@ def _summary(figures: Figures) -> Row:
         "Net savings": figures.known(figures.net_savings),
         "Savings per 1,000 requests": figures.savings_per_1k_requests,
         "Billed": figures.billed,
-        "Share of spend reconciled": None if share is None else round(share, 6),
+        "Share of spend reconciled": None if share is None else float(round(share, 6)),
     }
+
+
+def _movements(statement: Statement) -> Iterator[Row]:
+    if statement.movements:
+        figures = statement.figures
+        yield {"item": "Last month", "cost": statement.previous_cost, "savings": statement.previous_savings}
+        yield from ({"item": each.cause, "cost": each.cost, "savings": each.savings} for each in statement.movements)
+        yield {"item": "This month", "cost": figures.cost, "savings": figures.net_savings}
 
 
 def _providers(figures: Figures) -> Iterator[Row]:

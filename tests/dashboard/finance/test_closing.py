@@ -1,5 +1,6 @@
 import random
 from decimal import Decimal
+from io import BytesIO
 
 import pytest
 from django.utils import timezone
@@ -10,7 +11,9 @@ from dashboard.finance.closing import CloseError, close_month, reopen_month
 from dashboard.finance.figures import build_figures
 from dashboard.finance.models import Close, closed_months
 from dashboard.finance.months import MONTH, month_of
+from ingest.billing.imports import import_bill
 from tests.support.books import NOVEMBER, OCTOBER, SEPTEMBER, call, upload_bill
+from tests.support.ledger import event
 
 CHEAPER = {"input": "2", "cache_read": "0.2", "cache_write": "2.5", "output": "10"}
 
@@ -74,6 +77,47 @@ def test_a_corrected_exchange_rate_is_an_adjustment(ledger):
     assert adjustments(ledger, OCTOBER) == []
     ledger.post("exchange-rates", rate | {"rate": "1.5"})
     assert [each.cost for each in adjustments(ledger, OCTOBER)] == [Decimal("0.02")]
+
+
+def test_money_that_a_closed_month_loses_for_want_of_a_rate_is_named_with_its_adjustment(ledger):
+    ledger.send([call("09-10")])
+    close(ledger, SEPTEMBER)
+    ledger.add_price(currency="EUR", **CHEAPER)
+    assert [each.cost for each in adjustments(ledger, OCTOBER)] == [Decimal("-0.06")]
+    assert close(ledger, OCTOBER).statement.figures.missing == [
+        "Adjustments to September 2026: No price, so left out of cost and savings: 1 request to claude-sonnet-4-5.",
+        "Adjustments to September 2026: No exchange rate from EUR to USD on 2026-09-10.",
+    ]
+    assert Books().statement(NOVEMBER).figures.missing == []
+
+
+def test_another_time_zone_and_currency_leave_the_signed_month_and_count_each_request_once(ledger, settings):
+    ledger.send([call("09-10"), call("09-30")])
+    close(ledger, SEPTEMBER)
+    signed = ledger.get("statements/2026-09").content
+    settings.TIME_ZONE, settings.REPORTING_CURRENCY = "Pacific/Auckland", "NZD"
+
+    moved = adjustments(ledger, OCTOBER)
+    october = Books().statement(OCTOBER).figures
+    assert ledger.get("statements/2026-09").content == signed
+    assert [(each.cause, each.cost) for each in moved] == [("Moved to another month", Decimal("-0.06"))]
+    assert (october.cost, october.currency) == (Decimal("0.06"), "USD")
+    assert "signed on UTC days, and is now read on Pacific/Auckland days" in october.missing[-1]
+
+
+def test_usage_that_arrives_late_for_a_counted_request_is_no_price_correction(ledger):
+    ledger.send([event(id="slow", timestamp="2026-09-10T12:00:00Z", tokens=None)])
+    close(ledger, SEPTEMBER)
+    ledger.send([call("09-10", id="slow")])
+    assert [(each.cause, each.requests) for each in adjustments(ledger, OCTOBER)] == [("Late events", 0)]
+
+
+def test_a_price_that_changes_only_what_billed_tokens_are_worth_is_an_adjustment(ledger):
+    tokens = b"day,model,input_tokens,output_tokens\n2026-09-10,claude-sonnet-4-5,1000000,0\n"
+    import_bill(BytesIO(tokens), "usage.csv", "test", provider="anthropic")
+    assert close(ledger, SEPTEMBER).statement.figures.billed == 3
+    ledger.add_price(**CHEAPER)
+    assert [each.billed for each in adjustments(ledger, OCTOBER)] == [-1]
 
 
 def test_reopening_withdraws_the_adjustments_and_keeps_the_signed_revision(ledger):

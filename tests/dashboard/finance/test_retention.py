@@ -1,4 +1,7 @@
 from datetime import timedelta
+from io import BytesIO
+
+from django.core.cache import cache
 
 from dashboard.finance.adjustments import summarise
 from dashboard.finance.books import Books
@@ -6,6 +9,7 @@ from dashboard.finance.closing import close_month
 from dashboard.finance.figures import build_figures
 from dashboard.finance.preview import preview_change
 from dashboard.finance.retention import apply_retention
+from ingest.billing.imports import import_bill
 from ingest.prices.models import ContractPrice
 from ingest.rollups import freezing
 from ingest.usage.models import Event, FrozenMonth
@@ -35,3 +39,18 @@ def test_only_closed_months_lose_their_events_and_their_books_still_balance(ledg
     upload_bill("2026-09-10,claude-sonnet-4-5,1.06,")
     ledger.roll_up()
     assert [(each.cost, each.billed) for each in summarise(Books().statement(OCTOBER).adjustments)] == [(0, 1)]
+
+
+def test_dropping_events_that_were_matched_by_id_moves_no_charge(ledger, settings, monkeypatch):
+    monkeypatch.setattr(freezing, "GRACE", timedelta())
+    ledger.send([call("09-10", id="billed", tenant_group="retail"), call("09-10", tenant_group="wholesale")])
+    rows = "".join(f"2026-09-10,{name},claude-sonnet-4-5,0.06,USD\n" for name in ("billed", "never-logged"))
+    import_bill(BytesIO(f"day,id,model,cost,currency\n{rows}".encode()), "requests.csv", "test", provider="anthropic")
+    ledger.roll_up()
+    close_month(SEPTEMBER, "controller")
+    settings.RETENTION_DAYS = 30
+    apply_retention()
+    cache.clear()  # As a restart does, so that the ids are matched anew.
+    upload_bill("2026-10-10,claude-sonnet-4-5,1,")
+    assert not Event.objects.exists()
+    assert Books().statement(OCTOBER).adjustments == []

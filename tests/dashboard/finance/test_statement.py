@@ -4,6 +4,7 @@ from decimal import Decimal
 import pytest
 
 from dashboard.finance.books import Books
+from dashboard.finance.tables import statement_tables
 from tests.support.books import NOVEMBER, OCTOBER, call, upload_bill
 from tests.support.ledger import event
 
@@ -34,6 +35,16 @@ def test_a_month_without_any_price_has_an_unknown_cost(ledger):
     ledger.roll_up()
     answer = ledger.get("statements/2026-10").json()
     assert (answer["cost"], answer["net_savings"], answer["closed"]) == (None, None, None)
+
+
+def test_a_provider_or_tenant_group_without_any_price_does_not_cost_zero(ledger):
+    ledger.send([call("10-10", tenant_group="retail"), call("10-10", provider="in-house", tenant_group="lab")])
+    tables = statement_tables(statement(ledger), None)
+    assert [(row["cost"], row["not_compared"]) for row in tables["Providers"]] == [(Decimal("0.06"),) * 2, (None, None)]
+    assert [(row["item"], row["cost"], row["savings"]) for row in tables["Chargeback by tenant group"][:2]] == [
+        ("retail", Decimal("0.06"), Decimal("0.27")),
+        ("lab", None, None),
+    ]
 
 
 def test_a_busy_app_that_fell_silent_is_named(ledger):

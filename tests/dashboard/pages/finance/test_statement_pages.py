@@ -29,6 +29,9 @@ def test_labels_stay_text_in_the_downloads(signed, signed_in):
     cells = {cell.value: cell.data_type for cell in workbook["Chargeback by tenant group"]["A"]}
     assert cells[FORMULA] == "s"
     assert dict(workbook["Summary"].values)["Net savings"] == 0.54
+    assert (workbook["Summary"]["B11"].value, workbook["Summary"]["B11"].number_format) == (1, "0.00%")
+    bridge = {item: savings for item, _, savings in workbook["Change since last month"].values}
+    assert (bridge["Last month"], bridge["Volume"], bridge["This month"]) == (0.27, 0.27, 0.54)
     assert f"'{FORMULA}" in [row["item"] for row in rows_of(viewer)]
 
 
