@@ -81,7 +81,7 @@ def summarise(adjustments: Iterable[Entry]) -> list[Adjustment]:
 
 def _cause(group: list[Entry]) -> str:
     if group[0].account == "bill":
-        return "Late or restated bill"
+        return "Late, restated or revalued bill"
     if sum(entry.requests for entry in group) < 0:
         return "Moved to another month"
     more_usage = any(sum(getattr(entry, name) for entry in group) > 0 for name in ("requests", "tokens"))

@@ -38,7 +38,9 @@ class Books:
         if month in self.closes:
             return self.closes[month].statement
         if currency not in ("", self.currency):
-            return compared(build_figures(month, currency), build_figures(month - MONTH, currency))
+            converted = build_figures(month, currency)
+            self.pending |= converted.pending
+            return compared(converted, build_figures(month - MONTH, currency))
         statement = compared(self.live(month), self.figures(month - MONTH))
         if self.latest and month == self.latest + MONTH:
             statement.adjustments = self.adjustments()

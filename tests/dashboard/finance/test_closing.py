@@ -62,7 +62,9 @@ def test_a_restated_bill_is_an_adjustment_that_is_charged_back(ledger):
     assert adjustments(ledger, OCTOBER) == []
     upload_bill("2026-09-10,claude-sonnet-4-5,0.06,", "2026-09-10,,5,tax")
 
-    assert [(each.cause, each.billed) for each in adjustments(ledger, OCTOBER)] == [("Late or restated bill", 3)]
+    assert [(each.cause, each.billed) for each in adjustments(ledger, OCTOBER)] == [
+        ("Late, restated or revalued bill", 3)
+    ]
     assert {each.label: each.total for each in charges(Books().statement(OCTOBER), "tenant_group")} == {
         "Unallocated": 3
     }

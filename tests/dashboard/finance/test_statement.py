@@ -122,3 +122,11 @@ def test_another_currency_converts_each_day_and_states_its_rates(ledger):
         (Decimal("0.5"), date(2026, 10, 14)),
         (2, date(2026, 10, 31)),
     ]
+
+
+@pytest.mark.parametrize("currency", ["USD", "EUR"])
+def test_a_statement_that_waits_for_the_rollups_says_so_in_any_currency(ledger, currency):
+    ledger.send([call("10-10")])
+    books = Books()
+    books.statement(OCTOBER, currency)
+    assert books.pending
