@@ -30,7 +30,8 @@ class CacheUse:
     def add(self, results: dict[str, Sums]) -> None:
         for result, sums in results.items():
             self.results[result] += sums
-        blind, calls = results["hit"].missing_usage, total_of([results["miss"], results["shadow_hit"]])
+        hits, calls = results["hit"], total_of([results["miss"], results["shadow_hit"]])
+        blind = hits.missing_usage if _size(hits) else hits.requests  # Some caches answer with a usage of zero.
         if blind and (measured := calls.requests - calls.missing_usage):
             self.estimated_hits += blind
             self.estimated_tokens += blind * _size(calls) / measured
@@ -51,7 +52,7 @@ class CacheUse:
     @property
     def token_saving_rate(self) -> float | None:
         hits = self.results["hit"]
-        if hits.requests and hits.missing_usage - self.estimated_hits == hits.requests:
+        if hits.requests and not _size(hits) and not self.estimated_hits:
             return None
         return self._share_of_tokens(_size(hits) + self.estimated_tokens)
 

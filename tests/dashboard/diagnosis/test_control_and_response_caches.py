@@ -8,6 +8,7 @@ import pytest
 from dashboard.diagnosis.findings.control import compare_cohorts
 from dashboard.diagnosis.findings.response_caches import cache_use, repeats
 from tests.support.diagnosis import ALL, SIZE, call, diagnose, hit
+from tests.support.ledger import usage
 
 
 def control(seconds, **fields):
@@ -60,8 +61,9 @@ def test_response_caches_are_measured_by_kind_and_by_group(ledger):
 
 
 @pytest.mark.parametrize(("others", "expected"), [(["miss"], (0.5, Decimal("0.0045"))), ([], (None, None))])
-def test_a_hit_without_usage_is_estimated_from_its_neighbours_or_unknown(ledger, others, expected):
-    diagnose(ledger, [lookup(0, "hit", usage=None), *(lookup(1, result) for result in others)])
+@pytest.mark.parametrize("block", [None, usage()])
+def test_a_hit_without_usage_is_estimated_from_its_neighbours_or_unknown(ledger, block, others, expected):
+    diagnose(ledger, [lookup(0, "hit", usage=block), *(lookup(1, result) for result in others)])
     ((use,), _) = cache_use(ALL)
     assert (use.token_saving_rate, use.saved) == expected
 
