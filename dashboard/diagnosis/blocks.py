@@ -37,12 +37,14 @@ def _replace(first_day: date, days: int, parts: Iterable[bytes | memoryview]) ->
     )
 
 
-def read_blocks(topic: str, first_day: date, end_day: date) -> list[Table]:
-    """The tables that cover the days from `first_day` up to `end_day`, which is left out."""
-    wanted, day, end = defaultdict(list), first_day.toordinal(), end_day.toordinal()
-    while day < end:
-        length = max(length for length in BLOCK_DAYS if day % length == 0 and day + length <= end)
-        wanted[length].append(date.fromordinal(day))
-        day += length
+def read_blocks(topic: str, first_day: date, end_day: date, cuts: Iterable[date]) -> list[tuple[date, Table]]:
+    """The tables from `first_day` up to `end_day`, which is left out, each with its first day. None spans a cut."""
+    wanted, day = defaultdict(list), first_day.toordinal()
+    for end in map(date.toordinal, [*(cut for cut in cuts if cut < end_day), end_day]):
+        while day < end:
+            length = max(length for length in BLOCK_DAYS if day % length == 0 and day + length <= end)
+            wanted[length].append(date.fromordinal(day))
+            day += length
     cover = reduce(or_, (Q(days=length, first_day__in=days) for length, days in wanted.items()), Q(pk=None))
-    return [Packed(sums)[topic] for sums in Block.objects.filter(cover, topic=topic).values_list("sums", flat=True)]
+    blocks = Block.objects.filter(cover, topic=topic).values_list("first_day", "sums")
+    return [(first, Packed(sums)[topic]) for first, sums in blocks]

@@ -1,7 +1,6 @@
 """Prices token sums by their rate card. The arithmetic itself is `cost_of`."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
 from typing import NamedTuple
@@ -42,15 +41,10 @@ class Price(NamedTuple):
         return cost_of(tokens, self.rates) if self.rates and not used_meters(tokens) & self.rates.missing else None
 
 
-def load_prices(cards: Iterable[int], currency: str, day: date) -> Mapping[int, Price]:
-    known = {card: rates for card in set(cards) if (rates := rates_of(card))}
-    is_foreign = any(rates.currency != currency for rates in known.values())
-    exchange = ExchangeTable.load() if is_foreign else ExchangeTable([])
-    prices: dict[int, Price] = defaultdict(Price)
-    for card, rates in known.items():
-        if rate := exchange.rate(rates.currency, currency, day):
-            prices[card] = Price(rates, rate)
-    return prices
+def price_on(day: date, card: int, currency: str, exchange: ExchangeTable) -> Price:
+    rates = rates_of(card)
+    rate = rates and exchange.rate(rates.currency, currency, day)
+    return Price(rates, rate) if rate else Price()
 
 
 def add_amounts(amounts: Iterable[Decimal | None]) -> Decimal | None:

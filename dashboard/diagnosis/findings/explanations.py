@@ -11,8 +11,9 @@ from dashboard.diagnosis.analysis.tables import Packed
 from dashboard.diagnosis.causes import Cause
 from dashboard.diagnosis.findings.misses import WOULD_SETTLE, describe_drift
 from dashboard.diagnosis.models import Slice
-from dashboard.diagnosis.pricing import load_prices
+from dashboard.diagnosis.pricing import price_on
 from dashboard.diagnosis.reading import text_of
+from ingest.prices.exchange import ExchangeTable
 from ingest.rollups.calendar import day_of
 from ingest.usage.models import Event
 
@@ -35,8 +36,8 @@ class Explanation(NamedTuple):
 
     @property
     def cost(self) -> Decimal | None:
-        prices = load_prices([self.card], settings.REPORTING_CURRENCY, day_of(self.event.timestamp))
-        return prices[self.card].extra_cost(self.tokens, self.written, self.ttl) if self.tokens else None
+        price = price_on(day_of(self.event.timestamp), self.card, settings.REPORTING_CURRENCY, ExchangeTable.load())
+        return price.extra_cost(self.tokens, self.written, self.ttl) if self.tokens else None
 
 
 def explain(events: Iterable[Event]) -> dict[object, Explanation]:

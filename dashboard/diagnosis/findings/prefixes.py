@@ -99,7 +99,7 @@ class Prefix:
 def busiest_prefixes(selection: Selection, currency: str | None = None) -> tuple[list[Prefix], int]:
     """Those with the most requests, and how many more there are."""
     reading = Reading(selection, currency)
-    sums, labels = reading.total("prefixes", reading.tables("prefixes"), ("prompt", "prompt_version", "model"))
+    sums, labels = reading.total("prefixes", ("prompt", "prompt_version", "model"))
     if sums is None:
         return [], 0
     _, prefix_of = np.unique(mix(sums.series, sums.fingerprint), return_inverse=True)
