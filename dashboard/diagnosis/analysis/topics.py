@@ -29,6 +29,7 @@ INTERVALS = (10, MINUTE, 5 * MINUTE, 15 * MINUTE, 30 * MINUTE, HOUR, 2 * HOUR, 1
 PREFIXES_KEPT = 5_000  # A prefix that changes on every request would otherwise take a row for each.
 OTHER_PREFIXES = -1
 REPEAT_SECONDS = DAY
+WATCH_SECONDS = 4 * HOUR  # Requests are counted by these parts of the UTC day, to show their daily rhythm.
 
 
 def merge(topic: str, tables: Sequence[Table]) -> Table:
@@ -101,6 +102,7 @@ def sum_replay(replay: Replay) -> Table:
         first=requests.time,
         last=requests.time,
         longest_gap=np.where(past.version.found, past.version.idle, 0).astype(np.int32),
+        by_watch=(requests.time % DAY // WATCH_SECONDS)[:, None] == np.arange(DAY // WATCH_SECONDS),
         observed=requests.tokens,
         live_misses=missed_while_live > 0,
         live_missed=missed_while_live,

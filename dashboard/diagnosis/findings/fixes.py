@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from django.utils import timezone
 
+from dashboard.diagnosis.analysis.timeline import DAY
+from dashboard.diagnosis.analysis.topics import WATCH_SECONDS
 from dashboard.diagnosis.causes import HISTORY
 from dashboard.diagnosis.findings.misses import read_misses
 from dashboard.diagnosis.findings.replay import (
@@ -55,8 +57,12 @@ class Fix:
     alternatives: list["Fix"] = field(default_factory=list)  # They overlap with this fix, so they do not add to it.
 
     @property
+    def saving(self) -> Decimal:
+        return self.cost - self.cost_after
+
+    @property
     def per_month(self) -> Decimal:
-        return (self.cost - self.cost_after) * Decimal(MONTH / self.seen_for)
+        return self.saving * Decimal(MONTH / self.seen_for)
 
     @property
     def is_early(self) -> bool:
@@ -128,8 +134,22 @@ def _seen_for(rows: list[Row], reading: Reading) -> timedelta:
     first, last = min(row.first for row in rows), max(row.last for row in rows)
     gap = max(row.longest_gap for row in rows)
     start, end = reading.start.timestamp(), min(reading.end, timezone.now()).timestamp()
-    start, end = start if first - start <= 2 * gap else first, end if end - last <= 2 * gap else last + gap
-    return timedelta(seconds=max(HOUR, end - start))
+    # Traffic that began or ended within the range has one gap fewer than it stands for: half goes at each end.
+    start = start if first - start <= 2 * gap else first - gap / 2
+    end = end if end - last <= 2 * gap else last + gap / 2
+    if end - start <= DAY:
+        return timedelta(seconds=max(HOUR, end - start))
+    # Traffic has a daily rhythm, so each part of the day is averaged over the times that it was seen.
+    by_watch = [sum(counts) for counts in zip(*(row.by_watch for row in rows), strict=True)]
+    per_day = sum(
+        count / (_times_passed(watch, end) - _times_passed(watch, start)) for watch, count in enumerate(by_watch)
+    )
+    return timedelta(days=sum(by_watch) / per_day)
+
+
+def _times_passed(watch: int, until: float) -> float:
+    days, seconds = divmod(until, DAY)
+    return days + min(max(seconds / WATCH_SECONDS - watch, 0), 1)
 
 
 def _fixes(target: Target, setting: str, rows: list[Row], seen_for: timedelta) -> list[Fix]:

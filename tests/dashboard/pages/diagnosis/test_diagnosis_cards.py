@@ -25,6 +25,13 @@ def test_a_request_that_missed_says_why_and_a_hit_says_nothing(ledger):
     assert "10,000 more tokens could have been read" in expired
 
 
+def test_an_hour_of_traffic_leads_with_what_it_cost_so_far(ledger, signed_in):
+    diagnose(ledger, [cold(n * 60, prefix=f"p{n}") for n in range(61)])
+    page = signed_in("viewer").get(reverse("misses"), {"period": "all"}).text
+    assert "<strong>$2.07</strong> so far" in page
+    assert "$1,470 a month<br>if it goes on" in page
+
+
 def test_the_panel_passes_over_the_misses_that_every_release_has(ledger):
     diagnose(ledger, [cold(0), cold(1, prompt="b", prefix="b"), cold(900)])
     assert "Main cause: TTL expired (33% of missed tokens)." in render("miss_panel selection", selection=ALL)
