@@ -24,8 +24,11 @@ LEFT_OUT = ((), ("prefix_tokens",), ("prefix_tokens", "prefix", "segments", "ses
 def causes(seed, count):
     for omit in LEFT_OUT:
         tokens = checks.confusion(seed, count, omit)
-        wrong = sum(n for (truth, given), n in tokens.items() if given not in (truth, None, "unexplained"))
-        shares = f"{checks.share_right(tokens):.2%} right, {wrong / tokens.total():.2%} given a wrong cause"
+        wrong = sum(
+            n for (truth, given), n in tokens.items() if given not in (truth, None, "unexplained", checks.UNSIZED)
+        )
+        unsized = sum(n for (_, given), n in tokens.items() if given == checks.UNSIZED) / tokens.total()
+        shares = f"{checks.share_right(tokens):.2%} right, {unsized:.2%} unsized, {wrong / tokens.total():.2%} wrong"
         show(f"Missed tokens, without {', '.join(omit)}" if omit else "Missed tokens, all fields", shares)
 
 

@@ -25,6 +25,8 @@ from ingest.usage.calls import Sender
 from ingest.usage.intake import take_in
 from ingest.usage.models import Event
 
+UNSIZED = "unsized"
+
 
 def diagnose(events: Iterable[dict[str, Any]]) -> None:
     events = iter(events)
@@ -54,7 +56,10 @@ def true_cost(calls: list[Call], with_output: bool = False) -> Decimal:
 
 
 def confusion(seed: int, count: int, omit: tuple[str, ...] = ()) -> Counter[tuple[str | None, str | None]]:
-    """Missed tokens by true cause and given cause. Tokens that only one side counts have None on the other."""
+    """Missed tokens by true cause and given cause. Tokens that only one side counts have None on the other.
+
+    A miss with the right cause but no size is given as UNSIZED, which does not count as right.
+    """
     dice, tag = Random(seed), f"causes-{seed}-{'-'.join(omit)}"
     drawn = [replace(workloads.troubled(dice, f"{tag}-{number}"), omit=omit, app=tag) for number in range(count)]
     calls = {call.event["id"]: call for call in simulate(drawn, START, END, seed)}
@@ -64,7 +69,7 @@ def confusion(seed: int, count: int, omit: tuple[str, ...] = ()) -> Counter[tupl
     for name, call in calls.items():
         cause, missed = (found[name].cause.public_name, found[name].tokens) if name in found else (None, 0)
         tokens[call.cause, cause] += min(call.missed, missed)
-        tokens[call.cause, None] += max(0, call.missed - missed)
+        tokens[call.cause, UNSIZED if cause == call.cause and not missed else None] += max(0, call.missed - missed)
         tokens[None, cause] += max(0, missed - call.missed)
     return +tokens
 

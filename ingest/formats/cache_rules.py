@@ -14,7 +14,6 @@ class CacheRules(NamedTuple):
     ttls: tuple[Ttl, ...] = ()  # The lifetimes on sale, the default first. Empty: the provider decides.
     idle_seconds: int = 5 * MINUTE  # Where the provider decides: how long an unused entry can be counted on.
     step: int = 1  # Reads are rounded down to a multiple of this.
-    opt_in: bool = False  # Nothing is cached unless the request asks for it.
 
     def lifetime(self, ttl: str = "") -> int:
         """Seconds that an entry survives without a hit, given the TTL that the request asked for, if any."""
@@ -26,7 +25,7 @@ LIFETIMES: dict[str, int] = {str(ttl): seconds for ttl, seconds in TTL_SECONDS.i
 
 
 def _claude(minimum: int | None) -> CacheRules:
-    return CacheRules(minimum, ttls=("5m", "1h"), opt_in=True)
+    return CacheRules(minimum, ttls=("5m", "1h"))
 
 
 # A model keeps its rules wherever it is hosted. The first match wins; dots in names are read as hyphens.
@@ -43,7 +42,7 @@ BY_MODEL = {
     r"gemini-2-5": CacheRules(2_048),
     r"gemini-[3-9]": CacheRules(4_096),
     r"kimi-k[3-9]": CacheRules(ttls=("5m", "1h")),
-    r"nova-": CacheRules(ttls=("5m",), opt_in=True),
+    r"nova-": CacheRules(ttls=("5m",)),
 }
 
 # These hosts run a cache of their own, whatever the model.

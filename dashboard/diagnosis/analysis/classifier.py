@@ -89,6 +89,7 @@ def _history_rules(past: Precedents, version_changed: Column) -> Rules:
         (thread.bare | ~past.requests.fell_short_of(past.thread_kept), Cause.CACHING_OFF),
         (~past.history_is_live, Cause.TTL_EXPIRED),
         (past.shrank & past.requests.fell_short_of(past.history_size), Cause.PREFIX_DRIFT),
+        (past.races_thread, Cause.CONCURRENT_COLD_START),
     ]
 
 

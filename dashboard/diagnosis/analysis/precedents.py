@@ -25,6 +25,8 @@ class Precedents:
         self.cold = requests.read == 0
         self.has_fingerprint = requests.fingerprint != 0
         self.scope = mix(requests.profile.cache, requests.cache_key)
+        seconds = np.where(np.isnan(requests.ttft_ms), requests.latency_ms, requests.ttft_ms) / 1000
+        self.write_seconds = (np.nan_to_num(seconds, nan=USUAL_WRITE_SECONDS) + CLOCK_SLACK_SECONDS).astype(np.float32)
         self._settle_lifetimes()
         self._follow_prefixes()
         self._follow_versions()
@@ -68,18 +70,17 @@ class Precedents:
         self.family = before("family", self.family_key, lifetime=self.prefix_lifetime, version=profile.version)
 
         # Requests that start before a burst's first answer find the cache as its opener did.
-        seconds = np.where(np.isnan(requests.ttft_ms), requests.latency_ms, requests.ttft_ms) / 1000
         self.opener = before(
             "opener",
             entry_key,
             among=(self.entry.idle > PAUSE_SECONDS) | (self.cold & ~self.entry.cold),
-            seconds=np.nan_to_num(seconds, nan=USUAL_WRITE_SECONDS).astype(np.float32),
+            seconds=self.write_seconds,
             read=requests.read,
             tag=tag,
             entry_idle=self.entry.idle.astype(np.float32),
             family_idle=self.family.idle.astype(np.float32),
         )
-        in_flight = self.opener.idle < self.opener.seconds + CLOCK_SLACK_SECONDS
+        in_flight = self.opener.idle < self.opener.seconds
         self.follows = in_flight & (requests.read <= self.opener.read)
         self.prefix_idle = np.where(self.follows, self.opener.entry_idle, self.entry.idle)
         self.stem_idle = np.where(self.follows, self.opener.family_idle, self.family.idle)
@@ -100,7 +101,7 @@ class Precedents:
         # A prefix that is not declared public may hold the tenant's own data, unless tenants were seen to share one.
         shares = self.has_fingerprint & self.entry.found & (self.entry.tenant != requests.tenant)
         is_shared = requests.is_public | (before("shared", profile.prompt, among=shares).found & ~requests.is_private)
-        line_key = mix(version_key, requests.tenant * ~is_shared)
+        line_key = mix(version_key, requests.tenant * ~is_shared, profile.group * requests.is_private)
         self.is_fresh = self.has_fingerprint & ~self.entry.found
         self.line = before(
             "line", line_key, where=self.has_fingerprint, fingerprint=requests.fingerprint, was_fresh=self.is_fresh
@@ -126,7 +127,11 @@ class Precedents:
             lifetime=self.lifetime,
             fingerprint=requests.fingerprint,
             version=profile.version,
+            read=requests.read.astype(np.int32),
+            seconds=self.write_seconds,
         )
+        # It found the cache just as the previous request did, which had not finished writing.
+        self.races_thread = (thread.idle < thread.seconds) & (requests.read == thread.read)
         self.thread_kept = thread.prompt_size - thread.uncached
         self.shrank = size < thread.prompt_size
         self.thread_changed = self.has_fingerprint & (thread.fingerprint != 0)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dashboard.diagnosis.analysis.classifier import Verdicts
+from dashboard.diagnosis.analysis.classifier import LARGEST_MINIMUM, Verdicts
 from dashboard.diagnosis.analysis.precedents import Precedents
 from dashboard.diagnosis.analysis.requests import TTL_LIFETIMES, TTLS
 from dashboard.diagnosis.analysis.tables import Column
@@ -30,12 +30,18 @@ class Replay:
     def __init__(self, past: Precedents, verdicts: Verdicts) -> None:
         self.past, self.verdicts, self.requests = past, verdicts, past.requests
         requests, profile = past.requests, past.requests.profile
-        self.is_off = past.bare & (verdicts.cause == Cause.CACHING_OFF) & ~profile.is_control
+        # A conversation's first request misses nothing, but with caching on it would pay for the first write.
+        minimum = np.where(profile.minimum > 0, profile.minimum, LARGEST_MINIMUM)
+        could_write = (verdicts.cause == 0) & (requests.prompt_size >= minimum)
+        self.is_off = past.bare & ((verdicts.cause == Cause.CACHING_OFF) | could_write) & ~profile.is_control
         would_keep = np.where(past.in_session, requests.prompt_size, past.prefix_size)
         self.kept = past.kept * ~past.bare
         self.kept_if_on = np.where(self.is_off, would_keep, self.kept)
 
         history = past.history_size * ~past.thread_changed * ~past.shrank * (past.thread.bare == past.bare)
+        # History cannot be read without its prefix, so no lifetime helps a request that missed a live one.
+        self.lost_prefix = past.cold & ~past.bare & past.prefix_is_live & past.has_fingerprint & ~requests.is_private
+        history *= ~self.lost_prefix
         # What a live layer really gave replaces what it should have given. Bare requests never asked.
         seen = ~past.bare & (past.history_is_live | past.prefix_is_live | past.stem_is_live)
         gave_history = seen & past.history_is_live
@@ -50,6 +56,8 @@ class Replay:
         self.history = layer(history, gave_history, past.history_is_live, past.thread.idle, past.thread.lifetime)
         self.prefix = layer(past.prefix_size, gave_prefix, past.prefix_is_live, past.prefix_idle, past.entry.lifetime)
         self.stem = layer(past.stem_size, gave_stem, past.stem_is_live, past.stem_idle, past.family.lifetime)
+        # With no earlier request to time it from, a read came from traffic that was not sent here.
+        self.unseen_read = requests.read * (np.isinf(past.prefix_idle) & np.isinf(past.stem_idle) & ~past.thread.found)
         # A provider that sells no TTL promises no expiry either, so there is no timing to model.
         self.read = np.where(past.ttl > 0, self._read(), requests.read).clip(max=self.kept)
 
@@ -68,14 +76,15 @@ class Replay:
         """Misses that no lifetime would have prevented."""
         past = self.past
         is_live = np.where(past.previous_prompt > past.prefix_size, past.history_is_live, past.prefix_is_live)
-        return (self.verdicts.tokens > 0) & is_live & ~past.bare
+        return (self.verdicts.tokens > 0) & (is_live | self.lost_prefix) & ~past.bare
 
     def _read(self, lifetime: Column | int | None = None, prefix_lifetime: Column | None = None) -> Column:
         def gives(layer: Layer, lifetime: Column | int | None) -> Column:
             return layer.size * (layer.idle < (layer.lifetime if lifetime is None else lifetime))
 
         shared = lifetime if prefix_lifetime is None else prefix_lifetime
-        return np.maximum.reduce([gives(self.history, lifetime), gives(self.prefix, shared), gives(self.stem, shared)])
+        layers = gives(self.history, lifetime), gives(self.prefix, shared), gives(self.stem, shared)
+        return np.maximum.reduce([*layers, self.unseen_read])
 
     def _split(self, read: Column, kept: Column, extra_reads: Column | int = 0) -> Column:
         read = np.minimum(read, kept)
@@ -101,7 +110,7 @@ class Replay:
         # Nobody knows that a request is the last, so each run of requests ends with the full round of pings.
         # The run's first request pays for that round, and later ones for their own gap and for any growth.
         in_run = idle < reach
-        size_before = np.where(pings_history, past.thread_kept, size) * in_run
+        size_before = np.where(pings_history, past.thread_kept * (self.is_off | ~past.thread.bare), size) * in_run
         pings_before = np.minimum(np.where(in_run, idle, 0) // interval, most_pings).astype(np.int64)
         ping_tokens = pings_before * size_before + most_pings * (size - size_before)
         read = self._read(np.where(pings_history, reach, lifetime), prefix_lifetime=reach)

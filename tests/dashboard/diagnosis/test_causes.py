@@ -40,6 +40,10 @@ CASES = {
     "a short prefix": ([call(60, input=3_000, prefix_tokens=900)], {"below_minimum": 1}),
     "a miss that timing rules out": ([cold(60)], {"unexplained": 1}),
     "a tenant's own private prefix": ([cold(60, prefix="b", tenant="t", prefix_scope="private")], {"first_use": 1}),
+    "a group's own private prefix": (
+        [cold(60, prefix="b", tenant_group="g", prefix_scope="private")],
+        {"first_use": 1},
+    ),
     "a slightly overestimated prefix": ([hit(60, prefix_tokens=SIZE + 150)], {}),
     "a response-cache hit": ([cold(60, response_cache={"kind": "exact", "result": "hit"})], {}),
     "a call without usage": ([call(200, usage=None, status="error"), cold(400)], {"ttl_expired": 1}),
@@ -78,6 +82,25 @@ def test_costs_are_converted_or_else_unknown(ledger):
     assert causes(ledger, figure="cost", currency="EUR", to="2026-12-02") == {"first_use": None}
     ExchangeRate.objects.create(day="2026-12-01", base="USD", quote="EUR", rate="0.8")
     assert causes(ledger, figure="cost", currency="EUR", to="2026-12-02") == {"first_use": "0.0276"}
+
+
+@pytest.mark.parametrize("start", ["2026-11-01", "2026-12-01T09:00:00Z"])
+def test_each_day_converts_at_its_own_rate(ledger, start):
+    for day, rate in (("2026-12-01", "0.8"), ("2026-12-03", "0.9"), ("2026-12-20", "2")):
+        ExchangeRate.objects.create(day=day, base="USD", quote="EUR", rate=rate)
+    events = [cold(days * DAY, input=0, output=0) for days in range(4)]
+    params = {"currency": "EUR", "from": start, "to": "2026-12-25"}
+    assert causes(ledger, events, "cost", **params) == {"first_use": "0.0276", "ttl_expired": "0.0897"}
+    assert ledger.get("ttl-replay", **params).json()["observed_cost"] == ledger.totals(**params)["cost"] == "0.1275"
+
+
+def test_a_turn_that_starts_before_the_previous_one_answers_is_a_concurrent_cold_start(ledger):
+    events = [turn(0, 0, 5_000), turn(600, 0, 6_000), turn(600.5, 0, 6_100), turn(630, 0, 6_200)]
+    assert causes(ledger, events, "tokens") == {
+        "ttl_expired": 5_000,
+        "concurrent_cold_start": 6_000,
+        "unexplained": 6_100,
+    }
 
 
 def test_new_text_at_the_end_of_a_conversation_is_no_miss(ledger):

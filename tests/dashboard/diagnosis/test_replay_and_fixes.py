@@ -8,7 +8,7 @@ from bench.misses import checks
 from dashboard.diagnosis.findings.fixes import advise
 from dashboard.diagnosis.findings.prefixes import busiest_prefixes
 from dashboard.site.demo.simulator import Segment, Workload, simulate
-from tests.support.diagnosis import ALL, SIZE, START, call, cold, diagnose, hit
+from tests.support.diagnosis import ALL, SIZE, START, call, cold, diagnose, hit, turn
 from tests.support.ledger import trace_events
 
 HALF_HOURLY = [cold(n * 1_800) for n in range(48)]
@@ -35,6 +35,27 @@ def test_a_miss_inside_the_ttl_stays_a_miss_and_is_shown_apart(ledger):
     answer, options = replay(ledger, [cold(0, input=0), cold(60, input=0), hit(120, input=0)])
     assert (answer["misses_inside_ttl"], answer["misses_inside_ttl_cost"]) == (1, "0.0345")
     assert options["1h"] == "0.123"
+
+
+def test_no_ttl_rescues_the_history_of_a_request_that_missed_a_live_prefix(ledger):
+    ours = [call(seconds, write=SIZE + 5_000, input=0, session="ours") for seconds in (0, 560)]
+    answer, options = replay(ledger, [*ours, hit(280, input=0, session="theirs")])
+    assert (answer["misses_inside_ttl"], options["1h"]) == (1, "0.183")
+
+
+def test_a_prefix_that_was_warm_before_the_first_event_is_not_written_again(ledger):
+    answer, options = replay(ledger, [hit(0, input=0), hit(2, input=0), hit(100, input=0)])
+    assert answer["observed_cost"] == answer["replayed_cost"] == options["1h"] == "0.009"
+
+
+def test_turning_caching_on_pays_for_a_conversations_first_write(ledger):
+    _, options = replay(ledger, [turn(60 * n, 0, 0, input=5_000 + 1_000 * n) for n in range(3)])
+    assert (options["off"], options["5m"]) == ("0.054", "0.02955")  # 7,000 tokens written and 11,000 read.
+
+
+def test_no_option_changes_a_conversation_below_the_minimum(ledger):
+    _, options = replay(ledger, [turn(60 * n, 0, 0, input=500 + 100 * n) for n in range(3)])
+    assert set(options.values()) == {"0.0054"}
 
 
 def test_a_hit_that_timing_rules_out_shows_as_the_models_error(ledger):
@@ -72,8 +93,9 @@ def test_replay_predicts_the_simulators_rerun(db):
     assert max(errors) < 0.03
 
 
-def test_each_kind_of_fix_saves_what_it_promised(db):
-    outcomes = list(checks.fix_errors(seed=12, count=6))
+@pytest.mark.parametrize("seed", [11, 12])
+def test_each_kind_of_fix_saves_what_it_promised(db, seed):
+    outcomes = list(checks.fix_errors(seed, count=6))
     assert {each.name for each in outcomes} == {
         "change_ttl",
         "stable_prefix",
@@ -90,6 +112,14 @@ def test_overlapping_fixes_are_alternatives(ledger):
     (fix,) = advise(ALL).fixes
     assert [each.action for each in (fix, *fix.alternatives)] == ["Change the TTL from 5m to 1h", "Turn caching off"]
     assert fix.per_month == pytest.approx(Decimal("1.599") * 30, rel=Decimal("0.001"))
+
+
+def test_a_month_is_estimated_from_whole_days_of_a_daily_rhythm(ledger):
+    office_hours = [cold(day * 86_400 + 3 * 3_600 + n * 600) for day in range(2) for n in range(24)]
+    nights = [cold(day * 86_400 + hours * 3_600) for day in range(2) for hours in range(-1, 23, 2)]
+    diagnose(ledger, [event for event in office_hours + nights if event["timestamp"] < "2026-12-02T16"])
+    (fix,) = advise(ALL).fixes
+    assert fix.requests / (fix.seen_for / timedelta(days=1)) == pytest.approx(24 + 12, rel=0.1)
 
 
 def test_no_ttl_above_the_retention_limit_is_recommended(ledger, settings):
