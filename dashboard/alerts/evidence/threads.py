@@ -71,6 +71,7 @@ class InferredThreads:
     def __init__(self) -> None:
         self.by_stored: list[Thread] = []
         self.by_prefix: dict[tuple[str, str | int | None], Thread] = {}
+        self.last_hit: dict[str, Thread] = {}  # By version.
         self.tokens_read = self.tokens_offered = 0  # Of the requests that read anything.
         self.latest: deque[Call] = deque(maxlen=10 * RECENT)
         self.opening_reads: deque[int] = deque(maxlen=RECENT)  # Of requests that continued no thread.
@@ -135,6 +136,12 @@ class InferredThreads:
         thread = self.by_prefix.get((call.version, name))
         if thread is None:
             thread = Thread() if read_in_full else self._likeliest(call, self._live(call, 0, 4 * call.size))
+            # A miss that no cold thread explains interrupts the run of hits, rather than forming a run of its own.
+            hitting = self.last_hit.get(call.version)
+            if hitting and hitting.entry_for(call) and thread.entry_for(call):
+                thread = hitting
+        if read_in_full:
+            self.last_hit[call.version] = thread
         if name:
             self.by_prefix[call.version, name] = thread
         return thread
