@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import PurePosixPath
 from typing import IO, Any
 
-import charset_normalizer
+import chardet
 
 from ingest import limits
 from ingest.limits import MIB
@@ -19,7 +19,7 @@ from ingest.tables.errors import TableError, TooLarge
 
 SAMPLE_BYTES = MIB // 4
 # What spreadsheets write on Western and Chinese systems.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "gb18030"]
+ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "gb18030"]
 GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
 OTHER_FORMATS = {b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file", b"PAR1": "a Parquet file", b"%PDF": "a PDF"}
 
@@ -87,13 +87,13 @@ class Member:
     def lines(self, longest: int = MIB) -> Iterator[str]:
         """The decoded lines with their ends. A longer line comes in pieces, so memory stays bounded."""
         with damage_reported():
-            sample = self.open().read(SAMPLE_BYTES)
-            whole_lines = sample if len(sample) < SAMPLE_BYTES else sample[: sample.rfind(b"\n")]
-            match = charset_normalizer.from_bytes(whole_lines, cp_isolation=ENCODINGS).best()
-            if match is None:
+            file = self.open()
+            sample = file.read(SAMPLE_BYTES) + file.readline(MIB)  # To the end of a line, so no character is cut.
+            encoding = chardet.detect(sample, max_bytes=2 * MIB, include_encodings=ENCODINGS)["encoding"]
+            if encoding is None:
                 raise TableError("The file is not text. Save it as CSV UTF-8 or XLSX.")
-            text = io.TextIOWrapper(self.open(), match.encoding, newline="")
-            yield text.readline(longest).removeprefix("\ufeff")
+            # ASCII is a part of UTF-8, and accents may come after the sample.
+            text = io.TextIOWrapper(self.open(), encoding.replace("ascii", "utf-8"), newline="")
             yield from iter(partial(text.readline, longest), "")
 
     @property

@@ -9,6 +9,7 @@ import pytest
 
 from ingest import limits
 from ingest.tables import Ambiguous, TableError, read_table
+from ingest.tables.files import SAMPLE_BYTES
 
 CLEAN = "day,model,cost\n2026-12-01,Büro ≤ 200k,1234.5\n2026-12-31,gpt-5,0.25\n"
 EXPECTED = [(date(2026, 12, 1), "Büro ≤ 200k", Decimal("1234.5")), (date(2026, 12, 31), "gpt-5", Decimal("0.25"))]
@@ -60,9 +61,24 @@ def test_a_resaved_file_reads_like_the_clean_one(saved_as):
     assert read(SAVED_AS[saved_as]) == EXPECTED
 
 
-@pytest.mark.parametrize(("encoding", "label"), [("cp1252", "Descrição do serviço"), ("gbk", "大模型服务平台百炼")])
+@pytest.mark.parametrize(
+    ("encoding", "label"), [("cp1252", "Descrição do serviço"), ("cp1252", "Büro"), ("gbk", "大模型服务平台百炼")]
+)
 def test_windows_encodings_are_read(encoding, label):
     assert read(f"day,model,cost\n2026-12-01,{label},1\n".encode(encoding))[0][1] == label
+
+
+@pytest.mark.parametrize("label", ["百炼\xa0é", "测试", "5\xa0€", "<meta charset=cp1252> é"])
+@pytest.mark.parametrize(("plain_rows", "rows"), [(0, 1), (0, 300), (20_000, 1)])
+def test_valid_utf_8_is_always_read_as_utf_8(label, plain_rows, rows):
+    content = "day,model,cost\n" + "2026-12-01,m,1\n" * plain_rows + f"2026-12-01,{label},1\n" * rows
+    assert read(content)[-1][1] == label.replace("\xa0", " ")
+
+
+@pytest.mark.parametrize("inside", [1, 2])
+def test_a_character_that_the_sample_cuts_in_two_is_still_utf_8(inside):
+    start = "day,model,cost".ljust(100) + "\n2026-12-01,m,1" * 17_000 + "\n2026-12-01,"
+    assert read(start.ljust(SAMPLE_BYTES - inside) + "测,1\n")[-1][1] == "测"
 
 
 def test_a_row_far_below_settles_the_order_of_day_and_month():
