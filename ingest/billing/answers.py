@@ -78,8 +78,8 @@ class ReconciliationAnswer(Struct):
     causes: list[CauseAmount]
     estimated: bool
     unknown_days: list[date]
-    unknown_metered: Decimal
-    stated: Decimal
+    unknown_metered: Decimal | None
+    stated: Decimal | None
     matched_requests: int
     implied_prices: list[ImpliedPrice]
     bills: list[int]
@@ -107,6 +107,7 @@ class ReconciliationAnswer(Struct):
                 for row in result.rows
             ],
             **({} if result.is_known else dict.fromkeys(("billed", "metered", "difference"))),
+            **(dict.fromkeys(("unknown_metered", "stated")) if result.lacks_rate else {}),
         }
         return cls(
             **{name: getattr(result, name) for name in cls.__struct_fields__ if name not in worked_out}, **worked_out

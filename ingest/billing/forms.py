@@ -52,6 +52,13 @@ class BillOptions(forms.Form):
     time_zone = forms.CharField(
         max_length=64, required=False, help_text="Where the plain layout's days begin, if not in UTC: Asia/Shanghai."
     )
+    exported_at = forms.DateTimeField(
+        required=False, help_text="When the file was downloaded. A day that had not ended by then stays unknown."
+    )
+
+    def clean_exported_at(self) -> str:
+        moment = self.cleaned_data["exported_at"]
+        return moment.isoformat() if moment else ""
 
     def clean_provider(self) -> str:
         return provider_name(self.cleaned_data["provider"])

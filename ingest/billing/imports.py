@@ -82,13 +82,10 @@ def import_bill(
 
 def _same_as(bill: Bill) -> Bill | None:
     """An upload of the same file that nothing stated now contradicts."""
-    for earlier in Bill.objects.filter(
-        digest=bill.digest, account=bill.account, state__in=[State.IMPORTED, State.READING]
-    ):
-        if (
-            bill.stated.items()
-            <= ({"provider": earlier.provider, "currency": earlier.currency} | earlier.stated).items()
-        ):
+    stated = {(name, value) for name, value in bill.stated.items() if name != "exported_at"}  # A copy is newer.
+    uploads = Bill.objects.filter(digest=bill.digest, account=bill.account, state__in=[State.IMPORTED, State.READING])
+    for earlier in uploads:
+        if stated.issubset(({"provider": earlier.provider, "currency": earlier.currency} | earlier.stated).items()):
             return earlier
     return None
 

@@ -9,6 +9,7 @@ from django.db.models import Q, QuerySet
 
 from ingest.billing.models import Bill, BillLine, Coverage, Grain, State
 from ingest.billing.periods import DAY, days_between, month_of
+from ingest.billing.readers.lines import Kind
 
 
 @dataclass
@@ -75,7 +76,7 @@ class Replacement:
     """What importing a bill would take the place of."""
 
     bills: list[Bill]
-    dropped: list[str]  # Workspaces and keys that those bills have in the period, and this one lacks.
+    dropped: list[str]  # Workspaces, keys or any usage that those bills have in the period, and this one lacks.
     twin: Bill | None  # The same file, imported for another account.
 
     @property
@@ -87,7 +88,7 @@ class Replacement:
         names = ", ".join(self.dropped[:5]) + (f" and {len(self.dropped) - 5} more" if self.dropped[5:] else "")
         return (
             f"This file would replace {', '.join(map(str, self.bills))} but lacks its {names}. "
-            "If it is another organisation's export, import it under an account name of its own."
+            "If it is another organisation's export or an addition, import it under an account name of its own."
         )
 
 
@@ -102,6 +103,9 @@ def replacement_by(bill: Bill) -> Replacement:
     for label in ("workspace", "key"):
         before = set(lines_of(replaced).exclude(amount=0).values_list(f"item__{label}", flat=True).distinct())
         dropped += [f"{label} {name}" for name in sorted(before - {"", *bill.items.values_list(label, flat=True)})]
+    usage = (Kind.TOKENS, Kind.UNKNOWN)
+    if not bill.items.filter(kind__in=usage).exists() and lines_of(replaced).filter(item__kind__in=usage).exists():
+        dropped.append("usage")  # A credit note on its own would wipe out its day.
     twin = Bill.objects.filter(state=State.IMPORTED, digest=bill.digest, provider=bill.provider)
     bills = list(dict.fromkeys(claim.coverage.bill for claim in replaced))
     return Replacement(bills, dropped, twin.exclude(account=bill.account).first())

@@ -80,7 +80,8 @@ class Tally:
         ends = extent.ends.astimezone(zone) if extent.ends else None
         start = extent.first.date()
         end = max(extent.last, ends - timedelta(seconds=1) if ends else extent.last).date() + DAY
-        settled_start, settled_end = start, min(end, (bill.uploaded_at - export.delay).astimezone(zone).date())
+        final_until = bill.data_until(extent.first) - export.delay
+        settled_start, settled_end = start, min(end, final_until.astimezone(zone).date())
         if ends and not export.is_cloud:  # These exports list idle periods too, so a missing hour is not in the file.
             settled_start += DAY * (extent.first.time() != time())
             settled_end = min(settled_end, ends.date())

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from datetime import datetime
 
 from django.db import models
 
@@ -46,6 +47,12 @@ class Bill(models.Model):
 
     def __str__(self) -> str:
         return f"bill {self.pk} ({self.file_name})"
+
+    def data_until(self, first_row: datetime) -> datetime:
+        """The latest time that the file can know of. A file dated before its rows has lost its date in an archive."""
+        given = self.stated.get("exported_at")
+        exported_at = datetime.fromisoformat(given) if given else self.uploaded_at
+        return exported_at if first_row <= exported_at < self.uploaded_at else self.uploaded_at
 
     def content(self) -> Iterator[bytes]:
         """The file as it was uploaded, fetched one chunk at a time."""

@@ -44,7 +44,7 @@ class Bridge:
     def build(self) -> Reconciliation:
         days = self.days
         starts, ends = days.edges[SHIFT_DAYS], days.edges[-1 - SHIFT_DAYS]
-        pending = is_pending(starts, ends)
+        pending = is_pending(*days.span_that_matters)
         lines = self._compare()
         compared = {slot for slot in days.compared if slot.day not in self.missing_rates and days.is_asked(slot.day)}
         entries = [each for each in self.entries if Slot(each.day, each.account) in compared]
@@ -55,6 +55,7 @@ class Bridge:
         charges = [charge for slot in compared for charge in self.sheets[slot].charges]
         unbilled = self.unbilled.cells.values()
         unconverted = sum((each.metered for each in self.entries if each.day in self.missing_rates), ZERO)
+        missing_rates = {day: currency for day, currency in self.missing_rates.items() if days.is_asked(day)}
         result = Reconciliation(
             provider=days.provider,
             start=days.start,
@@ -71,11 +72,11 @@ class Bridge:
             unknown_days=[day for day in asked if days.period_of(day) not in periods],
             unknown_metered=exact(sum((cell.metered for cell in unbilled), unconverted)),
             stated=exact(sum((cell.metered for cell in unbilled if cell.stated), ZERO)),
+            lacks_rate=bool(missing_rates),
             cache_storage=exact(sum((charge.amount for charge in charges if charge.kind == Kind.STORAGE), ZERO)),
             matched_requests=self.matched_requests,
             notes=[],
         )
-        missing_rates = {day: currency for day, currency in self.missing_rates.items() if days.is_asked(day)}
         result.notes = list(notes_on(result, days, [line for line in lines if days.is_asked(line.day)], missing_rates))
         return result
 

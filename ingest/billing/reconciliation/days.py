@@ -1,7 +1,7 @@
 """Which days and accounts the bills in force let us compare."""
 
 from collections import defaultdict
-from datetime import UTC, date, tzinfo
+from datetime import UTC, date, datetime, tzinfo
 from typing import NamedTuple
 
 from ingest.billing.in_force import Claim, claims_in
@@ -54,6 +54,13 @@ class BilledDays:
 
     def is_asked(self, day: date) -> bool:
         return self.start <= day < self.end
+
+    @property
+    def span_that_matters(self) -> tuple[datetime, datetime]:
+        """The asked days, and compared days beside them, whose events can turn a gap into a shift."""
+        compared = {slot.day for slot in self.compared}
+        positions = [position for position, day in enumerate(self.days) if self.is_asked(day) or day in compared]
+        return self.edges[positions[0]], self.edges[positions[-1] + 1]
 
     @property
     def bills_used(self) -> list[Bill]:

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple, TypeVar
 
 from django.core.cache import cache
 from django.db import connection
+from django.db.models import Max
 from msgspec.structs import astuple
 from xxhash import xxh3_128_hexdigest
 
 from ingest.billing.in_force import Claim, lines_of
 from ingest.billing.reconciliation.days import BilledDays
 from ingest.formats.tokens import METERS, Tokens
+from ingest.prices.models import PriceChange
 from ingest.rollups import calendar
 from ingest.rollups.calendar import Interval
 from ingest.rollups.selection import Selection
@@ -81,8 +83,12 @@ ITEM_LABELS = ", ".join(f"item.{label}" for label in Billed._fields[1:10])
 
 
 def remembered(inputs: object, work: Callable[[], T]) -> T:
-    """The key is made of everything that the result depends on, so a remembered result is never stale."""
-    return cache.get_or_set(xxh3_128_hexdigest(repr(inputs).encode()), work, REMEMBERED_SECONDS)  # type: ignore[return-value]
+    """The key is made of everything that the result depends on, so a remembered result is never stale.
+
+    A price may change between reading the inputs and the work. Taking it back must not bring that key back.
+    """
+    key = repr((inputs, PriceChange.objects.aggregate(Max("applied_at"))))
+    return cache.get_or_set(xxh3_128_hexdigest(key.encode()), work, REMEMBERED_SECONDS)  # type: ignore[return-value]
 
 
 def identity_of(claims: Sequence[Claim]) -> object:

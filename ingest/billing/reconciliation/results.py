@@ -133,6 +133,7 @@ class Reconciliation:
     unknown_days: list[date]  # No bill covers them, or they are still open.
     unknown_metered: Decimal  # The metered cost that no bill speaks for.
     stated: Decimal  # The part of that which the provider stated in its responses.
+    lacks_rate: bool  # Some days are unknown for want of an exchange rate, so those two may be too small.
     cache_storage: Decimal
     matched_requests: int
     notes: list[str]

@@ -1,7 +1,8 @@
 import gzip
 import io
+import os
 import zipfile
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 
 import pytest
@@ -58,6 +59,27 @@ def test_dropping_a_workspace_needs_confirming_and_another_account_is_added(ledg
     upload(ledger, costs({1: 7}, "Sales"), replace="true")
     upload(ledger, costs({1: 100}, "Legal"), account="subsidiary")
     assert billed(ledger) == {1: 107}
+
+
+def test_a_credit_note_does_not_wipe_out_its_day_unasked(ledger):
+    upload(ledger, costs({1: 10}, ""))
+    note = "day,provider,cost,currency,kind\n2026-12-01,anthropic,-2,USD,credit\n"
+    assert "lacks its usage" in post_bill(ledger, note).json()["detail"]
+    upload(ledger, note, account="credit notes")
+    assert reconciliation(ledger)["billed"] == 8
+
+
+@pytest.mark.parametrize(
+    ("saved_at", "days"),
+    [("2026-12-02T14:00Z", {1: 10}), ("2026-12-03T00:00Z", {1: 10, 2: 4}), ("1980-01-01T00:00Z", {1: 10, 2: 4})],
+)
+def test_a_day_that_had_not_ended_when_the_file_was_saved_is_unknown(ledger, tmp_path, saved_at, days):
+    path = tmp_path / "costs.csv"
+    path.write_text(costs({1: 10, 2: 4}))
+    os.utime(path, (0, datetime.fromisoformat(saved_at).timestamp()))
+    call_command("bill", "import", path)
+    assert billed(ledger) == days
+    assert post_bill(ledger, path.read_bytes(), exported_at="2026-12-20T09:00Z").status_code == 200
 
 
 def test_lists_of_requests_that_overlap_count_each_request_once(ledger):

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from ingest.billing.mappings import set_mapping
 from ingest.billing.models import AccountMapping, LineMapping
-from ingest.billing.reconciliation import reconcile
+from ingest.billing.reconciliation import queries, reconcile
 from ingest.prices.models import ExchangeRate
 from tests.support.bills import as_csv, reconciliation, upload
 from tests.support.ledger import event
@@ -47,6 +47,49 @@ def test_days_without_a_settled_bill_are_unknown_and_no_difference(ledger):
 
     assert "still open" in upload(ledger, as_csv(cost("0.10", usage_date_utc=today)))["notes"][0]
     assert reconciliation(ledger, start=today, end="")["billed"] is None
+
+
+def test_a_last_day_that_may_be_cut_short_is_pointed_out_until_the_export_is_dated(ledger):
+    ledger.send([call(1), call(2, "08:00"), call(2, "20:00")])
+    upload(ledger, as_csv(cost(CALL, 1), cost(CALL, 2)))
+    assert any("ends on 2026-12-02 with less" in note for note in reconciliation(ledger)["notes"])
+
+    upload(ledger, as_csv(cost(CALL, 2), cost(CALL, 1)), exported_at="2026-12-02T14:00:00Z")
+    answer = reconciliation(ledger, end="2026-12-03")
+    assert (answer["difference"], answer["unknown_days"], answer["notes"]) == (0, ["2026-12-02"], [])
+
+
+def test_a_cost_that_cannot_be_converted_is_unknown_and_not_zero(ledger):
+    ledger.send([call()])
+    upload(ledger, as_csv(plain("10.5", currency="CNY")))
+    assert reconciliation(ledger)["unknown_metered"] is None
+
+
+def test_events_beside_the_range_that_may_explain_a_shift_make_it_pending(ledger):
+    upload(ledger, as_csv(used(100_000, 1), used(0, 2)))
+    ledger.roll_up()
+    ledger.send([call(2, "00:01")])
+    assert ledger.get("reconciliation", provider="anthropic", to="2026-12-02").json()["pending"]
+
+
+def test_a_price_changed_during_a_reconciliation_and_taken_back_leaves_no_stale_figure(ledger, monkeypatch):
+    def set_price(output):
+        ledger.add_price(output=output)
+        ledger.roll_up()
+
+    def interrupted(provider, edges, grain, read=queries._rollup_rows):
+        if grain == "hour":
+            set_price(20)
+        return read(provider, edges, grain)
+
+    ledger.send([call()])
+    set_price(10)
+    upload(ledger, as_csv(plain(1)), time_zone="Asia/Shanghai")
+    with monkeypatch.context() as patch:
+        patch.setattr(queries, "_rollup_rows", interrupted)
+        assert reconciliation(ledger)["metered"] == 2
+    set_price(10)
+    assert reconciliation(ledger)["metered"] == 1
 
 
 def test_a_token_export_is_valued_at_our_prices_and_then_sharpens_the_cost_export(ledger):

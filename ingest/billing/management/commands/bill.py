@@ -1,3 +1,4 @@
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,8 @@ class Command(BaseCommand):
                 path.open("rb") as file,
                 Progress(console=console, transient=True, disable=not console.is_terminal) as bar,
             ):
+                saved_at = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+                options["exported_at"] = options["exported_at"] or saved_at.isoformat()
                 task = bar.add_task("Reading", total=1)
                 bill = imports.import_bill(
                     file, path.name, ACTOR, on_progress=lambda share: bar.update(task, completed=share), **options

@@ -1,4 +1,5 @@
 import gzip
+import os
 
 from playwright.sync_api import expect
 
@@ -16,9 +17,11 @@ def test_a_large_bill_is_read_by_the_worker_previewed_imported_and_its_rate_offe
     row = f"2026-12-01,bigco,big-1,1000,0.008,USD,{'.' * (limits.BILL_INLINE_BYTES // 1000)}\n"
     path = tmp_path / "bigco.csv.gz"
     path.write_bytes(gzip.compress(f"day,provider,model,output_tokens,cost,currency,remark\n{row * 1500}".encode()))
+    os.utime(path, (0, 1_796_288_400))
 
     page.goto(f"{live.url}/bills/")
     page.get_by_label("File", exact=True).set_input_files(path)
+    expect(page.locator("[name=exported_at]")).to_have_value("2026-12-03T09:00:00.000Z")
     page.get_by_role("button", name="Preview").click()
     expect(page.locator(".stats")).to_contain_text("$12.00", timeout=30_000)
     page.get_by_role("button", name="Import").click()
