@@ -155,12 +155,16 @@ class Bridge:
         months = {match.billed.day.replace(day=1) for match in matches}
         split = by(lambda line: line.has_id and line.basis == Basis.COST and line.day.replace(day=1) in months, lines)
         for match in matches:
-            if self._slot_of(match.billed) in self.days.compared:
+            if self._touches_a_compared_day(match):
                 logged[match.logged] = logged[match.logged].without(match.usage)
                 with self._converting(match.billed.day):
                     self._explain_match(match)
         self._explain_unmatched(split[True], matches)
         return split[False]
+
+    def _touches_a_compared_day(self, match: Match) -> bool:
+        billed, logged = self._slot_of(match.billed), self.days.logged_slot(match.logged.day, match.logged.account)
+        return billed in self.days.compared or (logged in self.days.compared and logged.day != billed.day)
 
     def _explain_match(self, match: Match) -> None:
         days, (line, logged, usage, tokens_agree) = self.days, match

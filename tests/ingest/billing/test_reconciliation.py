@@ -249,6 +249,14 @@ def test_stated_charges_are_checked_request_by_request(ledger):
     assert "billed_not_logged" not in reconciliation(ledger, "openrouter")["causes"]
 
 
+def test_a_request_billed_on_the_next_day_is_a_shift_while_that_day_is_still_open(ledger):
+    ledger.send([call(id="a"), call(time="23:59", id="b")])
+    bill = as_csv(plain(CALL, 1, request_id="a"), plain(CALL, 2, request_id="b"))
+    upload(ledger, bill, exported_at="2026-12-02T09:00Z")
+    answer = reconciliation(ledger)
+    assert (answer["metered"], answer["causes"]) == (2 * CALL, {"day_boundary": -CALL})
+
+
 def test_ids_that_never_match_fall_back_to_days(ledger):
     ledger.send([routed("ours", "0.2")])
     upload(ledger, activity(theirs="0.2"))
