@@ -21,6 +21,7 @@ from ingest.billing.reconciliation.results import Cause, Entry, Reconciliation, 
 from ingest.billing.reconciliation.sheets import Sheet
 from ingest.prices.rates import ZERO
 from ingest.rollups.freshness import is_pending
+from ingest.usage.models import FrozenMonth
 
 
 def reconcile(provider: str, start: date, end: date, currency: str = "") -> Reconciliation:
@@ -150,8 +151,13 @@ class Bridge:
 
     def _settle_by_id(self, lines: list[Billed], logged: dict[Logged, Usage]) -> list[Billed]:
         """Take the requests that are on the bill out of `logged`. Returns the lines that are left to compare by day."""
-        matches = [each for each in match_requests(self.days, logged) if each.logged in logged]
-        # Where no id matches, the two sides use different ids, or that month's events are no longer kept.
+        # A month is compared by day once retention has dropped its events, or if the two sides use different ids.
+        dropped = set(FrozenMonth.objects.exclude(dropped_at=None).values_list("month", flat=True))
+        matches = [
+            match
+            for match in match_requests(self.days, logged)
+            if match.logged in logged and match.billed.day.replace(day=1) not in dropped
+        ]
         months = {match.billed.day.replace(day=1) for match in matches}
         split = by(lambda line: line.has_id and line.basis == Basis.COST and line.day.replace(day=1) in months, lines)
         for match in matches:

@@ -54,3 +54,17 @@ def test_dropping_events_that_were_matched_by_id_moves_no_charge(ledger, setting
     upload_bill("2026-10-10,claude-sonnet-4-5,1,")
     assert not Event.objects.exists()
     assert Books().statement(OCTOBER).adjustments == []
+
+
+def test_a_match_that_outlives_retention_at_the_months_edge_does_not_unmatch_the_rest(ledger, settings, monkeypatch):
+    monkeypatch.setattr(freezing, "GRACE", timedelta())
+    ledger.send([call("08-31", id="edge") | {"timestamp": "2026-08-31T23:59:59Z"}, call("09-10", id="inside")])
+    rows = "2026-09-01,edge,claude-sonnet-4-5,0.06,USD\n2026-09-10,inside,claude-sonnet-4-5,0.06,USD\n"
+    import_bill(BytesIO(f"day,id,model,cost,currency\n{rows}".encode()), "requests.csv", "test", provider="anthropic")
+    ledger.roll_up()
+    close_month(SEPTEMBER, "controller")
+    settings.RETENTION_DAYS = 30
+    apply_retention()
+    cache.clear()
+    answer = ledger.get("reconciliation", provider="anthropic", **{"from": "2026-09-01", "to": "2026-10-01"}).json()
+    assert "logged_not_billed" not in {each["cause"] for each in answer["causes"]}
