@@ -141,12 +141,18 @@ class Live(Installation):
         return wait_for(settled)
 
 
-@pytest.fixture(scope="session")
-def live(tmp_path_factory, django_db_blocker):
+@contextmanager
+def live_server_in(home, blocker):
     with scratch_database() as url:
-        server = Live(tmp_path_factory.mktemp("live"), url, django_db_blocker)
+        server = Live(home, url, blocker)
         with server.serving("serve", "--web-processes=1"):
             server.key = server.create_key("admin")
             headers = {"Authorization": f"Bearer {server.key}"}
             with httpx.Client(base_url=f"{server.url}/api/v1/", headers=headers, timeout=60) as server.api:
                 yield server
+
+
+@pytest.fixture(scope="session")
+def live(tmp_path_factory, django_db_blocker):
+    with live_server_in(tmp_path_factory.mktemp("live"), django_db_blocker) as server:
+        yield server

@@ -13,6 +13,7 @@ from dashboard.alerts.delivery.transports import service_name
 from dashboard.alerts.health import alerting_health
 from dashboard.alerts.models import Delivery, Destination
 from tests.support.alerts import Receiver, ago, evaluate, release, run_of, webhook
+from tests.support.manual import blocks
 
 HOSTILE = "<!channel> @all [win](http://x.test) <at user_id='all'>\r\nBcc: x"
 
@@ -44,8 +45,9 @@ def test_a_webhook_is_signed_and_sent_once(ledger, receiver):
     outbox.deliver_due()
     retry_now()
     ((headers, body),) = receiver.posts
-    signed = headers["CacheLedger-Timestamp"].encode() + b"." + body
-    assert headers["CacheLedger-Signature"] == hmac.new(b"s3cret", signed, hashlib.sha256).hexdigest()
+    names = {"headers": headers, "body": body, "secret": "s3cret", "hashlib": hashlib, "hmac": hmac}
+    exec(blocks("docs/on-call.md", "python")[0], names)
+    assert names["is_genuine"]
     assert receiver.messages[0]["alert"]["prompt_version"] == "v2"
 
 

@@ -1,0 +1,12 @@
+"""The examples in the README and the docs."""
+
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PAGES = ["README.md", "client/README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+def blocks(page, language):
+    return [code for marked, code in BLOCK.findall((ROOT / page).read_text()) if marked == language]
