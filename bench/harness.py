@@ -144,10 +144,10 @@ CAUGHT_UP = """
 
 
 @contextmanager
-def serving():
+def serving(*options):
     """`cacheledger serve` with its defaults: embedded PostgreSQL with fsync on, and every job running."""
     server = Server(home)
-    with server.serving():
+    with server.serving("serve", *options):
         server.sign_in()
         try:
             yield server

@@ -49,6 +49,8 @@ def handle_exception(error: Exception, context: dict[str, Any]) -> Response | No
     if isinstance(error, OperationalError | InterfaceError):
         detail = "The database is unavailable. Send the request again; repeats are counted once."
         return Response({"detail": detail}, status=503, headers={"Retry-After": str(RETRY_AFTER_SECONDS)})
+    if isinstance(error, RecursionError):  # Django REST framework's JSON parser lets it through.
+        error = exceptions.ParseError("JSON is nested too deeply.")
     from rest_framework.views import exception_handler  # That module loads this one, through the settings.
 
     return exception_handler(error, context)

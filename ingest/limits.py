@@ -8,6 +8,8 @@ MIB = 1024 * 1024
 BODY_BYTES = 32 * MIB  # Before and after decompression.
 BATCH_EVENTS = 50_000  # One transaction; about a second of work.
 BODY_VALUES = 3_000_000  # Counted by commas. It bounds the memory that decoding a body of tiny values takes.
+PROTOBUF_FIELDS = 2_000_000  # Likewise; about 30,000 spans, where a collector sends 8,192 at a time.
+FORM_BYTES = 5 * MIB // 2  # Any other body: a form, a price, a release. Files in it do not count.
 
 USAGE_UPLOAD_BYTES = 64 * MIB  # Imported within the request, since storing the file would store the prompts in it.
 

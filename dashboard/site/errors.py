@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 
 from dashboard.site.middleware import is_from_program
+from ingest import limits
 from ingest.api import RETRY_AFTER_SECONDS
 
 
@@ -23,7 +24,9 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
         detail = "CacheLedger does not know this host name. Set CACHELEDGER_BASE_URL to the address that people use."
         return error(request, 400, "Unknown host name", detail)
     if isinstance(exception, RequestDataTooBig):
-        return error(request, 413, "Too large", str(exception))
+        is_djangos = "DATA_UPLOAD_MAX_MEMORY_SIZE" in str(exception)
+        detail = f"The body is over {limits.FORM_BYTES / limits.MIB} MiB." if is_djangos else str(exception)
+        return error(request, 413, "Too large", detail)
     return error(request, 400, "Bad request", "The request could not be understood.")
 
 

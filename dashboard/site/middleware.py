@@ -19,6 +19,10 @@ def is_from_program(request: HttpRequest) -> bool:
     return request.path_info.startswith(PROGRAM_PATHS)
 
 
+def declared_size(request: HttpRequest) -> int:
+    return int(request.META.get("CONTENT_LENGTH") or 0)
+
+
 class ApiLane(BaseHandler):
     """Sends calls from programs straight to their views.
 
@@ -31,6 +35,9 @@ class ApiLane(BaseHandler):
         self.pages = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        # The largest file, and the form around it. It would be written to disk before its view saw its size.
+        if request.content_type == "multipart/form-data" and declared_size(request) > limits.BILL_BYTES + limits.MIB:
+            raise RequestDataTooBig(f"An upload may have at most {limits.BILL_BYTES // limits.MIB:,} MiB.")
         if not is_from_program(request):
             return self.pages(request)
         response = self._get_response(request)  # type: ignore[attr-defined]
@@ -53,12 +60,8 @@ def bounded_uploads(get_response: Handler) -> Handler:
     """The CSRF check writes an upload to disk before any view can refuse it, so its size is checked first."""
 
     def check_size(request: HttpRequest) -> HttpResponseBase:
-        size = int(request.META.get("CONTENT_LENGTH") or 0)
-        if size > settings.DATA_UPLOAD_MAX_MEMORY_SIZE:
-            if not has_role(request.user, Role.VIEWER):
-                raise RequestDataTooBig("Sign in before uploading a file.")
-            if size > limits.BILL_BYTES + limits.MIB:  # The largest file, and the form around it.
-                raise RequestDataTooBig(f"An upload may have at most {limits.BILL_BYTES // limits.MIB:,} MiB.")
+        if declared_size(request) > limits.FORM_BYTES and not has_role(request.user, Role.VIEWER):
+            raise RequestDataTooBig("Sign in before uploading a file.")
         return get_response(request)
 
     return check_size

@@ -8,6 +8,7 @@ from dashboard.site import environment as env
 from dashboard.site.embedded.postgres import Postgres
 from dashboard.site.embedded.valkey import Valkey
 from dashboard.site.home import Home
+from ingest import limits
 
 BASE_DIR = Path(__file__).resolve().parents[2]
 # A wheel carries the templates and static files inside this package.
@@ -45,6 +46,8 @@ CONTENT_SECURITY_POLICY = (
     "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'none'; form-action 'self'; "
     "frame-ancestors 'none'"
 )
+
+DATA_UPLOAD_MAX_MEMORY_SIZE = limits.FORM_BYTES
 
 # Browsers share cookies between ports, so the demo and other local programs need names apart.
 SESSION_COOKIE_NAME = "cacheledger_demo_session" if DEMO else "cacheledger_session"

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import IO, Any, TypeVar
 
 from django import forms
@@ -32,10 +33,12 @@ def _valid_rows(file: IO[bytes], form_class: type[Form], required: list[str], li
     # Numbers under a misspelt optional column would be dropped in silence, and the rate derived from the others.
     known = {"", *map(column_key, fields)}
     unknown = [name for name in table.header if column_key(name) not in known and len(required) < len(fields)]
-    count = 0
-    for count, row in enumerate(table, start=1):
-        if count > limit:
-            raise TableError(f"The file has more than {limit:,} rows. Split it.")
+    rows = list(islice(table, limit + 1))
+    if not rows:
+        raise TableError("The file has a header but no rows.")
+    if len(rows) > limit:
+        raise TableError(f"The file has more than {limit:,} rows. Split it.")
+    for row in rows:
         for name in unknown:
             if NUMBER.fullmatch(row.text(name)):
                 raise TableError(f"The column {name} is not known. Remove it, or name it one of {', '.join(fields)}.")
@@ -43,8 +46,6 @@ def _valid_rows(file: IO[bytes], form_class: type[Form], required: list[str], li
         for name, problems in form.errors.items():
             raise row.error(f"{name}: {problems[0]}" if name in fields else str(problems[0]))
         yield form
-    if not count:
-        raise TableError("The file has a header but no rows.")
 
 
 def _cell(row: Row, name: str, field: forms.Field) -> Any:

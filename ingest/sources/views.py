@@ -13,7 +13,6 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from ingest import limits
 from ingest.api import TooLarge
 from ingest.openapi import schema_of
 from ingest.sources import litellm
@@ -86,8 +85,6 @@ class TracesView(ForeignIntake):
         if media_type not in (wire.PROTOBUF, wire.JSON):
             raise exceptions.UnsupportedMediaType(media_type, f"Content-Type must be {wire.PROTOBUF} or {wire.JSON}.")
         events = events_in(wire.read_spans(read_body(request), media_type, is_wanted))
-        if len(events) > limits.BATCH_EVENTS:
-            raise TooLarge(f"The request has over {limits.BATCH_EVENTS:,} inference spans. Send smaller batches.")
         answer = ExportTraceServiceResponse()
         if rejected := self.take_in(events).rejected:
             answer.partial_success.rejected_spans = len(rejected)

@@ -6,6 +6,7 @@ import zlib
 from codecs import BOM_UTF8
 from collections.abc import Sequence
 from io import BytesIO
+from itertools import islice
 
 import msgspec
 from rest_framework.exceptions import ParseError, UnsupportedMediaType
@@ -44,11 +45,15 @@ def _check_size(size: int) -> None:
         raise TooLarge(f"The body is over {limits.BODY_BYTES // limits.MIB} MiB, the limit before and after gzip.")
 
 
+def check_json_values(body: bytes) -> None:
+    if len(body) > limits.BODY_VALUES and sum(map(body.count, b",\n\r")) > limits.BODY_VALUES:
+        raise TooLarge(f"The body holds over {limits.BODY_VALUES:,} JSON values. Send smaller batches.")
+
+
 def split_events(body: bytes) -> Sequence[JsonText]:
     """Split one event, a JSON array or NDJSON without decoding the events, so that each can fail on its own."""
     body = without_lone_surrogates(body.removeprefix(BOM_UTF8).strip())
-    if len(body) > limits.BODY_VALUES and body.count(b",") + body.count(b"\n") > limits.BODY_VALUES:
-        raise TooLarge(f"The body holds over {limits.BODY_VALUES:,} JSON values. Send smaller batches.")
+    check_json_values(body)
     events = _split_array(body) if body.startswith(b"[") else _split_lines(body)
     if not events:
         raise ParseError("The body holds no events.")
@@ -70,7 +75,8 @@ def _split_lines(body: bytes) -> Sequence[JsonText]:
     try:
         return [_whole(body)]
     except (msgspec.DecodeError, RecursionError):
-        return [line for line in body.splitlines() if line.strip()]
+        lines = map(bytes.strip, BytesIO(body.replace(b"\r", b"\n")))
+        return list(islice(filter(None, lines), limits.BATCH_EVENTS + 1))
 
 
 def without_lone_surrogates(text: JsonText) -> bytes:

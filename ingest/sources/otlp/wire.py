@@ -11,11 +11,15 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 from rest_framework.exceptions import ParseError
 
+from ingest import limits
+from ingest.api import TooLarge
 from ingest.sources.records import Record, as_number
-from ingest.usage.bodies import without_lone_surrogates
+from ingest.usage.bodies import check_json_values, without_lone_surrogates
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
 SCALARS = ("string_value", "int_value", "double_value", "bool_value")
+# The bytes that open a resource, scope, span, attribute, event or link. Each takes far more memory once parsed.
+FIELD_TAGS = b"\x0a\x12\x1a\x4a\x5a\x6a"
 
 
 class Span(NamedTuple):
@@ -37,6 +41,10 @@ def read_spans(body: bytes, media_type: str, is_wanted: Callable[[str], bool]) -
         request, scalar, spell = _parse_protobuf(body), _protobuf_scalar, bytes.hex
     else:
         request, scalar, spell = _parse_json(body), _json_scalar, str.lower
+
+    sizes = (len(scope.spans) for group in request.resource_spans for scope in group.scope_spans)
+    if sum(sizes) > limits.BATCH_EVENTS:
+        raise TooLarge(f"The request has over {limits.BATCH_EVENTS:,} spans. Send smaller batches.")
 
     def attributes(owner: Any) -> Record:
         return {key: scalar(pair.value) for pair in owner.attributes if is_wanted(key := pair.key)}
@@ -64,6 +72,8 @@ def encode(message: Message, media_type: str) -> bytes:
 
 
 def _parse_protobuf(body: bytes) -> ExportTraceServiceRequest:
+    if len(body) > limits.PROTOBUF_FIELDS and sum(map(body.count, FIELD_TAGS)) > limits.PROTOBUF_FIELDS:
+        raise TooLarge(f"The body holds over {limits.PROTOBUF_FIELDS:,} protobuf fields. Send smaller batches.")
     try:
         return ExportTraceServiceRequest.FromString(body)
     except DecodeError as error:
@@ -128,13 +138,16 @@ _decode_json = msgspec.json.Decoder(JsonRequest, strict=False).decode
 
 
 def _parse_json(body: bytes) -> JsonRequest:
+    check_json_values(body)
     try:
         try:
             return _decode_json(body)
         except msgspec.DecodeError:
             return _decode_json(without_lone_surrogates(body))  # JavaScript cuts long attributes mid-character.
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+    except (msgspec.DecodeError, UnicodeError) as error:
         raise ParseError(f"The body is not an OTLP trace request in JSON: {error}") from error
+    except RecursionError as error:
+        raise ParseError("JSON is nested too deeply.") from error
 
 
 def _json_scalar(value: JsonValue) -> Any:
