@@ -8,6 +8,7 @@ import io
 import json
 import os
 import shutil
+import tempfile
 import zipfile
 import zlib
 from pathlib import Path
@@ -60,9 +61,10 @@ def column_list(columns: list[str]) -> str:
 
 def back_up(path: Path) -> None:
     """The file holds the hashing key and destinations' secrets, so only its owner may read it."""
-    draft = path.with_name(f"{path.name}.partial")
+    descriptor, name = tempfile.mkstemp(".partial", f"{path.name}.", path.parent)  # Two backups may run at once.
+    draft = Path(name)
     try:
-        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with os.fdopen(descriptor, "wb") as file:
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
                 write_snapshot(archive)
             file.flush()

@@ -38,6 +38,7 @@ class FirstAdminForm(ShortHelp, auth_forms.UserCreationForm):
     class Meta:
         model = User
         fields = ["username"]
+        widgets = {"username": forms.TextInput(attrs={"autocomplete": "username"})}
 
 
 class ChoosePasswordForm(ShortHelp, auth_forms.SetPasswordForm):

@@ -8,7 +8,7 @@ from django.contrib.auth import views as auth_views
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.messages.views import SuccessMessageMixin
 from django.core.exceptions import NON_FIELD_ERRORS
-from django.db import connection, transaction
+from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
@@ -16,6 +16,7 @@ from dashboard.site.access import Role
 from dashboard.site.accounts import forms, links
 from dashboard.site.accounts.users import add_user
 from dashboard.site.models import User
+from ingest.locks import lock
 
 
 class SignIn(auth_views.LoginView):
@@ -57,8 +58,7 @@ def link_expired(request: HttpRequest) -> HttpResponse:
 @login_not_required
 @transaction.atomic
 def first_admin(request: HttpRequest, token: str) -> HttpResponse:
-    with connection.cursor() as cursor:  # Two visitors with the same link must not both become admins.
-        cursor.execute("SELECT pg_advisory_xact_lock(hashtext('first admin'))")
+    lock("first admin")  # Two visitors with the same link must not both become admins.
     if links.has_admin() or not links.is_signed_for("first-admin", token, settings.PASSWORD_RESET_TIMEOUT):
         return link_expired(request)
     form = forms.FirstAdminForm(request.POST or None, instance=User(role=Role.ADMIN))

@@ -33,7 +33,8 @@ class Address:
             family = socket.AF_INET6 if self.ip.version == 6 else socket.AF_INET
             socket.create_server((str(self.ip), self.port), family=family).close()
         except (OSError, OverflowError) as error:
-            raise SetupError(f"Cannot listen on {self.host}:{self.port} ({error}). See --host and --port.") from error
+            reason = str(error).partition(" (")[0]
+            raise SetupError(f"Cannot listen on {self.host}:{self.port}: {reason}. See --host and --port.") from error
         if not settings.GIVEN_BASE_URL:
             settings.BASE_URL = self.url
             settings.HOME.note_address(self.url)
