@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from statistics import fmean, mode
 
 from msgspec import Struct
 
@@ -10,6 +11,7 @@ from dashboard.alerts.evidence.threads import InferredThreads, Link, Thread
 from ingest.formats.cache_rules import cache_rules
 
 SESSIONS_RECUR = 0.1  # Under this share of returning sessions, a session id says nothing about the cache.
+SHARING_CALLS, SHARING_SESSIONS, MOSTLY_SHARED = 200, 20, 0.9
 MOSTLY_CACHEABLE = 0.95
 CROWDED_PREFIXES, CROWDED_SECONDS, FLOODED_SECONDS = 50, 150, 10
 
@@ -37,7 +39,10 @@ def find_trials(calls: Sequence[Call], version: str | None = None) -> list[Trial
     measured = [call for call in calls if call.size]
     before = [call for call in measured if call.version != version]
     shrunk = sum(map(_cacheable, before)) > MOSTLY_CACHEABLE * len(before)
-    return list(_follow([call for call in measured if _cacheable(call) or (shrunk and call.version == version)]))
+    eligible = [call for call in measured if _cacheable(call) or (shrunk and call.version == version)]
+    # A release breaks what comes after the older versions' calls, and a drop what comes after the earliest.
+    sound = before[-SHARING_CALLS:] if version and before else measured[:SHARING_CALLS]
+    return list(_follow(eligible, by_session=_sessions_recur(eligible) and not _sessions_share_prefix(sound)))
 
 
 def is_crowded(calls: Sequence[Call]) -> bool:
@@ -57,12 +62,19 @@ def _sessions_recur(calls: Sequence[Call]) -> bool:
     return sessions.total() - len(sessions) > SESSIONS_RECUR * sessions.total()
 
 
+def _sessions_share_prefix(calls: Sequence[Call]) -> bool:
+    """Whether many sessions read one prefix and nothing else, from their first request on. None is then cold."""
+    openers = list({call.session: call for call in reversed(calls)}.values())
+    if len(openers) < SHARING_SESSIONS or not (usual := mode(call.read for call in calls)):
+        return False
+    return all(fmean(call.read == usual for call in group) >= MOSTLY_SHARED for group in (calls, openers))
+
+
 def _cacheable(call: Call) -> bool:
     return call.read > 0 or call.size >= (cache_rules(call.place.provider, call.place.model).minimum or 0)
 
 
-def _follow(calls: Sequence[Call]) -> Iterator[Trial]:
-    by_session = _sessions_recur(calls)
+def _follow(calls: Sequence[Call], by_session: bool) -> Iterator[Trial]:
     named: defaultdict[tuple[Place, int], Thread] = defaultdict(Thread)
     inferred: defaultdict[tuple[Place, int | None], InferredThreads] = defaultdict(InferredThreads)
     for call in calls:

@@ -52,6 +52,25 @@ def test_a_hundred_conversations_may_all_start_cold(named):
     assert decision.test.healthy_at
 
 
+def visitors(version, start, read):
+    """Sessions that return only after the TTL."""
+    return [Call(start + 10 * n, version, US, 3_100, read, 3_000 - read, session=n % 50) for n in range(200)]
+
+
+def test_sessions_that_all_read_one_prefix_do_not_hide_its_loss():
+    old = visitors("v1", 0, 3_000)
+    assert judge(old + visitors("v2", 2_000, 0)[:30], "v2").reason == "cache"
+    assert judge(old + visitors("v2", 2_000, 3_000), "v2").test.healthy_at
+    assert find_drop(old + visitors("v1", 2_000, 0))
+
+
+def test_sessions_with_a_prefix_each_may_start_cold_even_if_the_lengths_are_equal():
+    def readers(version, start):
+        return [Call(start + n, version, US, 3_100, 3_000 * (n >= 40), session=n % 40) for n in range(200)]
+
+    assert judge(readers("v1", 0) + readers("v2", 200), "v2").regressed_at is None
+
+
 def test_each_tenant_may_warm_its_own_prefix():
     def tenants(version, start, extra):
         for n in range(400):
