@@ -11,8 +11,8 @@ def check(watch: Watch, requests: float) -> Iterator[Finding]:
         if release.revoked_at is None:
             if watch.open_alert(RULE.kind, version):
                 yield Recovery((version,), watch.now)
-        elif judgement.last_seen > max(release.revoked_at, watch.start):
-            calls = watch.traffic.last(RECENT_CALLS, max(release.revoked_at, watch.start), watch.now, [version])
+        elif judgement.last_seen >= (since := max(release.revoked_at, watch.start)):
+            calls = watch.traffic.last(RECENT_CALLS, since, watch.now, [version])
             if len(calls) >= requests:
                 yield Breach(
                     about=(version,),
