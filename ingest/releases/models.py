@@ -1,9 +1,12 @@
-from django.core.validators import URLValidator
+from datetime import UTC, datetime
+
+from django.core.validators import MaxValueValidator, MinValueValidator, URLValidator
 from django.db import models
 
 from ingest import limits
 
 WEB_LINK = URLValidator(schemes=["http", "https"])
+RELEASE_TIME = [MinValueValidator(limits.EARLIEST_EVENT), MaxValueValidator(datetime(2199, 1, 1, tzinfo=UTC))]
 
 
 class Release(models.Model):

@@ -1,7 +1,7 @@
 from rest_framework import serializers
 
 from ingest import limits
-from ingest.releases.models import Release
+from ingest.releases.models import RELEASE_TIME, Release
 
 
 class ReleaseSerializer(serializers.ModelSerializer):
@@ -22,7 +22,12 @@ class ReleaseSerializer(serializers.ModelSerializer):
             "revoked_because",
         ]
         extra_kwargs = {
-            "released_at": {"required": False, "allow_null": True, "help_text": "Default: now."},
+            "released_at": {
+                "required": False,
+                "allow_null": True,
+                "help_text": "Default: now.",
+                "validators": RELEASE_TIME,
+            },
             **{name: {"allow_null": True} for name in ("fingerprint", "reason", "approver", "url")},
         }
         validators: list[object] = []  # Registering a version again is allowed.

@@ -65,6 +65,12 @@ class Judgement(models.Model):
         return Verdict.WARMING if timezone.now() - self.first_seen < WARM_UP else Verdict.INSUFFICIENT_DATA
 
     @property
+    def roll_back_to(self) -> str | None:
+        """The previous version, unless it is revoked."""
+        allowed = Release.objects.filter(prompt=self.release.prompt, version=self.previous_version, revoked_at=None)
+        return allowed.values_list("version", flat=True).first()
+
+    @property
     def miss_rate(self) -> float | None:
         return ratio(self.misses, self.trials)
 
@@ -74,6 +80,8 @@ class Judgement(models.Model):
 
     @property
     def summary(self) -> str:
+        if self.judged_at is None:
+            return "Its requests have yet to be judged."
         if self.reason in ("errors", "quality"):
             change = "The error rate rose" if self.reason == "errors" else "Quality fell"
             return f"{change} by more than chance explains, whatever the release saves."

@@ -38,14 +38,13 @@ def check(watch: Watch, cost_per_hour: float) -> Iterator[Finding]:
         extra = comparison.extra_cost_per_hour
         if alert or judgement.reason != "cache" or is_costly(extra, cost_per_hour):
             cause = read_misses(comparison.new.selection).summary if judgement.reason == "cache" else ""
-            advice = f"Roll back to {judgement.previous_version}." if judgement.previous_version else ""
             yield Breach(
                 about=(version,),
                 at=judgement.last_seen,
                 decided_at=decided,
                 began_at=began,
                 title=f"{judgement.release} regressed",
-                summary=" ".join(filter(None, (judgement.summary, cause, advice))),
+                summary=" ".join(filter(None, (judgement.summary, cause, _advice(judgement)))),
                 link=judgement.get_absolute_url(),
                 prompt_version=version,
                 previous_version=judgement.previous_version or "",
@@ -60,6 +59,12 @@ def check(watch: Watch, cost_per_hour: float) -> Iterator[Finding]:
             judgement.recovered_at = judgement.last_seen
             judgement.save(update_fields=["recovered_at"])
             yield Recovery((version,), judgement.last_seen)
+
+
+def _advice(judgement: Judgement) -> str:
+    if version := judgement.roll_back_to:
+        return f"Roll back to {version}."
+    return f"Do not roll back to {judgement.previous_version}: it is revoked." if judgement.previous_version else ""
 
 
 def _calls_after(watch: Watch, judgement: Judgement, after: float) -> list[Call]:

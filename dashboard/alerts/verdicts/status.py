@@ -57,7 +57,7 @@ def describe(release: Release, environment: str | None = None) -> dict[str, Any]
         "regressed_at": judgement.regressed_at,
         "regressed_by": judgement.reason or None,
         "summary": judgement.summary,
-        "roll_back_to": judgement.previous_version or None,
+        "roll_back_to": judgement.roll_back_to,
         "before": None if judgement.previous_version is None else comparison.old.figures,
         "after": comparison.new.figures,
         "extra_cost_per_hour": comparison.extra_cost_per_hour,

@@ -10,7 +10,7 @@ from dashboard.alerts.models import Destination, RuleSetting
 from dashboard.alerts.rules.base import Rule
 from ingest import limits
 from ingest.audit.models import AuditEntry
-from ingest.releases.models import WEB_LINK, Release
+from ingest.releases.models import RELEASE_TIME, WEB_LINK, Release
 
 SILENCES = {1: "1 hour", 4: "4 hours", 12: "12 hours", 24: "1 day", 168: "1 week"}
 
@@ -19,7 +19,10 @@ class ReleaseForm(forms.Form):
     """Not a model form, because registering a version again is allowed and the registry decides what may change."""
 
     released_at = forms.DateTimeField(
-        required=False, help_text="Default: now.", widget=forms.DateTimeInput({"type": "datetime-local"})
+        required=False,
+        validators=RELEASE_TIME,
+        help_text="Default: now.",
+        widget=forms.DateTimeInput({"type": "datetime-local"}),
     )
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:

@@ -54,3 +54,9 @@ def test_names_may_hold_slashes(ledger):
     ledger.post("releases", {"prompt": "team/support", "version": "feature/2"})
     assert ledger.get("releases/team/support/feature/2").json()["version"] == "feature/2"
     assert ledger.get("releases/team/support/3").status_code == 404
+
+
+@pytest.mark.parametrize("time", ["0001-01-01T00:00:00Z", "9999-12-31T23:59:59Z"])
+def test_a_placeholder_for_the_time_is_refused(ledger, time):
+    response = ledger.post("releases", V2 | {"released_at": time})
+    assert (response.status_code, list(response.json())) == (400, ["released_at"])

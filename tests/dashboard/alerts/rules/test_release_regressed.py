@@ -1,6 +1,8 @@
 from dashboard.alerts import incidents
+from dashboard.alerts.models import Alert, Delivery
 from dashboard.alerts.rules import RULES
-from tests.support.alerts import HIT, MISS, ago, evaluate, release, run_of, states
+from tests.support.alerts import HIT, MISS, ago, evaluate, release, run_of, states, webhook
+from tests.support.ledger import api_client
 
 KIND = "release_regressed"
 
@@ -40,3 +42,18 @@ def test_a_regression_that_costs_less_than_the_threshold_does_not_fire(ledger):
     incidents.configure("ops", RULES[KIND], "page", cost_per_hour=100)
     evaluate(ledger, release())
     assert states(KIND) == []
+
+
+def test_a_revoked_version_is_not_offered_for_the_rollback(ledger):
+    ledger.post("releases", {"prompt": "support", "version": "v1"})
+    ledger.post("releases/support/v1/revoke", {})
+    evaluate(ledger, release())
+    assert Alert.objects.get(kind=KIND).summary.endswith("Do not roll back to v1: it is revoked.")
+    assert api_client("read").get("/api/v1/releases/support/v2").json()["roll_back_to"] is None
+
+
+def test_the_recovery_notice_no_longer_asks_for_a_rollback(ledger):
+    webhook(pages_only=True)
+    evaluate(ledger, release())
+    evaluate(ledger, run_of(20, ago(minutes=19)))
+    assert ["Roll back" in it.message["text"] for it in Delivery.objects.order_by("pk")] == [True, False]
