@@ -40,8 +40,8 @@ def find_trials(calls: Sequence[Call], version: str | None = None) -> list[Trial
     before = [call for call in measured if call.version != version]
     shrunk = sum(map(_cacheable, before)) > MOSTLY_CACHEABLE * len(before)
     eligible = [call for call in measured if _cacheable(call) or (shrunk and call.version == version)]
-    # A release breaks what comes after the older versions' calls, and a drop what comes after the earliest.
-    sound = before[-SHARING_CALLS:] if version and before else measured[:SHARING_CALLS]
+    # The oldest version's earliest calls, since a break hides what the sessions share.
+    sound = [call for call in eligible[:SHARING_CALLS] if call.version == eligible[0].version]
     return list(_follow(eligible, by_session=_sessions_recur(eligible) and not _sessions_share_prefix(sound)))
 
 

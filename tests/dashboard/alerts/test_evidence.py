@@ -59,8 +59,9 @@ def visitors(version, start, read):
 
 def test_sessions_that_all_read_one_prefix_do_not_hide_its_loss():
     old = visitors("v1", 0, 3_000)
-    assert judge(old + visitors("v2", 2_000, 0)[:30], "v2").reason == "cache"
+    assert judge(old[-60:] + visitors("v2", 2_000, 0)[:30], "v2").reason == "cache"
     assert judge(old + visitors("v2", 2_000, 3_000), "v2").test.healthy_at
+    assert judge(old + visitors("v2", 2_000, 0) + visitors("v3", 4_000, 0), "v3", {"v2"}).reason == "cache"
     assert find_drop(old + visitors("v1", 2_000, 0))
 
 
