@@ -115,7 +115,8 @@ def traces():
     spans = [SPAN | {"traceId": "1" * 32, "spanId": f"{n + 1:016x}"} for n in range(BATCH)]
     yield Case(path, "batch", limits.BATCH_EVENTS, as_json({"resourceSpans": [{"scopeSpans": [{"spans": spans}]}]}))
     yield Case(path, "fields", limits.PROTOBUF_FIELDS, lambda: empty_spans(15 * MIB), PROTOBUF)
-    yield Case(path, "batch", limits.BATCH_EVENTS, lambda: empty_spans(limits.PROTOBUF_FIELDS - 9), PROTOBUF)
+    yield Case(path, "2 million empty spans", limits.PROTOBUF_FIELDS, lambda: empty_spans(1_999_000), PROTOBUF)
+    yield Case(path, "batch", limits.BATCH_EVENTS, lambda: empty_spans(limits.PROTOBUF_FIELDS // 4 - 9), PROTOBUF)
 
 
 def terms():

@@ -18,8 +18,8 @@ from ingest.usage.bodies import check_json_values, without_lone_surrogates
 
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
 SCALARS = ("string_value", "int_value", "double_value", "bool_value")
-# The bytes that open a resource, scope, span, attribute, event or link. Each takes far more memory once parsed.
-FIELD_TAGS = b"\x0a\x12\x1a\x4a\x5a\x6a"
+# The bytes that open a resource, scope, attribute, event or link, and a span, which takes the most memory once parsed.
+FIELD_TAGS, SPAN_TAG, FIELDS_PER_SPAN = b"\x0a\x12\x1a\x4a\x5a\x6a", b"\x12", 4
 
 
 class Span(NamedTuple):
@@ -72,12 +72,16 @@ def encode(message: Message, media_type: str) -> bytes:
 
 
 def _parse_protobuf(body: bytes) -> ExportTraceServiceRequest:
-    if len(body) > limits.PROTOBUF_FIELDS and sum(map(body.count, FIELD_TAGS)) > limits.PROTOBUF_FIELDS:
+    if len(body) > limits.MIB and _most_fields(body) > limits.PROTOBUF_FIELDS:
         raise TooLarge(f"The body holds over {limits.PROTOBUF_FIELDS:,} protobuf fields. Send smaller batches.")
     try:
         return ExportTraceServiceRequest.FromString(body)
     except DecodeError as error:
         raise ParseError("The body is not an OTLP trace request in protobuf.") from error
+
+
+def _most_fields(body: bytes) -> int:
+    return max(sum(map(body.count, FIELD_TAGS)), body.count(SPAN_TAG) * FIELDS_PER_SPAN)
 
 
 def _protobuf_scalar(value: Any) -> Any:
