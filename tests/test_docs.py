@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 
@@ -100,6 +101,8 @@ def run(server, empty_database, tmp_path):
         }
 
         def run(program, code):
+            if "curl " in code.removeprefix(SHELL) and not shutil.which("curl"):
+                pytest.skip("This example needs curl on PATH.")
             for written, meant in stand_ins.items():
                 code = code.replace(written, meant)
             options = {"cwd": tmp_path, "env": server.env | variables, "capture_output": True, "text": True}
