@@ -18,14 +18,14 @@ from ingest.usage.models import DIMENSIONS, FOLDED, LABELS, Labels, Series
 from ingest.usage.models.series import OUTLINE_LABELS
 
 CACHED_SERIES = 200_000
-_ids: dict[Labels, int] = {}
+_ids: dict[str, int] = {}  # By joined labels: one text compares far faster than fourteen.
 
 
 def assign_series(calls: Sequence[Call]) -> Counter[tuple[str, str]]:
     """Set each call's series. Returns how many values were folded, by app and label."""
     unknown = []
     for call in calls:
-        call.series_id = _ids.get(call.labels, 0)
+        call.series_id = _ids.get("\0".join(call.labels), 0)
         if not call.series_id:
             unknown.append(call)
     if not unknown:
@@ -46,7 +46,7 @@ def assign_series(calls: Sequence[Call]) -> Counter[tuple[str, str]]:
         call.series_id = ids[call.labels]
     if len(_ids) > CACHED_SERIES:
         _ids.clear()
-    transaction.on_commit(partial(_ids.update, ids))
+    transaction.on_commit(partial(_ids.update, {"\0".join(labels): found for labels, found in ids.items()}))
     return budget.folded
 
 
