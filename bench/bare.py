@@ -10,8 +10,12 @@ from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.db import connection, transaction
 from django.urls import path
-from rest_framework.decorators import api_view, authentication_classes, permission_classes
-from rest_framework.response import Response
+
+settings.ROOT_URLCONF = __name__
+application = get_wsgi_application()
+
+from rest_framework.decorators import api_view, authentication_classes, permission_classes  # noqa: E402
+from rest_framework.response import Response  # noqa: E402
 
 TYPES = ["timestamptz", *["int4"] * 5, *["float4"] * 2, *["text"] * 4]
 
@@ -62,5 +66,3 @@ def events(request):
 
 
 urlpatterns = [path("api/v1/events", events)]
-settings.ROOT_URLCONF = __name__
-application = get_wsgi_application()

@@ -30,6 +30,7 @@ FILTERED = (
 )
 FIXED = (
     "/releases/",
+    "/releases/2/",
     "/alerts/",
     "/statements/",
     f"/statements/{LAST_MONTH}/",
