@@ -100,20 +100,20 @@ def run(server, empty_database, tmp_path):
             "PYTHONPATH": os.fspath(ROOT / "client/src"),
         }
 
-        def run(program, code):
-            if "curl " in code.removeprefix(SHELL) and not shutil.which("curl"):
+        def run(program, preamble, code):
+            if "curl " in code and not shutil.which("curl"):
                 pytest.skip("This example needs curl on PATH.")
             for written, meant in stand_ins.items():
                 code = code.replace(written, meant)
             options = {"cwd": tmp_path, "env": server.env | variables, "capture_output": True, "text": True}
-            return subprocess.run([program, "-c", code], timeout=120, **options)
+            return subprocess.run([program, "-c", preamble + code], timeout=120, **options)
 
         yield run
 
 
 @pytest.mark.parametrize("code", examples("sh"))
 def test_a_shell_example_succeeds(run, code):
-    result = run("bash", SHELL + code)
+    result = run("bash", SHELL, code)
     assert result.returncode == 0, result.stdout + result.stderr
 
 
@@ -123,7 +123,7 @@ def test_a_transcript_shows_what_the_command_prints(run, code):
         return re.sub(r"\d{4}-\d\d-\d\d-\w{6}|\b[0-9a-f]{32}\b", "", text)
 
     command, printed = code.removeprefix("$ ").split("\n", 1)
-    result = run("bash", SHELL + command)
+    result = run("bash", SHELL, command)
     assert without_hashes(result.stdout) == without_hashes(printed), result.stderr
 
 
@@ -131,7 +131,7 @@ def test_a_transcript_shows_what_the_command_prints(run, code):
 @pytest.mark.parametrize("code", [each for each in examples("python") if "on-call" not in each.id])
 def test_a_python_example_reports_its_calls(run, server, code):
     before = server.metrics()["totals"]["requests"]
-    result = run(sys.executable, PYTHON + code)
+    result = run(sys.executable, PYTHON, code)
     assert (result.returncode, result.stderr) == (0, "")
     calls = len(re.findall(r"\b(create|record)\(", code))
     assert server.metrics()["totals"]["requests"] == before + calls

@@ -104,8 +104,8 @@ class EventDecoder:
         call = self._call(event, when, key_of(provider, identity), request_id, usage, labels, ttl)
         call.request_hash = self.hash(event.request_hash) if event.request_hash else None
         call.prefix, call.miss_reason = event.prefix or None, miss_reason
-        if event.segments:  # They are only compared, so 32 bits are enough, and whole hashes would fill the table.
-            call.segments = {name: xxh32_hexdigest(digest.encode()) for name, digest in event.segments.items()}
+        if event.segments:
+            call.segments = {name: _shortened(digest) for name, digest in event.segments.items()}
         call.prefix_tokens, call.prefix_scope = event.prefix_tokens, event.prefix_scope
         call.ttft_ms, call.latency_ms, call.quality = event.ttft_ms, event.latency_ms, event.quality
         _reject_nul(call)
@@ -193,9 +193,14 @@ def _apply_response(usage: Usage, response: ProviderResponse, when: datetime) ->
             usage.charge = Decimal(0)
 
 
+def _shortened(digest: str) -> str:
+    """Segments are only compared, so 32 bits are enough, and whole hashes would fill the table."""
+    return xxh32_hexdigest(digest.encode()) if len(digest) > 8 else digest
+
+
 def _reject_nul(call: Call) -> None:
     """PostgreSQL cannot store NUL in text."""
-    segments = "".join(call.segments or ())
+    segments = "".join([*call.segments, *call.segments.values()]) if call.segments else ""
     texts = (*call.labels, call.request_id, call.prefix or "", call.miss_reason or "", segments)
     if "\0" in "".join(texts):
         fields = (*LABELS, "id", "prefix", "response", "segments")

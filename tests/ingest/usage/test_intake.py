@@ -57,7 +57,7 @@ def test_any_past_date_is_backfilled_in_any_spelling(ledger, timestamp):
         ({"prompt": "x" * (limits.LABEL_LENGTH + 1)}, "prompt"),
         ({"region": "a\0b"}, "region"),
         ({"prefix": "\ud800"}, "prefix"),
-        ({"segments": {"sys\0tem": "a1"}}, "segments"),
+        ({"segments": {"system": "\0"}}, "segments"),
         ({"timestamp": "2026-12-01T09:30:00"}, "timestamp"),
         ({"timestamp": "2099-01-01T00:00:00Z"}, "timestamp"),
         ({"timestamp": 1e300}, "timestamp"),
