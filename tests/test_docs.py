@@ -139,5 +139,5 @@ def test_a_python_example_reports_its_calls(run, server, code):
 
 def test_the_answer_shown_for_events_is_the_one_given(run):
     page = "docs/api.md"
-    result = run("bash", SHELL + blocks(page, "sh")[0].replace("chatcmpl-1", "chatcmpl-unseen"))
+    result = run("bash", SHELL, blocks(page, "sh")[0].replace("chatcmpl-1", "chatcmpl-unseen"))
     assert json.loads(result.stdout) == json.loads(blocks(page, "json")[0])

@@ -9,7 +9,7 @@ from datetime import datetime
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 
 from ingest.locks import try_lock
@@ -25,6 +25,7 @@ from ingest.usage.models.events import MEASURED_COLUMNS
 
 EVENTS_PER_STEP = 200_000  # A second or two of work, so that progress is committed often.
 BATCHES_PER_STEP = 20_000
+BUCKETS_WORTH_A_VACUUM = 500
 
 NEW_ROWS = f"""
     {recorded("batch = ANY(%(batches)b::bigint[])")}
@@ -70,7 +71,16 @@ def add_new_events(wait: bool = False) -> bool:
         PendingBatch.objects.filter(pk__in=batches).delete()
         Retraction.objects.filter(pk__in=retractions).delete()
         rollups_changed.send(sender=None, changes=changes, repriced=False)
+        if len(changes) >= BUCKETS_WORTH_A_VACUUM:
+            transaction.on_commit(_reclaim_space, robust=True)
     return is_full
+
+
+def _reclaim_space() -> None:
+    """Each step rewrites the same rows, and autovacuum comes too seldom to keep the tables from swelling."""
+    tables = ", ".join(f"rollups_{level.name}{kind}" for level in LEVELS for kind in ("sum", "timing"))
+    with connection.cursor() as cursor:
+        cursor.execute(f"VACUUM (SKIP_LOCKED, TRUNCATE false) {tables}")
 
 
 def _oldest_batches() -> tuple[dict[int, tuple[datetime, datetime]], bool]:

@@ -8,17 +8,29 @@ from typing import Any, NamedTuple
 from django.db.models import F, QuerySet
 
 from ingest.rollups import calendar
+from ingest.rollups.adding import SUMS
 from ingest.rollups.calendar import Interval
 from ingest.usage.models import LABELS, Series
 from ingest.usage.models.series import OUTLINE_LABELS
 
 FINER: dict[Interval, Interval] = {"month": "day", "day": "hour"}
+SIGNED_COLUMNS = {
+    1: f"card_id, kind, {', '.join(SUMS)}",
+    -1: f"card_id, kind, {', '.join(f'-{column} AS {column}' for column in SUMS)}",
+}
 
 
 class Group(NamedTuple):
     period: datetime | None  # Its start, in UTC.
     labels: tuple[str, ...]  # In the order of `group_by`.
     card_id: int | None = None
+
+
+class Span(NamedTuple):
+    grain: Interval
+    start: datetime
+    end: datetime
+    sign: int = 1
 
 
 class Source(NamedTuple):
@@ -58,23 +70,37 @@ class Selection:
             prefix, key, column, coarsest = "outline", "outline", "outline", "day" if coarsest == "month" else coarsest
         else:
             prefix, key, column = "", "series_id", "id"
-        spans = _spans(*self.bounds, coarsest) or [("hour", self.start, self.start)]
+        spans = _spans(*self.bounds, coarsest) or [Span("hour", self.start, self.start)]
+        if table == "sum" and coarsest == "month":
+            spans = [part for span in spans for part in _by_subtraction(span)]
+        columns = SIGNED_COLUMNS if table == "sum" else {1: "histogram"}
         rows = " UNION ALL ".join(
-            f"SELECT *, {key} AS key FROM rollups_{prefix}{grain}{table} WHERE start >= %s AND start < %s"
-            for grain, _, _ in spans
+            f"""SELECT start, {key} AS key, {columns[span.sign]} FROM rollups_{prefix}{span.grain}{table}
+            WHERE start >= %s AND start < %s"""
+            for span in spans
         )
         series = self.series().values(*labels, key=F(column))
         sql, parameters = (series.distinct() if prefix else series).query.sql_with_params()
-        edges = [edge for _, start, end in spans for edge in (start, end)]
+        edges = [edge for span in spans for edge in (span.start, span.end)]
         return Source(f"WITH series AS ({sql}), bucket AS ({rows})", [*parameters, *edges])
 
 
-def _spans(start: datetime, end: datetime, grain: Interval) -> list[tuple[Interval, datetime, datetime]]:
+def _spans(start: datetime, end: datetime, grain: Interval) -> list[Span]:
     if start >= end:
         return []
     if grain == "hour":
-        return [(grain, start, end)]
+        return [Span(grain, start, end)]
     first, last = calendar.ceiling(start, grain), calendar.floor(end, grain)
     if first >= last:
         return _spans(start, end, FINER[grain])
-    return [*_spans(start, first, FINER[grain]), (grain, first, last), *_spans(last, end, FINER[grain])]
+    return [*_spans(start, first, FINER[grain]), Span(grain, first, last), *_spans(last, end, FINER[grain])]
+
+
+def _by_subtraction(span: Span) -> list[Span]:
+    """Most of a month is quicker to read as the whole month less its other days."""
+    first, last = calendar.floor(span.start, "month"), calendar.following(span.start, "month")
+    if span.grain == "day" and span.end > last:
+        return [*_by_subtraction(span._replace(end=last)), *_by_subtraction(span._replace(start=last))]
+    if span.grain != "day" or 2 * (span.end - span.start) <= last - first:
+        return [span]
+    return [Span("month", first, last), Span("day", first, span.start, -1), Span("day", span.end, last, -1)]

@@ -160,3 +160,11 @@ def test_a_real_worker_rolls_up_and_reprices_by_itself(live):
     price = {"provider": "worker-test", "model": "m", "effective_from": "2026-01-01T00:00:00Z", "currency": "USD"}
     assert live.api.post("prices", json=price | {"input": "1.25", "output": "5"}).is_success
     assert live.metrics(provider="worker-test")["totals"]["cost"] == "1.25"
+
+
+@pytest.mark.parametrize("interval", ["", "month"])
+def test_a_range_of_nearly_whole_months_leaves_out_their_other_days(ledger, interval):
+    days = ("10-02", "10-03", "10-31", "11-01", "11-28", "11-29")
+    ledger.send(event(timestamp=f"2026-{day}T12:00:00Z", region=day) for day in days)
+    answer = ledger.metrics("2026-10-03", "2026-11-29", group_by="region", interval=interval)
+    assert [(row["region"], row["cost"]) for row in answer["rows"]] == [(day, "0.00528") for day in days[1:-1]]
