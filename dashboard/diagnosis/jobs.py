@@ -19,6 +19,7 @@ from dashboard.diagnosis.events import load_requests, name_changed_segments
 from dashboard.diagnosis.models import Slice, StaleSpan
 from dashboard.diagnosis.pricing import approximate_costs
 from ingest.locks import lock, try_lock
+from ingest.prices.models import PriceChange
 from ingest.usage.models import PendingBatch
 
 ROUND_SECONDS = 5  # Results are committed this often during a long catch-up.
@@ -38,6 +39,7 @@ def work_while_intake_is_calm() -> None:
     """At a peak, do one slice and leave the rest for later: database time is not covered by a worker's priority."""
     while _has_work():
         at_peak = (PendingBatch.objects.aggregate(events=Sum("events"))["events"] or 0) > PEAK_BACKLOG
+        at_peak |= PriceChange.objects.filter(applied_at=None).exists()  # Someone is waiting for the new figures.
         with transaction.atomic():
             if not try_lock(LOCK):
                 return
