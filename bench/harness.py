@@ -95,8 +95,9 @@ class Server(Installation):
 
     def request(self, method, path, body=None, content_type="application/json"):
         """The body of a successful answer. Each thread keeps its connection."""
-        if not hasattr(self._local, "http"):
+        if time.monotonic() > getattr(self._local, "fresh_until", 0):  # The server closes one that has been idle.
             self._local.http = http.client.HTTPConnection("127.0.0.1", self.port)
+        self._local.fresh_until = time.monotonic() + 5
         self._local.http.request(method, path, body, self.headers | {"Content-Type": content_type})
         response = self._local.http.getresponse()
         content = response.read()
