@@ -14,6 +14,7 @@ from django.db import connection
 
 from tests.support.services import free_port
 
+CLIENTS = 8  # With fewer, the kernel sometimes hands every connection to one web process.
 TABLE_BYTES = """
     SELECT sum(pg_total_relation_size(oid)) FROM pg_class
     WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace
@@ -40,7 +41,7 @@ def bare_rate(server, bodies):
         try:
             time.sleep(4)
             bare.post_all(bodies[:20])
-            seconds = bare.post_all(bodies[20:])
+            seconds = bare.post_all(bodies[20:], CLIENTS)
             return (scalar("SELECT count(*) FROM bench_bare") - 20 * BATCH) / seconds
         finally:
             process.terminate()
@@ -52,7 +53,7 @@ def batches(server, count, seed):
     limit = bare_rate(server, bodies)
     events, size = scalar("SELECT count(*) FROM usage_event"), scalar(TABLE_BYTES)
     started = time.perf_counter()
-    seconds = server.post_all(bodies)
+    seconds = server.post_all(bodies, CLIENTS)
     server.settle()
     stored = scalar("SELECT count(*) FROM usage_event") - events
     show(f"Batches of {BATCH:,}, {len(bodies[0]) // BATCH} bytes an event", f"{stored / seconds:,.0f} events/s")
