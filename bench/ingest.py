@@ -14,7 +14,7 @@ from django.db import connection
 
 from tests.support.services import free_port
 
-CLIENTS = 8  # With fewer, the kernel sometimes hands every connection to one web process.
+CLIENTS = 8  # Each keeps its connection, so with fewer the web processes can be loaded unevenly.
 TABLE_BYTES = """
     SELECT sum(pg_total_relation_size(oid)) FROM pg_class
     WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace
