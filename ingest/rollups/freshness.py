@@ -4,13 +4,15 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import connection
-from django.db.models import Min
+from django.db.models import Min, Sum
 from django.utils import timezone
 
 from ingest.prices.models import PriceChange
 from ingest.rollups import calendar
 from ingest.rollups.models import RollupState
 from ingest.usage.models import PendingBatch
+
+BUSY_BACKLOG = 20_000
 
 IS_PENDING = """
     SELECT EXISTS (SELECT FROM usage_pendingbatch WHERE earliest < %(end)s AND latest >= %(start)s)
@@ -38,6 +40,11 @@ def lag() -> timedelta:
         PriceChange.objects.filter(applied_at=None).aggregate(since=Min("created_at"))["since"],
     )
     return max((timezone.now() - since for since in waiting if since), default=timedelta())
+
+
+def intake_is_busy() -> bool:
+    """Whether so many events wait for the rollups that other jobs should leave them the machine."""
+    return PendingBatch.objects.aggregate(events=Sum("events", default=0))["events"] > BUSY_BACKLOG
 
 
 def last_run() -> datetime | None:

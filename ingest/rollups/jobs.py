@@ -63,7 +63,7 @@ def add_new_events(wait: bool = False) -> bool:
         moments = [*retractions.values(), *(edge for span in batches.values() for edge in span)]
         days = calendar.periods(min(moments), max(moments) + calendar.INSTANT, "day")
         adder = Adder(cursor, NEW_ROWS, days, batches=list(batches), retractions=list(retractions))
-        with fixed_plan(cursor):
+        with fixed_plan():
             changes, products = adder.changes()
             TariffWriter().ensure(products)
             adder.add_sums()

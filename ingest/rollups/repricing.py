@@ -110,7 +110,7 @@ def _reprice(cursor: Cursor[Any], day: datetime, revisions: dict[int, Revision])
     rebuilt = Series.objects.filter(product_key__in=[product for product, cards in moves.items() if cards is None])
     series, end, active = list(rebuilt.values_list("pk", flat=True)), calendar.following(day, "day"), []
     adder = Adder(cursor, ROLLED_ROWS, [day], start=day, end=end, series=series)
-    with fixed_plan(cursor):
+    with fixed_plan():
         if relabelled:
             columns = dict(zip(("products", "old", "new"), map(list, zip(*relabelled, strict=True)), strict=True))
             active += cursor.execute(RELABEL_DAY, adder.parameters | columns).fetchall()
