@@ -1,7 +1,5 @@
 """What the shared templates under templates/components are given."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from django.core.paginator import Page, Paginator
@@ -18,6 +16,7 @@ class Link(NamedTuple):
     label: str
     url: str
     current: bool = False
+    total: int | None = None  # How many things lie behind it.
 
 
 class Change(NamedTuple):
@@ -45,22 +44,6 @@ def change(
     direction = "up" if size > 0 else "down"
     tone = "neutral" if not good else "good" if good == direction else "bad"
     return Change(text, "↑" if size > 0 else "↓", tone)
-
-
-@dataclass(frozen=True)
-class Rank:
-    """One row of a ranked list."""
-
-    label: str
-    size: Number | None  # Decides the length of the bar.
-    cells: tuple[str, ...]
-    url: str = ""
-
-
-def with_bar_lengths(ranks: Iterable[Rank]) -> list[tuple[Rank, str]]:
-    sized = [(rank, abs(float(rank.size or 0))) for rank in ranks]
-    longest = max((size for _, size in sized), default=0) or 1
-    return [(rank, f"{size / longest:.1%}") for rank, size in sized]
 
 
 def paginate(request: HttpRequest, items: Any, size: int = PAGE_SIZE) -> Page:

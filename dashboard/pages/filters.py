@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime, timedelta
 from typing import Any
+from urllib.parse import urlencode
 
 from django.http import HttpRequest, QueryDict
 from django.utils import timezone
@@ -11,6 +12,7 @@ from django.utils.dateformat import format as format_date
 from dashboard.pages.components import Link
 from dashboard.reports.query import PERIODS, QueryError, UsageQuery
 from ingest.rollups import calendar
+from ingest.rollups.selection import Selection
 from ingest.usage.models import DIMENSIONS
 
 RANGE = ("period", "from", "to", "through")
@@ -45,6 +47,12 @@ def changed(params: QueryDict, changes: Mapping[str, Any], without: Iterable[str
 def shared(params: QueryDict, changes: Mapping[str, Any] | None = None, without: Iterable[str] = ()) -> str:
     """The period and filters alone, for a link to another page."""
     return changed(params, changes or {}, [*without, *(name for name in params if name not in SHARED)])
+
+
+def of_selection(selection: Selection) -> str:
+    """The query string that shows these very requests on a filtered page."""
+    start, end = selection.bounds
+    return "?" + urlencode({"from": start.isoformat(), "to": end.isoformat(), **selection.filters}, doseq=True)
 
 
 def kept(params: QueryDict, without: Iterable[str] = ()) -> list[tuple[str, str]]:

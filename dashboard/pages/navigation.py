@@ -32,22 +32,30 @@ SECTIONS = {
     },
     "Set up": {"sources": "Sources and keys", "users": "Users", "audit-log": "Audit log", "api-docs": "API reference"},
 }
-ADMIN_ONLY = {"users"}
+TABS = {
+    "Prices": {"prices": "Models in use", "price-terms": "Your terms", "price-changes": "Changes"},
+    "Sources": {"sources": "Apps", "source-set-up": "Set-up", "keys": "Keys", "usage-upload": "Import files"},
+}
+ADMIN_ONLY = {"users", "keys", "usage-upload"}
 FILTERED = {*SECTIONS["Usage"], *SECTIONS["Improve"]}  # The period and filters follow a visitor among these.
 
 
 def sections(request: HttpRequest) -> dict[str, list[Link]]:
+    links = _links(request, {name: label for pages in SECTIONS.values() for name, label in pages.items()})
+    if any(link.current and name in FILTERED for name, link in links.items()):
+        carried = filters.shared(request.GET).removesuffix("?")
+        links |= {name: links[name]._replace(url=links[name].url + carried) for name in FILTERED}
+    return {title: [links[name] for name in pages if name in links] for title, pages in SECTIONS.items()}
+
+
+def tabs(request: HttpRequest, title: str) -> list[Link]:
+    return list(_links(request, TABS[title]).values())
+
+
+def _links(request: HttpRequest, labels: dict[str, str]) -> dict[str, Link]:
     """The current link is the one with the longest path that the page lies under."""
     hidden = set() if has_role(request.user, Role.ADMIN) else ADMIN_ONLY
-    urls = {name: reverse(name) for pages in SECTIONS.values() for name in pages if name not in hidden}
-    above = [name for name, url in urls.items() if request.path.startswith(url) and (url != "/" or request.path == url)]
-    current = max(above, key=lambda name: len(urls[name]), default=None)
-    carried = filters.shared(request.GET).removesuffix("?") if current in FILTERED else ""
-    return {
-        title: [
-            Link(label, urls[name] + (carried if name in FILTERED else ""), name == current)
-            for name, label in pages.items()
-            if name in urls
-        ]
-        for title, pages in SECTIONS.items()
-    }
+    urls = {name: reverse(name) for name in labels if name not in hidden}
+    above = [url for url in urls.values() if request.path.startswith(url) and (url != "/" or request.path == url)]
+    current = max(above, key=len, default=None)
+    return {name: Link(labels[name], url, url == current) for name, url in urls.items()}

@@ -56,11 +56,6 @@ def percent(ratio: Number | None, places: int = 1) -> str:
     return number(shown, places) + "%"
 
 
-def points(difference: Number | None) -> str:
-    """The difference of two ratios: +1.2 pts"""
-    return UNKNOWN if difference is None else f"{plus(difference)}{number(difference * 100, 1)} pts"
-
-
 def duration(value: timedelta | Number | None) -> str:
     """840 ms, 1.2 s, 5 min. A plain number is milliseconds."""
     if value is None:
@@ -88,6 +83,14 @@ def money(amount: Number | None, currency: str = "", extra_places: int = 0) -> s
 def fine_money(amount: Number | None, currency: str = "") -> str:
     """$0.0053, for the price of one request."""
     return money(amount, currency, extra_places=2)
+
+
+def about(amount: Decimal | None, currency: str = "") -> str:
+    """$8,670: an estimate, to three significant digits."""
+    if amount is None:
+        return UNKNOWN
+    _, places = currency_style(currency or settings.REPORTING_CURRENCY)
+    return money(Context(prec=3).plus(amount), currency, extra_places=-places if amount >= 100 else 0)
 
 
 def signed_money(amount: Number | None, currency: str = "") -> str:

@@ -6,6 +6,8 @@ from rich.table import Table
 from rich.text import Text
 
 from dashboard.pages import numbers
+from dashboard.pages.components import NOT_SET
+from dashboard.pages.usage.coverage import GAPS
 from dashboard.reports.figures import FIGURES
 from dashboard.reports.query import UsageQuery
 from dashboard.reports.report import Report, Row, period_name
@@ -19,12 +21,6 @@ COLUMNS = {
     "savings": "Net savings",
     "savings_per_1k_requests": "Saved per 1k",
 }
-CAVEATS = {
-    "missing_usage_requests": "without usage, left out of tokens and money",
-    "unpriced_requests": "without a price, left out of the money",
-    "estimated_requests": "priced at an assumed rate",
-    "unreported_read_requests": "that report no cache reads, left out of the hit rate",
-}
 NEVER_WRAP = 10_000  # Columns. A figure that is cut short would be wrong.
 
 
@@ -35,7 +31,7 @@ def report_text(query: UsageQuery, report: Report) -> str:
     with console.capture() as capture:
         console.print(_table(query, report))
     first, last = calendar.day_of(report.start), calendar.day_of(report.end - calendar.INSTANT)
-    caveats = [f"Requests {why}: {report.totals[name]:,}" for name, why in CAVEATS.items() if report.totals[name]]
+    caveats = [f"Requests {why}: {report.totals[name]:,}" for name, why, _ in GAPS if report.totals[name]]
     without_caching = numbers.money(report.totals["baseline_cost"], report.currency)
     lines = [f"{first} to {last}", "", capture.get(), f"Cost without caching: {without_caching}"]
     return "\n".join([*lines, *caveats, *report.missing_rates])
@@ -66,4 +62,4 @@ def _figures(row: Row, currency: str) -> list[str]:
 
 def _label(value: str | None) -> Text:
     """A label is the sender's text, so it is neither markup nor a control sequence."""
-    return Text("(not set)" if not value else value if value.isprintable() else ascii(value))
+    return Text(NOT_SET if not value else value if value.isprintable() else ascii(value))

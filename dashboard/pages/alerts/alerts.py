@@ -1,21 +1,26 @@
-from datetime import timedelta
+from datetime import datetime, time, timedelta
+from decimal import Decimal
 
 from django.contrib import messages
 from django.db.models import Case, When
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from dashboard.alerts import incidents
 from dashboard.alerts.health import alerting_health
 from dashboard.alerts.models import Alert, Destination, Judgement, Severity, State
 from dashboard.alerts.traffic import Subject
-from dashboard.pages.alerts.evidence import Evidence, hit_rate_chart
+from dashboard.pages import numbers
+from dashboard.pages.alerts.evidence import Evidence
 from dashboard.pages.alerts.forms import SILENCES, SilenceForm
+from dashboard.pages.alerts.timeline import hit_rate_chart
 from dashboard.pages.components import paginate
-from dashboard.site.access import Role, has_role, requires
+from dashboard.site.access import Role, requires
 
 DAY = timedelta(days=1)
+MORNING = time(9)
 MOST_OPEN = 200
 
 
@@ -44,7 +49,7 @@ def alert_detail(request: HttpRequest, pk: int) -> HttpResponse:
         "related": (group if alert.resolved_at else group.open())[:10],
         "deliveries": alert.deliveries.select_related("destination").defer("destination__url")[:20],
         "silences": SILENCES,
-        "may_act": has_role(request.user, Role.ON_CALL),
+        "cost_of_waiting": cost_of_waiting(alert, timezone.localtime()),
     }
     if judgement and alert.kind == "release_regressed":
         context["evidence"] = Evidence(judgement)
@@ -54,6 +59,15 @@ def alert_detail(request: HttpRequest, pk: int) -> HttpResponse:
         context["chart"] = hit_rate_chart(subject, start - DAY, end, alert.prompt_version)
         context["selection"] = subject.selection(start, end)
     return render(request, "alerts/alert.html", context)
+
+
+def cost_of_waiting(alert: Alert, now: datetime) -> str:
+    """What an open incident adds at its present rate until the next morning, in the zone of `now`."""
+    if alert.resolved_at or not alert.cost_per_hour or alert.cost_per_hour < 0:
+        return ""
+    morning = datetime.combine(now.date() + (now.time() >= MORNING) * DAY, MORNING, now.tzinfo)
+    hours = Decimal(morning.timestamp() - now.timestamp()) / 3600  # Real hours, also when the clocks change.
+    return f"About {numbers.about(alert.cost_per_hour * hours, alert.currency)} more by {morning:%H:%M %Z}"
 
 
 @require_POST

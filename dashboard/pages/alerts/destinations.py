@@ -11,7 +11,7 @@ from dashboard.alerts.delivery import outbox
 from dashboard.alerts.models import Delivery, Destination
 from dashboard.pages.alerts.forms import DestinationForm
 from dashboard.pages.components import paginate
-from dashboard.site.access import Role, has_role, requires
+from dashboard.site.access import Role, requires
 from ingest.audit.models import AuditEntry
 
 
@@ -19,7 +19,6 @@ def destination_list(request: HttpRequest) -> HttpResponse:
     context = {
         "destinations": Destination.objects.annotate(last_sent=Max("deliveries__sent_at")).order_by("name"),
         "page": paginate(request, Delivery.objects.select_related("destination")),
-        "may_act": has_role(request.user, Role.ADMIN),
     }
     return render(request, "alerts/destinations.html", context)
 

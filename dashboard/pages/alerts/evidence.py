@@ -1,22 +1,20 @@
 """What the release and alert pages show of a judgement, in the order of an on-call engineer's questions."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import cached_property
 from typing import Any, NamedTuple
-from urllib.parse import urlencode
 
 from django.urls import reverse
 from django.utils import timezone
 
 from dashboard.alerts.health import last_evaluation
-from dashboard.alerts.marks import marks_between
 from dashboard.alerts.models import Judgement, Stream
 from dashboard.alerts.traffic import Subject
 from dashboard.alerts.verdicts.comparison import compare_release, hit_rate_of
-from dashboard.pages import charts
+from dashboard.pages import charts, filters
+from dashboard.pages.alerts.timeline import hit_rate_chart
 from dashboard.pages.components import Change, change
 from dashboard.reports.figures import Value
 from ingest.rollups import calendar, freshness
@@ -98,8 +96,8 @@ class Evidence:
     def others(self) -> list[Row]:
         """Everything else on the same models: the day before the release against the version's first day."""
         start, release = self.judgement.first_seen, self.judgement.release
-        filters = {"environment": [self.subject.environment], "model": list({it[0] for it in self._new_places})}
-        after = replace(self.selection, filters=filters, end=min(self.selection.end, start + DAY))
+        same_models = {"environment": [self.subject.environment], "model": list({it[0] for it in self._new_places})}
+        after = replace(self.selection, filters=same_models, end=min(self.selection.end, start + DAY))
         before = replace(after, start=start - DAY, end=calendar.floor(start, "hour"))
         old, new = (_by(selection, ("prompt", "prompt_version")) for selection in (before, after))
         # Sums are by the hour, so what ended at the release would pass for something that carried on.
@@ -125,32 +123,8 @@ class Evidence:
 
     @property
     def requests_url(self) -> str:
-        start, end = self.selection.bounds
-        query = {"from": start.isoformat(), "to": end.isoformat(), **self.selection.filters}
-        return f"{reverse('requests')}?{urlencode(query, doseq=True)}"
+        return reverse("requests") + filters.of_selection(self.selection)
 
     @property
     def freshness(self) -> dict[str, Any]:
         return {"lag": freshness.lag(), "evaluated_at": last_evaluation()}
-
-
-def hit_rate_chart(subject: Subject, start: datetime, end: datetime, version: str) -> charts.Figure:
-    """One line for each of the busiest versions, the given one first."""
-    selection = subject.selection(start, end)
-    hours = list(calendar.periods(*selection.bounds, "hour"))
-    by_version: defaultdict[str, dict[datetime | None, Sums]] = defaultdict(dict)
-    for group, sums in read_sums(selection, ["prompt_version"], "hour").items():
-        by_version[group.labels[0]][group.period] = sums
-    versions = sorted(by_version, key=lambda it: (it != version, -len(by_version[it])))[:4]
-    lines = [
-        charts.Series(name or "(not set)", [hit_rate_of(by_version[name].get(hour, Sums())) for hour in hours])
-        for name in versions
-    ]
-    return charts.time_series(hours, lines, "percent", marks=chart_marks(*selection.bounds, selection.filters))
-
-
-def chart_marks(start: datetime, end: datetime, filters: Mapping[str, Sequence[str]]) -> list[charts.Mark]:
-    return [
-        charts.Mark(mark.at, mark.label, "bad" if mark.kind == "alert" else "neutral", mark.url, mark.kind)
-        for mark in marks_between(start, end, filters)
-    ]

@@ -7,8 +7,8 @@ from dashboard.alerts.models import State
 from dashboard.alerts.verdicts.status import NO_TRAFFIC, deciding
 from dashboard.pages.alerts.evidence import Evidence
 from dashboard.pages.alerts.forms import ReleaseForm, RevocationForm
-from dashboard.pages.components import paginate
-from dashboard.site.access import Role, has_role, requires
+from dashboard.pages.components import NOT_SET, Link, paginate
+from dashboard.site.access import Role, requires
 from ingest.releases import registry
 from ingest.releases.models import Release
 
@@ -22,7 +22,6 @@ def release_list(request: HttpRequest) -> HttpResponse:
         "page": page,
         "rows": [(release, deciding(release.judgements.all())) for release in page],
         "search": search,
-        "may_act": has_role(request.user, Role.ON_CALL),
     }
     return render(request, "alerts/releases.html", context)
 
@@ -33,13 +32,12 @@ def release_detail(request: HttpRequest, pk: int) -> HttpResponse:
     judgement = deciding(judgements, request.GET.get("environment"))
     context = {
         "release": release,
-        "judgements": judgements,
+        "environments": [Link(it.environment or NOT_SET, it.get_absolute_url(), it == judgement) for it in judgements],
         "judgement": judgement,
         "evidence": judgement and Evidence(judgement),
         "no_traffic": NO_TRAFFIC,
         "alerts": release.alerts.exclude(state=State.PENDING).order_by("state", "-severity", "-began_at")[:10],
         "revocation": RevocationForm(),
-        "may_act": has_role(request.user, Role.ON_CALL),
     }
     return render(request, "alerts/release.html", context)
 

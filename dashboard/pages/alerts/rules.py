@@ -5,7 +5,7 @@ from django.shortcuts import redirect, render
 from dashboard.alerts import incidents
 from dashboard.alerts.rules import RULES, rule_settings
 from dashboard.pages.alerts.forms import RuleForm
-from dashboard.site.access import Role, has_role, requires
+from dashboard.site.access import Role, requires
 
 
 def rule_list(request: HttpRequest) -> HttpResponse:
@@ -17,7 +17,7 @@ def rule_list(request: HttpRequest) -> HttpResponse:
         )
         for kind, setting in rule_settings().items()
     ]
-    return render(request, "alerts/rules.html", {"rows": rows, "may_act": has_role(request.user, Role.ON_CALL)})
+    return render(request, "alerts/rules.html", {"rows": rows})
 
 
 @requires(Role.ON_CALL)

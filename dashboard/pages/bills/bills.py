@@ -10,7 +10,7 @@ from django.utils.http import content_disposition_header
 from django.views.decorators.http import require_POST
 
 from dashboard.pages.components import paginate
-from dashboard.site.access import Role, has_role, requires
+from dashboard.site.access import Role, requires
 from ingest.billing import imports
 from ingest.billing.forms import BillUpload
 from ingest.billing.in_force import replacement_by, standing_of
@@ -27,7 +27,6 @@ def bill_list(request: HttpRequest, form: BillUpload | None = None) -> HttpRespo
         "page": page,
         "bills": [(bill, standing.get(bill.pk)) for bill in page],
         "form": form or BillUpload(),
-        "may_edit": has_role(request.user, Role.FINANCE),
     }
     return render(request, "bills/list.html", context)
 
@@ -62,7 +61,6 @@ def detail(request: HttpRequest, pk: int) -> HttpResponse:
         "llm_total": None if bill.total is None else bill.total - bill.other_services,
         "not_understood": unknown,
         "replacement": replacement_by(bill) if bill.state in (State.PREVIEW, State.UNDONE) else None,
-        "may_edit": has_role(request.user, Role.FINANCE),
     }
     return render(request, "bills/detail.html", context)
 

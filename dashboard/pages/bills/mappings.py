@@ -8,7 +8,7 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
-from dashboard.site.access import Role, has_role, requires
+from dashboard.site.access import Role, requires
 from ingest.billing.mappings import Mapping, remove_mapping, set_mapping, unmapped_accounts, unmapped_lines
 from ingest.billing.models import AccountMapping, LineMapping
 from ingest.formats.names import provider_name
@@ -24,7 +24,6 @@ def mapping_list(request: HttpRequest) -> HttpResponse:
         "unmapped_accounts": unmapped_accounts()[:SHOWN],
         "line_mappings": LineMapping.objects.order_by("provider", "billed_as"),
         "account_mappings": AccountMapping.objects.order_by("provider", "billed_as"),
-        "may_edit": has_role(request.user, Role.FINANCE),
     }
     return render(request, "bills/mappings.html", context)
 

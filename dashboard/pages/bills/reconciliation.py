@@ -3,24 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from datetime import date
+from typing import Any
 from urllib.parse import urlencode
 
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.urls import reverse
 
 from dashboard.pages import charts, numbers
+from dashboard.pages.bills.offers import offers_of
 from dashboard.pages.bills.ranges import Range, range_of
 from dashboard.pages.components import Link, paginate
 from dashboard.reports.export import csv_response
-from dashboard.site.access import Role, has_role
-from ingest.api import plain_decimal
 from ingest.billing.in_force import billed_providers
 from ingest.billing.periods import DAY, midnight, month_of
-from ingest.billing.readers.lines import meter_name
-from ingest.billing.reconciliation import Cause, Reconciliation, reconcile
-from ingest.billing.reconciliation.implied import ImpliedPrice, implied_prices
-from ingest.prices.quotes import default_write
+from ingest.billing.reconciliation import Cause, Reconciliation, Row, reconcile
 
 MEANINGS = {
     Cause.BILLED_NOT_LOGGED: "Tokens or requests that only the bill has: another key, a console, or lost events.",
@@ -44,7 +40,7 @@ def bridge(request: HttpRequest) -> HttpResponse:
     if request.GET.get("format") == "csv":
         return csv_response(f"reconciliation-{asked.start}-to-{asked.last_day}.csv", _table(result))
     cause = request.GET.get("cause", "")
-    providers = sorted({asked.provider, *billed_providers(date.min, date.max)})
+    names = sorted({asked.provider, *billed_providers(date.min, date.max)})
     months = {"earlier": month_of(asked.start.replace(day=1) - DAY), "later": month_of(month_of(asked.last_day)[1])}
     causes = [(each, amount, MEANINGS[each]) for each, amount in result.causes.items() if amount]
     steps = [charts.Step(each.label, amount) for each, amount, _ in causes]
@@ -52,16 +48,15 @@ def bridge(request: HttpRequest) -> HttpResponse:
     context = {
         "asked": asked,
         "result": result,
-        "tabs": [Link(name, f"?{replace(asked, provider=name).query}", name == asked.provider) for name in providers],
+        "providers": [Link(name, f"?{replace(asked, provider=name).query}", name == asked.provider) for name in names],
         **{name: replace(asked, start=start, end=end) for name, (start, end) in months.items()},
         "share": f"{numbers.percent(result.difference / result.metered)} of metered" if result.metered else "",
         "unexplained": result.causes[Cause.UNEXPLAINED],
         "waterfall": charts.waterfall([ends[0], *steps, ends[1]], result.currency),
         "causes": causes,
         "cause": Cause(cause) if cause in Cause.values else None,
-        "prices": [(price, _price_rows(price), _offer(result, price)) for price in implied_prices(result.rows)],
+        "offers": offers_of(result),
         "page": paginate(request, [row for row in result.rows if cause not in Cause.values or cause in row.causes]),
-        "may_edit": has_role(request.user, Role.FINANCE),
     }
     return render(request, "bills/reconciliation.html", context)
 
@@ -84,38 +79,13 @@ def day_detail(request: HttpRequest) -> HttpResponse:
         "asked": asked,
         "result": result,
         "period": Range(asked.provider, start, end),
-        "rows": [
-            (
-                row,
-                urlencode(
-                    events | {"model": row.logged_models, "account": row.logged_accounts if row.account else ()}, True
-                ),
-            )
-            for row in rows
-        ],
+        "rows": [(row, urlencode(events | _logged_labels(row), doseq=True)) for row in rows],
     }
     return render(request, "bills/day.html", context)
 
 
-def _price_rows(price: ImpliedPrice) -> list[tuple[str, object, object]]:
-    return [(meter_name(meter), price.ours[meter], billed) for meter, billed in price.billed.items()]
-
-
-def _offer(result: Reconciliation, price: ImpliedPrice) -> str:
-    """The form for a contract price, filled in."""
-    rates = {
-        "cache_write" if meter == default_write(price.model) else meter: plain_decimal(rate)
-        for meter, rate in price.billed.items()
-    }
-    terms = {
-        "provider": result.provider,
-        "model": price.model,
-        "service_tier": price.service_tier,
-        "effective_from": midnight(price.since, result.zone).isoformat(),
-        "currency": result.currency,
-        "reason": f"Implied by {', '.join(bill.file_name for bill in result.bills[:2])}",
-    }
-    return f"{reverse('price-add')}?{urlencode(terms | rates)}"
+def _logged_labels(row: Row) -> dict[str, Any]:
+    return {"model": row.logged_models, "account": row.logged_accounts if row.account else ()}
 
 
 def _table(result: Reconciliation) -> Iterator[list[object]]:

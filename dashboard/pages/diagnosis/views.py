@@ -11,7 +11,7 @@ from dashboard.diagnosis.findings.replay import replay_by_prompt
 from dashboard.diagnosis.findings.response_caches import cache_use, repeats
 from dashboard.diagnosis.reading import Reading
 from dashboard.pages import filters
-from dashboard.pages.diagnosis import figures
+from dashboard.pages.diagnosis import figures, tallies
 from dashboard.pages.usage.empty import empty_state
 from dashboard.reports.query import UsageQuery
 from ingest.rollups.sums import read_sums
@@ -23,7 +23,14 @@ ROWS_SHOWN = 50
 def misses(request: HttpRequest) -> HttpResponse:
     query = filters.page_query(request)
     found = read_misses(query.selection, query.currency)
-    context = {"misses": found, "prompts": found.prompts[:PROMPTS_SHOWN], "chart": figures.cause_sizes(found)}
+    context = {
+        "misses": found,
+        "chart": figures.cause_sizes(found),
+        "by_cause": tallies.by_cause(found),
+        "by_drift": tallies.by_drift(found),
+        "by_advice": tallies.by_advice(found),
+        "by_prompt": tallies.by_prompt(found, request.GET),
+    }
     return _page(request, "misses", query, bool(found.causes), **context)
 
 

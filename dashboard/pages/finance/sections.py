@@ -2,14 +2,17 @@
 
 from typing import Any
 
+from django.http import QueryDict
 from django.utils import timezone
 
 from dashboard.finance.adjustments import charges, summarise
 from dashboard.finance.books import Books
+from dashboard.finance.closing import obstacle
 from dashboard.finance.months import MONTH, month_of, month_range
-from dashboard.finance.statement import Statement, total
-from dashboard.pages import charts
+from dashboard.finance.statement import CHARGEBACK_DIMENSIONS, Statement, total
+from dashboard.pages import charts, filters
 from dashboard.pages.charts import Step
+from dashboard.pages.components import Link
 from dashboard.reports import figures as formulas
 from ingest.formats.tokens import Tokens
 from ingest.rollups.freshness import stored_range
@@ -32,6 +35,7 @@ def month_rows(books: Books) -> list[dict[str, Any]]:
             row |= {"cost": signed.known(signed.cost), "savings": signed.known(signed.net_savings)}
         elif sums := live.get(month):
             row |= {"requests": sums.requests, "cost": formulas.cost(sums), "savings": formulas.savings(sums)}
+            row["obstacle"] = obstacle(month, sorted(books.closes))
         rows.append(row)
     return rows
 
@@ -47,6 +51,7 @@ def of_statement(statement: Statement, dimension: str) -> dict[str, Any]:
         "savings": figures.known(figures.net_savings),
         "baseline": figures.cost + figures.read_discount - figures.write_premium,
         "metered_savings": figures.known(figures.net_savings + figures.cache_storage),
+        "priced_share": formulas.ratio(figures.priced_requests, figures.requests),
         "previous_month": month - MONTH,
         "next_month": month + MONTH,
         "range": month_range(month),
@@ -62,6 +67,14 @@ def of_statement(statement: Statement, dimension: str) -> dict[str, Any]:
         "recharged": any(each.adjustment for each in charged),
         "charged": {name: total(getattr(each, name) for each in charged) for name in ("billed", "adjustment", "total")},
     }
+
+
+def chargeback_tabs(params: QueryDict, chosen: str) -> list[Link]:
+    labels = {name: f"By {filters.DIMENSION_LABELS[name].lower()}" for name in CHARGEBACK_DIMENSIONS}
+    return [
+        Link(label, filters.changed(params, {"by": name}) + "#chargeback", name == chosen)
+        for name, label in labels.items()
+    ]
 
 
 def _movement_chart(statement: Statement) -> charts.Figure | None:

@@ -13,8 +13,8 @@ from dashboard.finance.models import Close
 from dashboard.finance.statement import Statement
 from dashboard.pages.finance import sections
 from dashboard.pages.finance.forms import CloseForm, ViewForm
-from dashboard.pages.prices.forms import ReasonForm
-from dashboard.site.access import Role, has_role, requires
+from dashboard.pages.forms import ReasonForm
+from dashboard.site.access import Role, requires
 from ingest.prices.exchange import ExchangeTable
 
 
@@ -40,7 +40,9 @@ def _chosen(books: Books, month: date, choices: dict[str, Any]) -> tuple[Stateme
 def statement(request: HttpRequest, month: date) -> HttpResponse:
     books, choices = Books(), _choices(request)
     shown, signed = _chosen(books, month, choices)
-    context = sections.of_statement(shown, choices["by"] or "tenant_group") | {
+    by = choices["by"] or "tenant_group"
+    context = sections.of_statement(shown, by) | {
+        "charged_to": sections.chargeback_tabs(request.GET, by),
         "close": signed,
         "books": books,
         "revisions": Close.objects.filter(month=month).defer("content").reverse(),
@@ -48,7 +50,6 @@ def statement(request: HttpRequest, month: date) -> HttpResponse:
         "obstacle": closing.obstacle(month, sorted(books.closes)),
         "close_form": CloseForm(initial={"reviewed": shown.digest}),
         "reopen_form": ReasonForm(),
-        "may_edit": has_role(request.user, Role.FINANCE),
     }
     return render(request, "finance/statement.html", context)
 

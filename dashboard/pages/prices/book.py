@@ -10,7 +10,6 @@ from django.utils.http import urlencode
 
 from dashboard.finance import price_history
 from dashboard.pages.components import paginate
-from dashboard.site.access import Role, has_role
 from ingest.prices.book import PriceBook
 from ingest.prices.models import TERM_MODELS, PriceChange
 from ingest.prices.quotes import default_write
@@ -18,10 +17,6 @@ from ingest.prices.rates import Product, Rates
 from ingest.usage.models import Series
 
 VARIANTS_SHOWN = 20
-
-
-def show(request: HttpRequest, template: str, **context: Any) -> HttpResponse:
-    return render(request, f"prices/{template}.html", context | {"may_edit": has_role(request.user, Role.FINANCE)})
 
 
 def rate_cells(rates: Rates | None, model: str, further: Iterable[str] = ()) -> list[dict[str, Any]]:
@@ -43,7 +38,7 @@ def models_in_use(request: HttpRequest) -> HttpResponse:
                 "query": query,
             }
         )
-    return show(request, "models", page=page, rows=rows)
+    return render(request, "prices/models.html", {"page": page, "rows": rows})
 
 
 def model_history(request: HttpRequest) -> HttpResponse:
@@ -64,22 +59,15 @@ def model_history(request: HttpRequest) -> HttpResponse:
         (product, [(period, rate_cells(period.rates, model, [long_write])) for period in periods])
         for product, periods in histories
     ]
-    return show(
-        request,
-        "history",
-        provider=provider,
-        model=model,
-        starts=starts,
-        ends=ends,
-        tables=tables,
-        long_write=long_write[6:],
-    )
+    context = {"provider": provider, "model": model, "starts": starts, "ends": ends, "tables": tables}
+    return render(request, "prices/history.html", context | {"long_write": long_write.removeprefix("write_")})
 
 
 def terms(request: HttpRequest) -> HttpResponse:
     standing = [term for model in TERM_MODELS for term in model.objects.standing()]
-    return show(request, "terms", page=paginate(request, sorted(standing, key=lambda term: -term.change_id)))
+    page = paginate(request, sorted(standing, key=lambda term: -term.change_id))
+    return render(request, "prices/terms.html", {"page": page})
 
 
 def change_log(request: HttpRequest) -> HttpResponse:
-    return show(request, "changes", page=paginate(request, PriceChange.objects.all()))
+    return render(request, "prices/changes.html", {"page": paginate(request, PriceChange.objects.all())})

@@ -9,7 +9,8 @@ from django.utils.http import urlencode
 from django.views.decorators.http import require_POST
 
 from dashboard.finance.preview import preview_change
-from dashboard.pages.prices.forms import ReasonForm, TableForm
+from dashboard.pages.forms import ReasonForm
+from dashboard.pages.prices.forms import TableForm
 from dashboard.site.access import Role, requires
 from ingest.prices.changes import add_terms, warnings_about, withdraw_term
 from ingest.prices.files import read_prices

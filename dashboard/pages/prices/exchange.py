@@ -6,7 +6,7 @@ from django.views.decorators.http import require_POST
 
 from dashboard.pages.components import paginate
 from dashboard.pages.prices.forms import TableForm
-from dashboard.site.access import Role, has_role, requires
+from dashboard.site.access import Role, requires
 from ingest.prices.changes import remove_exchange_rate, set_exchange_rates
 from ingest.prices.files import read_exchange_rates
 from ingest.prices.forms import ExchangeRateForm
@@ -19,7 +19,6 @@ def rates(request: HttpRequest, form: ExchangeRateForm | None = None, upload: Ta
         "form": form or ExchangeRateForm(initial=request.GET.dict()),
         "upload": upload or TableForm(read_exchange_rates),
         "currency": settings.REPORTING_CURRENCY,
-        "may_edit": has_role(request.user, Role.FINANCE),
     }
     return render(request, "prices/exchange_rates.html", context)
 

@@ -3,7 +3,6 @@ from typing import IO, Any
 
 from django import forms
 
-from ingest import limits
 from ingest.tables import TableError
 
 
@@ -21,7 +20,3 @@ class TableForm(forms.Form):
             return self.read(self.cleaned_data["file"])
         except TableError as error:
             raise forms.ValidationError(f"{error} Nothing was imported.") from None
-
-
-class ReasonForm(forms.Form):
-    reason = forms.CharField(max_length=limits.REASON_LENGTH, help_text="Kept with your name for the auditor.")

@@ -5,22 +5,30 @@ from functools import wraps
 from typing import Any
 
 from django import template
+from django.contrib.auth.models import AbstractBaseUser, AnonymousUser
+from django.forms.utils import flatatt
 from django.http import HttpRequest
 from django.utils.html import format_html
+from django.utils.safestring import SafeString
 
 from dashboard.pages import components, filters, navigation, numbers
 from dashboard.pages.charts import Figure
 from dashboard.pages.numbers import Number
 from dashboard.reports.query import UsageQuery
+from dashboard.site import access
 
 register = template.Library()
 
 
+def known(value: Any) -> Number | None:
+    """A template passes "" for a key that is absent, which is as unknown as None."""
+    return None if value == "" else value
+
+
 def number_filter(write: Callable[..., str]) -> None:
     @wraps(write)
-    def tolerant(value: Number | str | None, *args: Any) -> str:
-        # A template passes "" for a key that is absent, which is as unknown as None.
-        return write(None if value == "" else value, *args)
+    def tolerant(value: Any, *args: Any) -> str:
+        return write(known(value), *args)
 
     register.filter(tolerant)
 
@@ -29,10 +37,10 @@ number_filter(numbers.number)
 number_filter(numbers.compact)
 number_filter(numbers.exact)
 number_filter(numbers.percent)
-number_filter(numbers.points)
 number_filter(numbers.duration)
 number_filter(numbers.money)
 number_filter(numbers.fine_money)
+number_filter(numbers.about)
 number_filter(numbers.signed_money)
 number_filter(numbers.exact_money)
 
@@ -42,11 +50,27 @@ def label(value: str | None) -> str:
     return value or components.NOT_SET
 
 
+@register.filter
+def has_role(user: AbstractBaseUser | AnonymousUser, role: str) -> bool:
+    return access.has_role(user, access.Role(role))
+
+
+@register.simple_block_tag
+def copyable(content: SafeString) -> str:
+    return format_html(
+        '<div class="copyable"><pre>{}</pre><button class="small" data-copy>Copy</button></div>', content
+    )
+
+
 @register.simple_tag
-def value(amount: Number | None, kind: str, currency: str = "") -> str:
-    """Short on the page, exact on hover."""
+def value(amount: Any, kind: str, currency: str = "", good: str | None = None) -> str:
+    """Short on the page, exact on hover. Where up is `good`, an amount below zero is marked as a loss."""
+    amount = known(amount)
     short, long = numbers.short_form(amount, kind, currency), numbers.long_form(amount, kind, currency)
-    return format_html('<span title="{}">{}</span>', "Unknown" if amount is None else long, short)
+    attributes = {"title": "Unknown" if amount is None else long}
+    if good == "up" and (amount or 0) < 0:
+        attributes["class"] = "bad"
+    return format_html("<span{}>{}</span>", flatatt(attributes), short)
 
 
 @register.inclusion_tag("components/stat.html")
@@ -63,18 +87,13 @@ def stat(
     change = components.change(amount, before, kind, good, currency)
     shown = {"title": title, "amount": amount, "kind": kind, "currency": currency, "before": before, "change": change}
     is_long = len(numbers.short_form(amount, kind, currency)) > 10
-    return shown | details | {"is_long": is_long, "is_loss": good == "up" and (amount or 0) < 0}
+    return shown | details | {"is_long": is_long, "good": good}
 
 
 @register.inclusion_tag("components/chart.html")
 def chart(figure: Figure, description: str, size: str = "") -> dict[str, Any]:
     plot = {part: figure.get(part) for part in ("data", "layout", "config")}
     return figure | {"plot": plot, "description": description, "size": size}
-
-
-@register.inclusion_tag("components/ranking.html")
-def ranking(ranks: Iterable[components.Rank], *headings: str) -> dict[str, Any]:
-    return {"ranks": components.with_bar_lengths(ranks), "headings": headings}
 
 
 @register.inclusion_tag("components/filter_bar.html", takes_context=True)
@@ -85,3 +104,13 @@ def filter_bar(context: template.RequestContext, query: UsageQuery) -> dict[str,
 @register.inclusion_tag("components/navigation.html")
 def site_navigation(request: HttpRequest) -> dict[str, Any]:
     return {"sections": navigation.sections(request)}
+
+
+@register.inclusion_tag("components/tabs.html")
+def tabs(links: Iterable[components.Link], label: str) -> dict[str, Any]:
+    return {"links": links, "label": label}
+
+
+@register.inclusion_tag("components/tabs.html")
+def page_tabs(request: HttpRequest, title: str) -> dict[str, Any]:
+    return tabs(navigation.tabs(request, title), title)

@@ -54,7 +54,7 @@ def explore(request: HttpRequest) -> HttpResponse:
         "page": page,
         "period_format": PERIOD_FORMATS[query.interval or "day"],
         "rows": [table_row(params, query, row, columns) for row in page],
-        "totals": [(report.totals[column.name], column.kind) for column in columns],
+        "totals": [(report.totals[column.name], column) for column in columns],
     }
     return render(request, "usage/explore.html", context)
 
@@ -120,7 +120,7 @@ def table_row(params: QueryDict, query: UsageQuery, row: Row, columns: list[Figu
     return {
         "period": period,
         "labels": labels.values(),
-        "cells": [(row[column.name], column.kind) for column in columns],
+        "cells": [(row[column.name], column) for column in columns],
         "url": reverse("requests") + behind,
     }
 

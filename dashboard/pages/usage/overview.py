@@ -1,5 +1,6 @@
 """The first page: what caching saved, against the period before, and where."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -9,8 +10,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from dashboard.alerts.models import Alert, Severity
-from dashboard.pages import charts, filters, numbers
-from dashboard.pages.components import Rank
+from dashboard.pages import charts, filters
 from dashboard.pages.usage.coverage import gaps_of
 from dashboard.pages.usage.empty import empty_state
 from dashboard.pages.usage.labels import labels_of, name_of
@@ -123,15 +123,21 @@ def breakdowns(params: QueryDict, query: UsageQuery, charted: Figure) -> list[di
         FIGURES["savings"],
     ]
 
-    def rank(row: Row, dimensions: tuple[str, ...]) -> Rank:
-        cells = tuple(numbers.short_form(row[column.name], column.kind, query.currency) for column in columns)
-        return Rank(name_of(row, dimensions), row["cost"], cells, filters.changed(params, labels_of(row, dimensions)))
+    def ranks(rows: list[Row], dimensions: tuple[str, ...]) -> Iterator[dict[str, Any]]:
+        dearest = sorted(rows, key=spend, reverse=True)[:RANKS]
+        for row in dearest:
+            yield {
+                "label": name_of(row, dimensions),
+                "bar": f"{(row['cost'] or 0) / (dearest[0]['cost'] or 1):.1%}",
+                "cells": [(row[column.name], column) for column in columns],
+                "url": filters.changed(params, labels_of(row, dimensions)),
+            }
 
     return [
         {
             "title": BREAKDOWNS[dimensions],
             "middle_heading": SHORT_LABELS.get(columns[1].name, columns[1].label),
-            "ranks": [rank(row, dimensions) for row in sorted(rows, key=spend, reverse=True)[:RANKS]],
+            "ranks": list(ranks(rows, dimensions)),
             "count": len(rows),
             "url": reverse("explore") + filters.shared(params, {"group_by": list(dimensions), "figure": charted.name}),
         }

@@ -7,7 +7,7 @@ from datetime import datetime
 from django.utils import timezone
 
 from dashboard.pages import charts
-from dashboard.pages.alerts.evidence import chart_marks
+from dashboard.pages.alerts.timeline import chart_marks
 from dashboard.reports.figures import Figure, Value
 from dashboard.reports.query import UsageQuery
 from dashboard.reports.report import Row

@@ -50,7 +50,7 @@ def test_durations_take_a_unit_that_suits_them():
     assert [numbers.duration(each) for each in durations] == ["840 ms", "1.3 s", "5 min", "3 h"]
 
 
-@pytest.mark.parametrize("name", ["number:2", "compact", "exact", "percent", "points", "duration", "money:'EUR'"])
+@pytest.mark.parametrize("name", ["number:2", "compact", "exact", "percent", "about", "duration", "money:'EUR'"])
 def test_unknown_is_a_dash_and_never_zero(name):
     template = Template("{% load ui %}{{ none|" + name + " }} {{ absent|" + name + " }}")
     assert template.render(Context({"none": None})) == "– –"

@@ -21,7 +21,7 @@ def two_apps(ledger):
 def test_the_table_has_the_figures_and_what_they_leave_out(two_apps):
     printed = report("--by", "app")
     assert ["Total", "3", "97.7%", "0.0%", "$0.01", "$0.01", "$5.67"] in [line.split() for line in printed.splitlines()]
-    assert "Requests without a price, left out of the money: 1" in printed
+    assert "Requests without a price, left out of cost and savings: 1" in printed
     assert r"[bold]\x1b[2J" in printed
 
 

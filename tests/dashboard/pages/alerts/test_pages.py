@@ -1,6 +1,11 @@
+from datetime import datetime
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
 import pytest
 
 from dashboard.alerts.models import Alert, Destination
+from dashboard.pages.alerts.alerts import cost_of_waiting
 from ingest.audit.models import AuditEntry
 from ingest.releases.models import Release
 from tests.support.alerts import MISS, Receiver, ago, evaluate, release, run_of, states, webhook
@@ -16,6 +21,22 @@ def test_a_release_page_shows_where_it_broke_and_that_another_prompt_fell_too(le
     for expected in ("Regressed", "Roll back to", "eu-west-1", "1 of 1 on the same models fell", "&lt;script&gt;"):
         assert expected in text
     assert MARKUP not in text
+
+
+@pytest.mark.parametrize(
+    ("now", "said"),
+    [
+        ("2026-12-01T03:00", "About $60.00 more by 09:00 CET"),
+        ("2026-12-01T10:00", "About $230 more by 09:00 CET"),
+        ("2026-03-29T01:00", "About $70.00 more by 09:00 CEST"),
+    ],
+)
+def test_an_open_incident_prices_the_wait_until_morning(now, said):
+    alert = Alert(cost_per_hour=Decimal(10), currency="USD")
+    moment = datetime.fromisoformat(now).replace(tzinfo=ZoneInfo("Europe/Berlin"))
+    assert cost_of_waiting(alert, moment) == said
+    alert.resolved_at = moment
+    assert cost_of_waiting(alert, moment) == ""
 
 
 def test_every_page_opens_with_and_without_data(ledger, signed_in):

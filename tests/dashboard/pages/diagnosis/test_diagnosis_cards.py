@@ -2,8 +2,8 @@ import pytest
 from django.template import Context, Template
 from django.urls import reverse
 
-from ingest.usage.models import Event
 from tests.support.diagnosis import ALL, cold, diagnose, hit
+from tests.support.ledger import usage
 
 PAGES = ("misses", "prefixes", "ttl-replay", "isolation", "control-group", "response-caches")
 
@@ -17,12 +17,18 @@ def test_a_page_without_any_usage_says_how_to_send_some(signed_in, name):
     assert "Send your first request" in signed_in("viewer").get(reverse(name)).text
 
 
-def test_a_request_that_missed_says_why_and_a_hit_says_nothing(ledger):
-    diagnose(ledger, [cold(0), hit(60), cold(900)])
-    _, fine, expired = (render("miss_cause event", event=event) for event in Event.objects.order_by("timestamp"))
-    assert not fine.strip()
+def test_a_request_that_missed_says_why_and_a_hit_says_nothing(ledger, signed_in):
+    diagnose(ledger, [cold(0), hit(60, id="fine"), cold(900, id="expired")])
+    viewer = signed_in("viewer")
+    fine, expired = (viewer.get("/requests/", {"id": name}, follow=True).text for name in ("fine", "expired"))
+    assert "Miss:" not in fine
     assert "TTL expired" in expired
     assert "10,000 more tokens could have been read" in expired
+
+
+def test_a_request_that_read_only_part_of_its_prefix_is_not_called_a_hit(ledger, signed_in):
+    diagnose(ledger, [cold(0), hit(60, usage=usage(read=2000, write=8000))])
+    assert "Partial hit" in signed_in("viewer").get("/requests/", {"period": "all"}).text
 
 
 def test_an_hour_of_traffic_leads_with_what_it_cost_so_far(ledger, signed_in):

@@ -76,3 +76,11 @@ def test_a_reopened_revision_stays_downloadable_and_matches_its_digest(signed, l
 )
 def test_an_empty_installation_and_bad_addresses_get_plain_answers(signed_in, path, status):
     assert signed_in("viewer").get(f"/statements/{path}").status_code == status
+
+
+def test_a_statement_says_what_its_savings_cover_and_a_month_why_it_cannot_close(signed, ledger, signed_in):
+    ledger.send([call("11-10"), call("11-10", model="unheard-of")])
+    ledger.roll_up()
+    viewer = signed_in("viewer")
+    assert "the 1 request with a price, 50.0% of all" in viewer.get("/statements/2026-11/").text
+    assert "The books start with October 2026" in viewer.get("/statements/").text

@@ -68,7 +68,7 @@ def test_a_silent_app_shows_its_last_call(ledger, signed_in):
 
 def secret_in(response):
     assert "no-store" in response["Cache-Control"]
-    return re.search(r'id="secret">(\S+?)<', response.text)[1]
+    return re.search(r'id="secret">.*?<pre>(\S+?)<', response.text)[1]
 
 
 def can_send(secret):

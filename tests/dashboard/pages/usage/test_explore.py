@@ -52,3 +52,9 @@ def test_a_chart_of_many_groups_says_that_it_shows_only_the_largest(ledger, read
 
 def test_a_longer_period_can_be_chosen_from_an_hourly_view(reader, regions):
     assert reader.link(f"{EXPLORE}&interval=hour", "All time") == "/explore/?period=all"
+
+
+@pytest.mark.parametrize("page", ["/?period=all", "/explore/?period=all", "/statements/", "/statements/2026-12/"])
+def test_a_loss_is_marked_on_every_page(ledger, reader, page):
+    ledger.send([event(usage=usage(write=100_000))])
+    assert '<td class="num"><span class="bad" title="−$0.075">' in reader.get(page).text

@@ -41,7 +41,7 @@ def test_an_unknown_request_is_not_found(reader):
 
 
 def test_the_exported_requests_add_up_to_the_figure(ledger, reader, monkeypatch):
-    monkeypatch.setattr("dashboard.pages.usage.requests.EXPORT_SLICE", 30)
+    monkeypatch.setattr("dashboard.pages.usage.request_export.EXPORT_SLICE", 30)
     ledger.send(event(usage=usage(input=number, read=7 * number, write=3, output=11)) for number in range(70))
     rows, totals = reader.csv(reader.link(REQUESTS, "Download CSV")), ledger.totals()
     for figure in ("cost", "savings"):

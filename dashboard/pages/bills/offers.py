@@ -1,0 +1,45 @@
+"""The rates that a bill implies, each offered as a contract price."""
+
+from decimal import Decimal
+from typing import NamedTuple
+from urllib.parse import urlencode
+
+from django.urls import reverse
+
+from ingest.api import plain_decimal
+from ingest.billing.periods import midnight
+from ingest.billing.readers.lines import meter_name
+from ingest.billing.reconciliation import Reconciliation
+from ingest.billing.reconciliation.implied import ImpliedPrice, implied_prices
+from ingest.prices.quotes import default_write
+
+
+class Offer(NamedTuple):
+    price: ImpliedPrice
+    rates: list[tuple[str, Decimal | None, Decimal]]  # The token class, our price and the bill's.
+    form_url: str
+
+
+def offers_of(result: Reconciliation) -> list[Offer]:
+    return [Offer(price, _rates(price), _form_url(result, price)) for price in implied_prices(result.rows)]
+
+
+def _rates(price: ImpliedPrice) -> list[tuple[str, Decimal | None, Decimal]]:
+    return [(meter_name(meter), price.ours[meter], billed) for meter, billed in price.billed.items()]
+
+
+def _form_url(result: Reconciliation, price: ImpliedPrice) -> str:
+    """The form for a contract price, filled in."""
+    rates = {
+        "cache_write" if meter == default_write(price.model) else meter: plain_decimal(rate)
+        for meter, rate in price.billed.items()
+    }
+    terms = {
+        "provider": result.provider,
+        "model": price.model,
+        "service_tier": price.service_tier,
+        "effective_from": midnight(price.since, result.zone).isoformat(),
+        "currency": result.currency,
+        "reason": f"Implied by {', '.join(bill.file_name for bill in result.bills[:2])}",
+    }
+    return f"{reverse('price-add')}?{urlencode(terms | rates)}"
