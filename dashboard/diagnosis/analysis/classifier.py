@@ -28,8 +28,8 @@ class Verdicts(NamedTuple):
 def classify(past: Precedents) -> Verdicts:
     requests = past.requests
     by_history = past.previous_prompt > past.prefix_size
-    # With neither a fingerprint nor a declared size, a conversation's first prompt is all new text.
-    is_new_text = past.in_session & ~past.turn.found & ~past.has_fingerprint & (requests.prefix_tokens == 0)
+    # A conversation's first prompt is new text, but for what it may share with the prompt's other conversations.
+    is_new_text = past.in_session & ~past.turn.found & past.is_undeclared & ~(past.cold & past.family.found)
     reusable = np.maximum(past.previous_prompt, past.prefix_size) * ~is_new_text
     missed = requests.fell_short_of(reusable) | (past.cold & (reusable == 0) & ~is_new_text)
 
@@ -52,6 +52,7 @@ def classify(past: Precedents) -> Verdicts:
     details: list[tuple[Column, Column | bytes]] = [
         (drifted & (stated > 0), REASON_SEGMENTS[requests.reason]),
         (drifted & by_history & ~past.thread_changed, HISTORY.encode()),
+        (unexplained & by_history & _may_have_read_all_it_shares(past), b"prefix_tokens"),
         (unexplained & ~past.has_fingerprint, b"prefix"),
         (unexplained & (reusable == 0), b"prefix_tokens"),
         (unexplained, b"response"),  # The whole response carries the provider's own reason.
@@ -81,16 +82,28 @@ def _uncached_rules(past: Precedents, reusable: Column) -> Rules:
 
 
 def _history_rules(past: Precedents, version_changed: Column) -> Rules:
-    thread = past.thread
+    requests, thread = past.requests, past.thread
+    # A session may be a run of unrelated questions on a prefix that all sessions share, until it reads more than that.
+    may_be_questions = past.is_undeclared & (thread.read <= past.prefix_size) & (past.cold | ~past.counts_writes)
+    # Nor does a shorter prompt show a rewrite, unless text that was known to be cached is gone.
+    lost_text = (requests.prompt_size < thread.read) | (~past.cold & requests.fell_short_of(thread.read))
+    was_rewritten = past.shrank & (past.counts_writes | (requests.prefix_tokens > 0) | lost_text)
     return [
         (past.moved, Cause.SCOPE_SPLIT),
         (version_changed & (past.thread_changed | ~past.has_fingerprint), Cause.VERSION_CHANGE),
         (past.thread_changed, Cause.PREFIX_DRIFT),
-        (thread.bare | ~past.requests.fell_short_of(past.thread_kept), Cause.CACHING_OFF),
+        (thread.bare | ~requests.fell_short_of(past.thread_kept), Cause.CACHING_OFF),
+        (~past.history_is_live & past.prefix_is_live & may_be_questions, Cause.UNEXPLAINED),
         (~past.history_is_live, Cause.TTL_EXPIRED),
-        (past.shrank & past.requests.fell_short_of(past.history_size), Cause.PREFIX_DRIFT),
+        (was_rewritten & requests.fell_short_of(past.history_size), Cause.PREFIX_DRIFT),
         (past.races_thread, Cause.CONCURRENT_COLD_START),
     ]
+
+
+def _may_have_read_all_it_shares(past: Precedents) -> Column:
+    """It read no less than the session's previous request, and nothing shows that the rest was ever cached."""
+    requests = past.requests
+    return ~past.cold & ~past.counts_writes & (requests.prefix_tokens == 0) & ~requests.fell_short_of(past.thread.read)
 
 
 def _prefix_rules(past: Precedents) -> Rules:

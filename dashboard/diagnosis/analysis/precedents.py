@@ -24,6 +24,7 @@ class Precedents:
         self.requests, self.timeline = requests, timeline
         self.cold = requests.read == 0
         self.has_fingerprint = requests.fingerprint != 0
+        self.is_undeclared = ~self.has_fingerprint & (requests.prefix_tokens == 0)  # Nothing describes its prefix.
         self.scope = mix(requests.profile.cache, requests.cache_key)
         seconds = np.where(np.isnan(requests.ttft_ms), requests.latency_ms, requests.ttft_ms) / 1000
         self.write_seconds = (np.nan_to_num(seconds, nan=USUAL_WRITE_SECONDS) + CLOCK_SLACK_SECONDS).astype(np.float32)

@@ -30,7 +30,7 @@ class Replay:
     def __init__(self, past: Precedents, verdicts: Verdicts) -> None:
         self.past, self.verdicts, self.requests = past, verdicts, past.requests
         requests, profile = past.requests, past.requests.profile
-        # A conversation's first request misses nothing, but with caching on it would pay for the first write.
+        # A prompt's first conversation opens with no miss, but with caching on it would pay for the first write.
         minimum = np.where(profile.minimum > 0, profile.minimum, LARGEST_MINIMUM)
         could_write = (verdicts.cause == 0) & (requests.prompt_size >= minimum)
         self.is_off = past.bare & ((verdicts.cause == Cause.CACHING_OFF) | could_write) & ~profile.is_control
@@ -104,7 +104,7 @@ class Replay:
         most_pings = KEEP_WARM_SECONDS // interval
         reach = most_pings * interval + lifetime
 
-        pings_history = past.in_session & ~past.has_fingerprint & (self.requests.prefix_tokens == 0)
+        pings_history = past.in_session & past.is_undeclared
         size = np.where(pings_history, self.kept_if_on, past.prefix_size.clip(max=self.kept_if_on))
         idle = np.where(pings_history, past.thread.idle, past.entry.idle)
         # Nobody knows that a request is the last, so each run of requests ends with the full round of pings.

@@ -18,7 +18,7 @@ RHYTHMS = {
 }
 WOULD_SETTLE = {
     "prefix": "Send the fields “prefix” and “segments”, to tell a changed prefix from an eviction.",
-    "prefix_tokens": "Send the field “prefix_tokens” or “session”, to show how much could have been read.",
+    "prefix_tokens": "Send the field “prefix_tokens”, to show how much could have been read.",
     "response": "Turn on the provider’s cache diagnostics, if it has any, and send the whole “response”.",
 }
 

@@ -126,6 +126,56 @@ def test_a_rewritten_history_is_drift(ledger):
     assert (drift["segment"], drift["tokens"]) == ("history", 12_000)
 
 
+def question(seconds, prompt_tokens, cached, session="s"):
+    return openai(seconds, prompt_tokens, cached, session=session, **NO_FIELDS)
+
+
+def settling_fields(ledger):
+    return {row["field"]: row["requests"] for row in misses(ledger)["unexplained"]}
+
+
+def test_a_session_that_does_not_grow_may_be_unrelated_questions(ledger):
+    sizes = (9_500, 9_000, 9_800, 8_900)
+    assert causes(ledger, [question(30 * n, size, 8_192) for n, size in enumerate(sizes)]) == {"unexplained": 3}
+    assert settling_fields(ledger) == {"prefix_tokens": 3}
+
+
+@pytest.mark.parametrize("cached", [0, 8_192])
+def test_a_session_that_loses_text_which_it_had_read_was_compacted(ledger, cached):
+    events = [question(0, 49_000, 0), question(30, 50_000, 48_896), question(60, 20_000, cached)]
+    assert causes(ledger, events) == {"prefix_drift": 1}
+
+
+def test_new_sessions_that_read_nothing_are_judged_by_the_prompts_other_sessions(ledger):
+    events = [question(seconds, 9_000, 0, session=f"s{seconds}") for seconds in (0, 30, 60, DAY * 2)]
+    assert causes(ledger, events, "unsized_requests") == {"unexplained": 2, "ttl_expired": 1}
+    assert settling_fields(ledger) == {"prefix": 2}
+
+
+def test_a_new_session_misses_what_other_new_sessions_read(ledger):
+    events = [turn(0, 0, 9_000, session="a"), turn(30, 8_000, 1_500, session="b"), turn(900, 0, 9_700, session="c")]
+    assert causes(ledger, events, "tokens") == {"ttl_expired": 8_000}
+
+
+def test_new_sessions_with_no_cache_marker_have_caching_off(ledger):
+    assert causes(ledger, [turn(30 * n, 0, 0, input=SIZE, session=f"s{n}") for n in range(3)]) == {"caching_off": 2}
+
+
+@pytest.mark.parametrize(("cached", "field"), [(0, "prefix"), (8_192, "prefix_tokens")])
+def test_a_session_that_returns_to_a_busy_prompt_is_not_taken_to_have_expired(ledger, cached, field):
+    others = [question(seconds, 9_000, 8_192, session=f"s{seconds}") for seconds in (0, 2 * DAY)]
+    returning = [question(30, 9_000, 8_192), question(2 * DAY + 30, 9_400, cached)]
+    assert causes(ledger, others + returning) == {"unexplained": 1}
+    assert settling_fields(ledger) == {field: 1}
+
+
+@pytest.mark.parametrize("cached", [0, 8_192])
+def test_a_conversation_whose_history_was_read_expires_beside_others(ledger, cached):
+    events = [question(0, 9_000, 0), question(30, 20_000, 8_960), question(60, 21_000, 19_968)]
+    events += [question(2 * DAY, 9_000, 8_192, session="other"), question(2 * DAY + 30, 22_000, cached)]
+    assert causes(ledger, events) == {"ttl_expired": 1}
+
+
 def test_a_providers_rounding_is_no_miss(ledger):
     assert causes(ledger, [openai(0, 10_400, 0), openai(30, 10_400, 9_984)], "tokens") == {"first_use": 9_984}
 
