@@ -21,6 +21,7 @@ from ingest.usage.models import Event
 
 PAGES = ("misses", "prefixes", "ttl-replay", "isolation", "control-group", "response-caches")
 WEEK = timedelta(days=7)
+STORED_BYTES = "SELECT sum(pg_total_relation_size(oid)) FROM pg_class WHERE relkind = 'r' AND relname ^@ 'diagnosis_'"
 
 
 def show_time(server, path):
@@ -34,7 +35,8 @@ def show_time(server, path):
 
 def send_busy_week(server, requests, seed):
     now = datetime.now(UTC)
-    busy = Workload(prompt="busy", turns=5, per_hour=requests / 5 / 168, rhythm=0.7)
+    # Quiet weekends take about a tenth off the rate, and the rest of the margin is for chance.
+    busy = Workload(prompt="busy", turns=5, per_hour=1.15 * requests / 5 / 168, rhythm=0.7)
     events = (call.event for call in simulate([busy], now - WEEK, now, seed))
     server.post_all(map(msgspec.json.encode, iter(lambda: list(islice(events, BATCH)), [])))
 
@@ -72,6 +74,5 @@ if __name__ == "__main__":
         show("Requests of the busy prompt", f"{server.get('ttl-replay', prompt='busy')['requests']:,}")
         show_time(server, "/api/v1/ttl-replay?prompt=busy")
         job_speed()
-        size = scalar("SELECT sum(length(memory) + length(misses) + length(sums)) FROM diagnosis_slice")
-        size += scalar("SELECT sum(length(sums)) FROM diagnosis_block")
+        size = scalar(STORED_BYTES)
         show("Stored by diagnosis", f"{size / Event.objects.count():.1f} bytes an event")

@@ -10,7 +10,7 @@ from dashboard.diagnosis.analysis.requests import NAME_BYTES, Profile, Requests
 from dashboard.diagnosis.analysis.tables import Column
 from dashboard.diagnosis.analysis.tenants import PLACEHOLDER_TENANTS
 from dashboard.diagnosis.causes import PROVIDER_REASONS, Cause
-from ingest.db import binary_cursor
+from ingest.db import binary_cursor, planner_settings
 from ingest.formats.tokens import METERS, Flag
 from ingest.rollups import calendar
 from ingest.rollups.adding import PRICED
@@ -60,7 +60,7 @@ LOAD = f"""
     FROM ({PRICED.replace("{source}", SOURCE)}) event
 """
 # Statistics lag behind a table that is filling fast, and a plan built on them loops over the series for each event.
-PLANNER = "SET LOCAL enable_nestloop = off; SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0"
+PLANNER = {"enable_nestloop": "off", "jit": "off", "max_parallel_workers_per_gather": "0"}
 
 SEGMENTS = f"""
     SELECT DISTINCT ON (1) {FINGERPRINT}, segments FROM usage_event
@@ -75,16 +75,13 @@ TRACES = f"""
 
 def load_requests(start: datetime, end: datetime) -> Requests:
     """The events of part of one day. Where times are equal, a write comes before the reads that it made possible."""
-    with binary_cursor() as cursor:
-        cursor.execute(PLANNER, binary=False)
+    with planner_settings(**PLANNER), binary_cursor() as cursor:
         [values] = cursor.execute(LOAD, {"start": start, "end": end, "days": [calendar.floor(start, "day")]})
-        cursor.execute(PLANNER.replace("= off", "TO DEFAULT").replace("= 0", "TO DEFAULT"), binary=False)
-    columns = {
-        name: np.frombuffer(value or b"", ">" + DTYPES[kind]).astype(DTYPES[kind])
-        for (name, kind), value in zip(TYPES.items(), values, strict=True)
+    raw = {
+        name: np.frombuffer(value or b"", ">" + DTYPES[TYPES[name]]) for name, value in zip(TYPES, values, strict=True)
     }
-    order = np.lexsort([columns["key"], columns["cache_read"], columns["time"]])
-    columns = {name: column.take(order) for name, column in columns.items()}
+    order = np.lexsort([raw["key"], raw["cache_read"], raw["time"]])
+    columns = {name: column.astype(DTYPES[TYPES[name]]).take(order) for name, column in raw.items()}
     flags, series = columns.pop("flags"), columns.pop("series_id")
     return Requests(
         series=series,
@@ -106,7 +103,7 @@ def _profiles(series: Column) -> np.recarray:
     return profiles.take(positions).view(np.recarray)
 
 
-@lru_cache(maxsize=2**16)
+@lru_cache(maxsize=4_096)
 def _profile(labels: tuple[str, ...]) -> Profile:
     return Profile.of(dict(zip(LABELS, labels, strict=True)))
 

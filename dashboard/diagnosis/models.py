@@ -21,9 +21,10 @@ class Slice(models.Model):
     ends = models.DateTimeField(db_index=True)
     is_stale = models.BooleanField(default=True)
     analysed_at = models.DateTimeField(null=True)
-    memory = models.BinaryField(default=bytes, help_text="What later slices need to know of this one.")
     misses = models.BinaryField(default=bytes, help_text="A row for each request that missed.")
-    sums = models.BinaryField(default=bytes, help_text="A table for each topic.")
+    miss_sums = models.BinaryField(default=bytes, help_text="Apart from the other sums, since pages read them.")
+    sums = models.BinaryField(default=bytes, help_text="A table for each other topic.")
+    subtotal = models.BinaryField(default=bytes, help_text="The day's sums up to here, on a few slices of a busy day.")
 
     class Meta:
         ordering = ["starts"]
@@ -31,6 +32,21 @@ class Slice(models.Model):
 
     def __str__(self) -> str:
         return f"{self.starts} to {self.ends}"
+
+
+class Memory(models.Model):
+    """A slice's last answers to one question of its `Timeline`. Keys stand apart, since most searches find none."""
+
+    slice = models.ForeignKey(Slice, models.CASCADE, related_name="memories", db_index=False)
+    question = models.TextField()
+    keys = models.BinaryField(help_text="Unsigned 64-bit integers, ascending.")
+    answers = models.BinaryField(help_text="A row for each key.")
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["slice", "question"], name="diagnosis_one_memory")]
+
+    def __str__(self) -> str:
+        return f"{self.question} in slice {self.slice_id}"
 
 
 class Block(models.Model):

@@ -14,9 +14,9 @@ from django.utils import timezone
 from dashboard.diagnosis.analysis.tables import Packed, Table, columns_of, stack, total
 from dashboard.diagnosis.analysis.topics import KEYS, sum_misses
 from dashboard.diagnosis.blocks import read_blocks
+from dashboard.diagnosis.memories import MEMORY
 from dashboard.diagnosis.models import Slice, StaleSpan
 from dashboard.diagnosis.pricing import price_on
-from dashboard.diagnosis.slices import MEMORY
 from ingest import limits
 from ingest.prices.exchange import ExchangeTable
 from ingest.prices.models import RateCard
@@ -122,7 +122,7 @@ def _misses_between(start: datetime, end: datetime) -> list[tuple[date, Table]]:
         return []
     slices = Slice.objects.filter(starts__lt=end, ends__gt=start)
     whole = slices.filter(starts__gte=start, ends__lte=end)
-    tables = [(day, Packed(sums).get("misses")) for day, sums in whole.values_list("day", "sums")]
+    tables = [(day, Packed(sums).get("misses")) for day, sums in whole.values_list("day", "miss_sums")]
     for day, packed in slices.exclude(pk__in=whole.values("pk")).values_list("day", "misses"):
         if (misses := Packed(packed).get("misses")) is not None:
             within = (misses.time >= start.timestamp()) & (misses.time < end.timestamp())

@@ -1,13 +1,10 @@
 """Which slices there are, and which of them are stale."""
 
-from datetime import date, datetime, timedelta
-from functools import lru_cache
+from datetime import date, timedelta
 
 import numpy as np
 from django.db.models import Exists, Min, OuterRef, QuerySet
 
-from dashboard.diagnosis.analysis.tables import Packed
-from dashboard.diagnosis.analysis.timeline import MEMORY_SECONDS, Memory, changed_keys
 from dashboard.diagnosis.models import Block, Slice, StaleSpan
 from ingest.rollups.calendar import day_of, midnight
 from ingest.rollups.signals import Change
@@ -15,9 +12,7 @@ from ingest.usage.models import Event, FrozenMonth
 
 # A slice is analysed whole, so its size bounds both memory and the cost of one late event. It is cut well below
 # its limit, so that a few late events do not cut it again.
-MOST_EVENTS, EVENTS_AFTER_CUT = 60_000, 45_000
-MOST_REMEMBERED = 256  # Slices. Within the eight days of memory, this binds only beyond ten million requests.
-MEMORY = timedelta(seconds=MEMORY_SECONDS)
+MOST_EVENTS, EVENTS_AFTER_CUT = 48_000, 40_000
 
 
 def note_changes(changes: list[Change], **kwargs: object) -> None:
@@ -80,33 +75,3 @@ def cut_to_size(slice_: Slice) -> None:
     if cut := times.filter(timestamp__gt=times[EVENTS_AFTER_CUT]).first():
         Slice.objects.create(day=slice_.day, starts=cut, ends=slice_.ends)
         slice_.ends = cut
-
-
-def memories_before(slice_: Slice) -> list[Memory]:
-    earlier = Slice.objects.filter(ends__gt=slice_.starts - MEMORY, ends__lte=slice_.starts)
-    return [_memory(*version) for version in _versions(earlier.order_by("-starts"))]
-
-
-def mark_dependants(slice_: Slice, old: Memory, new: Memory) -> None:
-    """A changed answer matters to the next slice that asks about the same key. That one passes it on, if need be."""
-    later = Slice.objects.filter(starts__gte=slice_.ends, starts__lt=slice_.ends + MEMORY, is_stale=False)
-    versions = _versions(later)
-    changed = changed_keys(old, new) if versions else {}
-    for pk, analysed_at in versions:
-        memory = _memory(pk, analysed_at)
-        asked = {
-            name: np.isin(keys, memory[name].key) for name, keys in changed.items() if len(keys) and name in memory
-        }
-        if any(keys.any() for keys in asked.values()):
-            Slice.objects.filter(pk=pk).update(is_stale=True)
-            changed |= {name: changed[name][~keys] for name, keys in asked.items()}
-
-
-def _versions(slices: QuerySet[Slice]) -> list[tuple[int, datetime | None]]:
-    return list(slices.values_list("pk", "analysed_at")[:MOST_REMEMBERED])
-
-
-@lru_cache(maxsize=MOST_REMEMBERED + 1)
-def _memory(pk: int, analysed_at: datetime | None) -> Memory:
-    """`analysed_at` is there to keep a cached memory from outliving the analysis that made it."""
-    return Packed(Slice.objects.values_list("memory", flat=True).get(pk=pk))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 Column = NDArray[Any]
 Table = Any  # A np.recarray, whose columns are attributes that no type checker can see.
+Blob = bytes | memoryview  # As a BinaryField gives it.
 
 ODD_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 # How `total` merges a column, by its name. Any other column is added up.
@@ -75,24 +76,27 @@ def columns_of(rows: Table, *, without: Sequence[str] = ()) -> dict[str, Column]
     return {name: rows[name] for name in rows.dtype.names if name not in without}
 
 
-def pack(tables: Mapping[str, Table]) -> bytes:
-    def compress(rows: Table) -> bytes:
-        np.save(file := BytesIO(), rows, allow_pickle=False)
-        return zlib.compress(file.getbuffer(), level=1)
+def deflate(rows: Table) -> bytes:
+    np.save(file := BytesIO(), rows, allow_pickle=False)
+    return zlib.compress(file.getbuffer(), level=1)
 
-    return msgspec.msgpack.encode({name: compress(rows) for name, rows in tables.items() if len(rows)})
+
+def inflate(deflated: Blob) -> Table:
+    return np.load(BytesIO(zlib.decompress(deflated))).view(np.recarray)
+
+
+def pack(tables: Mapping[str, Table]) -> bytes:
+    return msgspec.msgpack.encode({name: deflate(rows) for name, rows in tables.items() if len(rows)})
 
 
 class Packed(Mapping[str, Table]):
-    """The tables that `pack` was given, less the empty ones. Each is inflated when first used."""
+    """The tables that `pack` was given, less the empty ones. Each is inflated when asked for, and is not kept."""
 
-    def __init__(self, packed: bytes | memoryview) -> None:
-        self.tables: dict[str, Any] = msgspec.msgpack.decode(packed) if packed else {}
+    def __init__(self, packed: Blob) -> None:
+        self.tables: dict[str, bytes] = msgspec.msgpack.decode(packed) if packed else {}
 
     def __getitem__(self, name: str) -> Table:
-        if isinstance(self.tables[name], bytes):
-            self.tables[name] = np.load(BytesIO(zlib.decompress(self.tables[name]))).view(np.recarray)
-        return self.tables[name]
+        return inflate(self.tables[name])
 
     def __contains__(self, name: object) -> bool:
         return name in self.tables

@@ -4,7 +4,7 @@ Requests are analysed a slice of time at a time. Each slice leaves a memory of i
 asked about, and later slices start from there. So the result does not depend on where the slices are cut.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,15 +14,15 @@ from dashboard.diagnosis.analysis.tables import Column, Table, opens_run, stable
 DAY = 86_400
 MEMORY_SECONDS = 8 * DAY  # Long enough that a weekly job's prefix counts as expired rather than new.
 
-Memory = Mapping[str, Table]  # For each question, one row per key, in order of key.
+Recall = Callable[[str, Column], Iterable[Table]]  # Earlier slices' last answers to a question, for sorted keys.
 
 
 class Timeline:
-    def __init__(self, time: Column, memories: Sequence[Memory] = ()) -> None:
-        """`time` is each request's start, ascending. `memories` are those of earlier slices, newest first."""
+    def __init__(self, time: Column, recall: Recall) -> None:
+        """`time` is each request's start, ascending."""
         self.time = time
-        self.memories = memories
-        self.memory: dict[str, Table] = {}
+        self.recall = recall
+        self.memory: dict[str, Table] = {}  # For each question, one row per key, in order of key.
 
     def before(
         self, question: str, key: Column, *, where: Column | None = None, among: Column | None = None, **facts: Column
@@ -33,8 +33,10 @@ class Timeline:
         `idle` is infinite and the facts are zero.
         """
         asking = np.arange(len(key)) if where is None else np.flatnonzero(where)
-        rows = table(**{name: column[asking] for name, column in {"key": key, "time": self.time, **facts}.items()})
-        carried = self._recall(question, rows)
+        columns = {"key": key.view(np.uint64), "time": self.time, **facts}
+        rows = table(**{name: column[asking] for name, column in columns.items()})
+        asked = np.sort(rows.key)
+        carried = stack([rows[:0], *self.recall(question, asked[opens_run(asked)])])
         pool = stack([carried, rows, np.zeros(1, rows.dtype)])  # The last row, at index -1, stands for none.
         earlier = np.full(len(key), -1)
         if len(asking):
@@ -55,7 +57,7 @@ class Timeline:
         if not where.any():
             return previous
         asking = np.flatnonzero(where)
-        order = asking[stable_order(key[asking])]
+        order = asking[stable_order(key.view(np.uint64)[asking])]
         opens = opens_run(key[order])
         continues = (previous.found & (previous.value == value))[order]
         start = np.maximum.accumulate(np.where(opens | ~continues, np.arange(len(order)), 0))
@@ -64,18 +66,6 @@ class Timeline:
         self.memory[question].length = lengths[np.roll(opens, -1)]
         previous.length[order] = np.where(opens, previous.length[order], np.roll(lengths, 1))
         return previous
-
-    def _recall(self, question: str, rows: Table) -> Table:
-        keys = np.sort(rows.key)
-        keys, found = keys[opens_run(keys)], [rows[:0]]
-        for memory in self.memories:
-            if len(keys) and question in memory:
-                remembered = memory[question]
-                at = np.searchsorted(remembered.key, keys).clip(max=len(remembered) - 1)
-                known = remembered.key[at] == keys
-                found.append(remembered.take(at[known]))
-                keys = keys[~known]
-        return stack(found)
 
 
 def _scan(key: Column, findable: Column) -> tuple[Column, Column, Column]:
@@ -89,7 +79,7 @@ def _scan(key: Column, findable: Column) -> tuple[Column, Column, Column]:
     return previous, so_far[np.roll(opens, -1)], key[order[opens]]
 
 
-def changed_keys(old: Memory, new: Memory) -> dict[str, Column]:
+def changed_keys(old: Mapping[str, Table], new: Mapping[str, Table]) -> dict[str, Column]:
     """The keys about which a later slice would now be told something else."""
     changed = {}
     for question in {*old, *new}:

@@ -161,10 +161,10 @@ def sum_identities(requests: Requests) -> Table:
     )
 
 
-def has_control_group(calls: Requests) -> Column:
+def has_control_group(requests: Requests, among: Column) -> Column:
     """Cached traffic is compared only from the slices in which a control group ran beside it."""
-    experiment = mix(calls.profile.prompt, calls.profile.model)
-    return np.isin(experiment, experiment[calls.profile.is_control])
+    experiment = mix(requests.profile.prompt, requests.profile.model)
+    return among & np.isin(experiment, experiment[among & requests.profile.is_control])
 
 
 def sum_cohorts(calls: Requests, cost: Column) -> Table:

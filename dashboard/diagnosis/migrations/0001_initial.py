@@ -1,3 +1,4 @@
+import django.db.models.deletion
 from django.db import migrations, models
 
 
@@ -39,9 +40,18 @@ class Migration(migrations.Migration):
                 ("ends", models.DateTimeField(db_index=True)),
                 ("is_stale", models.BooleanField(default=True)),
                 ("analysed_at", models.DateTimeField(null=True)),
-                ("memory", models.BinaryField(default=bytes, help_text="What later slices need to know of this one.")),
                 ("misses", models.BinaryField(default=bytes, help_text="A row for each request that missed.")),
-                ("sums", models.BinaryField(default=bytes, help_text="A table for each topic.")),
+                (
+                    "miss_sums",
+                    models.BinaryField(default=bytes, help_text="Apart from the other sums, since pages read them."),
+                ),
+                ("sums", models.BinaryField(default=bytes, help_text="A table for each other topic.")),
+                (
+                    "subtotal",
+                    models.BinaryField(
+                        default=bytes, help_text="The day's sums up to here, on a few slices of a busy day."
+                    ),
+                ),
             ],
             options={
                 "ordering": ["starts"],
@@ -50,6 +60,27 @@ class Migration(migrations.Migration):
                         condition=models.Q(("is_stale", True)), fields=["starts"], name="diagnosis_stale_slices"
                     )
                 ],
+            },
+        ),
+        migrations.CreateModel(
+            name="Memory",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("question", models.TextField()),
+                ("keys", models.BinaryField(help_text="Unsigned 64-bit integers, ascending.")),
+                ("answers", models.BinaryField(help_text="A row for each key.")),
+                (
+                    "slice",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="memories",
+                        to="diagnosis.slice",
+                    ),
+                ),
+            ],
+            options={
+                "constraints": [models.UniqueConstraint(fields=("slice", "question"), name="diagnosis_one_memory")],
             },
         ),
     ]

@@ -1,16 +1,24 @@
+import gc
+import tracemalloc
 from dataclasses import replace
 from datetime import timedelta
 from random import Random
 
+import numpy as np
+from django.utils import timezone
+
 from bench.misses.workloads import troubled
-from dashboard.diagnosis import jobs, slices
+from dashboard.diagnosis import blocks, jobs, memories, slices
 from dashboard.diagnosis.analysis import topics
 from dashboard.diagnosis.analysis.tables import Packed
 from dashboard.diagnosis.findings.isolation import findings
 from dashboard.diagnosis.findings.prefixes import busiest_prefixes
 from dashboard.diagnosis.findings.response_caches import repeats
+from dashboard.diagnosis.memories import remembered
 from dashboard.diagnosis.models import Block, Slice, StaleSpan
 from dashboard.site.demo.simulator import Workload, simulate
+from ingest.rollups.calendar import day_of
+from ingest.rollups.freshness import BUSY_BACKLOG
 from ingest.usage.erasure import erase_tenant
 from ingest.usage.hashing import identity_hasher
 from ingest.usage.models import Event, FrozenMonth, PendingBatch
@@ -47,11 +55,14 @@ def test_neither_the_order_of_arrival_nor_the_cuts_change_any_answer(ledger, mon
 
     monkeypatch.setattr(slices, "MOST_EVENTS", len(events) // 6)
     monkeypatch.setattr(slices, "EVENTS_AFTER_CUT", len(events) // 8)
+    monkeypatch.setattr(blocks, "SUBTOTAL_SLICES", 2)
+    monkeypatch.setattr(memories, "SLICES_AT_ONCE", 2)
     dice.shuffle(events)
     for batch in (events[5:], events[:5]):
         diagnose(ledger, batch)
     piecemeal = answers()
     assert Slice.objects.count() > 6
+    assert Slice.objects.exclude(subtotal=b"").count() > 1
 
     monkeypatch.undo()
     StaleSpan.objects.create(earliest=START, latest=START + timedelta(hours=20))
@@ -78,9 +89,38 @@ def test_figures_are_pending_until_both_jobs_have_run(ledger):
 def test_at_a_peak_of_intake_the_job_does_one_slice(ledger):
     ledger.send([cold(day * DAY) for day in range(3)])
     ledger.roll_up()
-    PendingBatch.objects.create(earliest=START, latest=START, events=jobs.PEAK_BACKLOG + 1)
+    PendingBatch.objects.create(earliest=START, latest=START, events=BUSY_BACKLOG + 1)
     jobs.work_while_intake_is_calm()
     assert Slice.objects.filter(is_stale=True).count() == 2
+
+
+def test_the_job_rests_between_rounds_only_while_slices_fill_fast(ledger):
+    diagnose(ledger, [cold(0)])
+    now = timezone.now()
+
+    def is_redone(seconds_since_start, seconds_since_analysis):
+        starts, analysed_at = (now - timedelta(seconds=ago) for ago in (seconds_since_start, seconds_since_analysis))
+        Slice.objects.update(is_stale=True, day=day_of(starts), starts=starts, ends=now, analysed_at=analysed_at)
+        jobs.work_while_intake_is_calm()
+        return not Slice.objects.get().is_stale
+
+    assert [is_redone(40, 0), is_redone(40, 30), is_redone(600, 0)] == [False, True, True]
+
+
+def test_the_job_keeps_nothing_of_the_slices_that_it_has_done(ledger):
+    def held_after(day):
+        ledger.send([cold(day * DAY + n, session=f"{day} {n}") for n in range(3_000)])
+        ledger.roll_up()
+        jobs.catch_up()
+        gc.collect()
+        arrays = tracemalloc.take_snapshot().filter_traces([tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)])
+        return sum(trace.size for trace in arrays.traces)
+
+    tracemalloc.start()
+    try:
+        assert max(map(held_after, range(3))) < 10_000
+    finally:
+        tracemalloc.stop()
 
 
 def test_an_idle_job_costs_one_query(db, django_assert_num_queries):
@@ -115,9 +155,10 @@ def test_erasing_a_tenant_removes_its_traces_and_keeps_the_sums(ledger):
     traces = (identity_hasher()("acme").to_bytes(8, "little", signed=True), b"acme-notes")
 
     def stored():
-        blobs = [blob for row in Slice.objects.values_list("memory", "sums", "misses") for blob in row]
+        blobs = [blob for row in Slice.objects.values_list("miss_sums", "sums", "misses", "subtotal") for blob in row]
         blobs += Block.objects.values_list("sums", flat=True)
-        content = b"".join(rows.tobytes() for blob in blobs for rows in Packed(blob).values())
+        packs = [*map(Packed, blobs), *map(remembered, Slice.objects.all())]
+        content = b"".join(rows.tobytes() for tables in packs for rows in tables.values())
         return [trace in content for trace in traces]
 
     assert stored() == [True, True]
