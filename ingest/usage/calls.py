@@ -15,7 +15,7 @@ APP, PROVIDER, MODEL, TENANT_GROUP = map(LABELS.index, ("app", "provider", "mode
 class Call(Struct, gc=False):
     """A row of the events table, followed by its labels. Model instances are too slow for intake."""
 
-    timestamp: datetime
+    timestamp: datetime  # In UTC.
     key: int
     request_id: str
     input: int

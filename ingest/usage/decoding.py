@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, cast
 
 import msgspec
@@ -49,7 +49,7 @@ class EventDecoder:
             try:
                 event = _decode(text)
             except msgspec.DecodeError:
-                event = _decode(self._known_fields(text))
+                event = _decode(text := self._known_fields(text))
         except msgspec.ValidationError as error:
             raise blocks.fault_of(error) from None
         except msgspec.DecodeError as error:
@@ -58,7 +58,10 @@ class EventDecoder:
             raise FormatError("", "The text is not valid Unicode in UTF-8") from None
         except RecursionError:
             raise FormatError("", "JSON is nested too deeply") from None
-        return self._calls(event)
+        calls = self._calls(event)
+        if b"\\" in bytes(text):  # JSON can spell NUL only as an escape.
+            _reject_nul(calls)
+        return calls
 
     def _known_fields(self, text: JsonText) -> bytes:
         fields = _decode_fields(without_lone_surrogates(text))
@@ -108,7 +111,6 @@ class EventDecoder:
             call.segments = {name: _shortened(digest) for name, digest in event.segments.items()}
         call.prefix_tokens, call.prefix_scope = event.prefix_tokens, event.prefix_scope
         call.ttft_ms, call.latency_ms, call.quality = event.ttft_ms, event.latency_ms, event.quality
-        _reject_nul(call)
 
         calls = [call]
         for number, side in enumerate(usage.side_calls, start=1):
@@ -116,7 +118,6 @@ class EventDecoder:
             key = key_of(provider, f"{identity}#{number}")
             calls.append(self._call(event, when, key, f"{request_id}#{number}", side, side_labels, ""))
             calls[-1].is_side_call = True
-            _reject_nul(calls[-1])
         return calls
 
     def _call(
@@ -164,7 +165,7 @@ class EventDecoder:
             for month in self.frozen_months:
                 if month.start <= given < month.end:
                     raise FormatError("timestamp", f"{month} is closed and past retention, so its figures are final")
-        return given
+        return given.astimezone(UTC)
 
     @cached_property
     def frozen_months(self) -> list[FrozenMonth]:
@@ -193,16 +194,17 @@ def _apply_response(usage: Usage, response: ProviderResponse, when: datetime) ->
             usage.charge = Decimal(0)
 
 
+@lru_cache(maxsize=4096)
 def _shortened(digest: str) -> str:
     """Segments are only compared, so 32 bits are enough, and whole hashes would fill the table."""
     return xxh32_hexdigest(digest.encode()) if len(digest) > 8 else digest
 
 
-def _reject_nul(call: Call) -> None:
+def _reject_nul(calls: list[Call]) -> None:
     """PostgreSQL cannot store NUL in text."""
-    segments = "".join([*call.segments, *call.segments.values()]) if call.segments else ""
-    texts = (*call.labels, call.request_id, call.prefix or "", call.miss_reason or "", segments)
-    if "\0" in "".join(texts):
-        fields = (*LABELS, "id", "prefix", "response", "segments")
-        field = next(field for field, text in zip(fields, texts, strict=True) if "\0" in text)
-        raise FormatError(field, "The text holds NUL or half of a surrogate pair")
+    for call in calls:
+        segments = "".join([*call.segments, *call.segments.values()]) if call.segments else ""
+        texts = (*call.labels, call.request_id, call.prefix or "", call.miss_reason or "", segments)
+        for field, text in zip((*LABELS, "id", "prefix", "response", "segments"), texts, strict=True):
+            if "\0" in text:
+                raise FormatError(field, "The text holds NUL or half of a surrogate pair")

@@ -13,7 +13,7 @@ Hasher = Callable[[str | int], int]
 def identity_hasher() -> Hasher:
     keyed = hmac.new(HashingKey.current(), digestmod="sha256")
 
-    @lru_cache(maxsize=2**17)
+    @lru_cache(maxsize=2**16)
     def hash_identity(value: str | int) -> int:
         mac = keyed.copy()
         mac.update(str(value).encode())

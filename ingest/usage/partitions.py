@@ -19,9 +19,8 @@ def partition_name(month: date) -> str:
     return f"usage_event_{month:%Y_%m}"
 
 
-def ensure_partitions(moments: Iterable[datetime]) -> None:
-    days = {moment.astimezone(UTC).date() for moment in moments}
-    for month in sorted({day.replace(day=1) for day in days} - _existing):
+def ensure_partitions(utc_days: Iterable[date]) -> None:
+    for month in sorted({day.replace(day=1) for day in utc_days} - _existing):
         _create(month)
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from datetime import UTC, date
+from datetime import date
 from functools import cached_property, partial
 from uuid import UUID
 
@@ -102,7 +102,7 @@ def product_of(labels: Labels) -> Product:
 
 
 def _day(call: Call) -> date:
-    return call.timestamp.astimezone(UTC).date()
+    return call.timestamp.date()
 
 
 def _digest(labels: Labels) -> UUID:

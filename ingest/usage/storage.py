@@ -2,17 +2,17 @@
 
 import secrets
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 import msgspec
 from django.db import connection, transaction
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 from psycopg import Cursor
-from psycopg.types.json import set_json_dumps
 
 from ingest.db import binary_cursor
 from ingest.usage.calls import APP, COLUMNS, Call, Sender
@@ -24,16 +24,9 @@ from ingest.usage.series import assign_series
 
 COLUMN_LIST = ", ".join(f'"{column}"' for column in COLUMNS)
 
-# Sorted, so that batches with the same ids cannot deadlock. `WHERE false` locks a known id without changing it.
-CLAIM_IDS = """
-    WITH claimed AS (
-        INSERT INTO usage_knownid (key, "timestamp")
-        SELECT * FROM unnest(%(keys)b::bigint[], %(times)b::timestamptz[]) ORDER BY 1
-        ON CONFLICT (key) DO UPDATE SET key = excluded.key WHERE false
-        RETURNING key
-    )
-    SELECT unnest(%(keys)b::bigint[]) EXCEPT SELECT key FROM claimed
-"""
+JSONB_VERSION = b"\x01"
+
+CLAIM_IDS = "SELECT usage_claim_ids(%t::bigint[], %t::timestamptz[])"  # Defined in the migration.
 KNOWN_CALLS = f"""
     SELECT {COLUMN_LIST}, ARRAY[{", ".join(LABELS)}]
     FROM (
@@ -77,7 +70,7 @@ class Outcome:
 
 def store(calls: Sequence[Call], sender: Sender) -> Outcome:
     # Partitions and series are committed first: other batches need them, whatever becomes of this one.
-    ensure_partitions(call.timestamp for call in calls)
+    ensure_partitions({call.timestamp.date() for call in calls})
     outcome = Outcome(folded=assign_series(calls))
     if len(calls) == 1 and _store_if_new(calls[0]):
         outcome.accepted = 1
@@ -85,13 +78,13 @@ def store(calls: Sequence[Call], sender: Sender) -> Outcome:
 
     first_times = {call.key: call.timestamp for call in reversed(calls)}
     with transaction.atomic(), binary_cursor() as cursor:
-        cursor.execute(CLAIM_IDS, {"keys": list(first_times), "times": list(first_times.values())})
+        cursor.execute(CLAIM_IDS, [_array_text(first_times), _array_text(first_times.values())])
         taken = {key for (key,) in cursor}
         repeated = set(taken)
         if len(first_times) < len(calls):
             repeated |= {key for key, count in Counter(call.key for call in calls).items() if count > 1}
         rows = [call for call in calls if call.key not in repeated]
-        outcome.accepted = sum(not call.is_side_call for call in rows)
+        outcome.accepted = len(rows) - sum(map(attrgetter("is_side_call"), rows))
         if repeated:
             rows += _settle(cursor, [call for call in calls if call.key in repeated], taken, sender, outcome)
         if rows:
@@ -99,9 +92,13 @@ def store(calls: Sequence[Call], sender: Sender) -> Outcome:
     return outcome
 
 
+def _array_text(values: Iterable[int | datetime]) -> str:
+    """Quicker than psycopg's adapter for lists."""
+    return f"{{{msgspec.json.encode(list(values))[1:-1].decode()}}}"
+
+
 def _store_if_new(call: Call) -> bool:
-    # As text, PostgreSQL refuses an offset past 16 hours, and a number too small for single precision.
-    call.timestamp = call.timestamp.astimezone(UTC)
+    # As text, PostgreSQL refuses a number too small for single precision.
     call.ttft_ms, call.latency_ms, call.quality = (
         n and round(n, 30) for n in (call.ttft_ms, call.latency_ms, call.quality)
     )
@@ -151,15 +148,16 @@ def _settle(cursor: Cursor[Any], records: list[Call], taken: set[int], sender: S
 def _write(cursor: Cursor[Any], rows: list[Call]) -> None:
     times = [call.timestamp for call in rows]
     [(batch,)] = cursor.execute(NOTE_BATCH, (min(times), max(times), len(rows)))
-    set_json_dumps(msgspec.json.encode, cursor)
     with cursor.copy(f"COPY usage_event ({COLUMN_LIST}) FROM STDIN (FORMAT binary)") as copy:
         copy.set_types(_column_types())
+        write_row, encode, width = copy.write_row, msgspec.json.encode, len(COLUMNS)
         for call in rows:
-            call.batch = batch
-            copy.write_row(astuple(call)[: len(COLUMNS)])
+            segments = call.segments and JSONB_VERSION + encode(call.segments)
+            write_row(astuple(replace(call, batch=batch, segments=segments))[:width])
 
 
 @cache
 def _column_types() -> list[str]:
     types = {column.column: column.db_type(connection) for column in Event._meta.concrete_fields}
+    types["segments"] = "bytea"  # Given in jsonb's binary form, since psycopg's adapter for JSON is slow.
     return [str(types[column]).partition("(")[0] for column in COLUMNS]

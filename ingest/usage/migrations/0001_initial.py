@@ -42,6 +42,21 @@ CREATE TABLE usage_event (
 CREATE INDEX usage_event_batch ON usage_event (batch);
 CREATE INDEX usage_event_reused_id ON usage_event (request_id) WHERE flags & 64 = 64;
 """
+# Stores the ids that are new, and locks and returns the others. Most batches hold only new ones, for which a plain
+# insert takes half the time. Sorted, so that batches with the same ids cannot deadlock.
+CLAIM_IDS = """
+CREATE FUNCTION usage_claim_ids(keys bigint[], times timestamptz[]) RETURNS SETOF bigint LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO usage_knownid (key, "timestamp") SELECT unnest(keys), unnest(times) ORDER BY 1;
+EXCEPTION WHEN unique_violation THEN
+    RETURN QUERY WITH claimed AS (
+        INSERT INTO usage_knownid (key, "timestamp") SELECT unnest(keys), unnest(times) ORDER BY 1
+        ON CONFLICT (key) DO UPDATE SET key = excluded.key WHERE false
+        RETURNING key
+    )
+    SELECT unnest(keys) EXCEPT SELECT key FROM claimed;
+END $$
+"""
 
 
 class Migration(migrations.Migration):
@@ -212,6 +227,7 @@ class Migration(migrations.Migration):
                 "abstract": False,
             },
         ),
+        migrations.RunSQL([CLAIM_IDS], "DROP FUNCTION usage_claim_ids"),
         migrations.RunSQL(
             EVENT_TABLE,
             "DROP TABLE usage_event",
