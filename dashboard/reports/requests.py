@@ -29,6 +29,7 @@ class Subset:
     label: str
     sums: Q  # Finds the rollup rows that count such requests.
     events: Q
+    hour_sums: Q | None = None  # Where hourly rows are found otherwise.
 
 
 WROTE = Q(write_5m__gt=0) | Q(write_30m__gt=0) | Q(write_1h__gt=0) | Q(write_12h__gt=0)
@@ -41,6 +42,7 @@ SUBSETS = {
         "Unpriced",
         Q(card_id=UNPRICED, charge=None) & _has("kind", Flag.HAS_USAGE),
         Q(charge=None) & _has("flags", Flag.HAS_USAGE),
+        Q(tariff_id=UNPRICED, charge=None) & _has("kind", Flag.HAS_USAGE),
     ),
     "estimated": Subset("Estimated", Q(estimated__gt=0), _has("flags", Flag.HAS_USAGE)),
 }
@@ -107,10 +109,12 @@ def _buckets(
     query: UsageQuery, subset: Subset, start: datetime, end: datetime
 ) -> Iterator[tuple[datetime, dict[int, Series]]]:
     """Each bucket that has such requests, newest first, with the series that they are in."""
-    wanted = subset.sums & Q(requests__gt=0, series__in=query.selection.series())
-    days = DaySum.objects.filter(wanted, start__gte=calendar.floor(start, "day")).order_by("-start")
+    wanted = Q(requests__gt=0, series__in=query.selection.series())
+    days = DaySum.objects.filter(wanted, subset.sums, start__gte=calendar.floor(start, "day")).order_by("-start")
     while end > start and (day := days.filter(start__lt=end).values_list("start", flat=True).first()):
-        hours = HourSum.objects.filter(wanted, start__gte=max(day, start)).order_by("-start")
+        hours = HourSum.objects.filter(wanted, subset.hour_sums or subset.sums, start__gte=max(day, start)).order_by(
+            "-start"
+        )
         while hour := hours.filter(start__lt=end).values_list("start", flat=True).first():
             yield hour, Series.objects.filter(pk__in=hours.filter(start=hour).values("series")).in_bulk()
             end = hour

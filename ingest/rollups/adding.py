@@ -1,4 +1,4 @@
-"""The SQL that adds rows of events to the hourly, daily and monthly rollups.
+"""The SQL that adds rows of events to the rollups.
 
 Each statement starts from `source`: a query for the measured columns of some events, and a `sign` that is -1 for
 those to take back out.
@@ -6,12 +6,13 @@ those to take back out.
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from psycopg import Cursor
 
 from ingest.formats.tokens import METERS, Flag
 from ingest.rollups import calendar, histograms
+from ingest.rollups.levels import CARRY_SUMS, CARRY_TIMINGS, LEVELS, SUM_COLUMNS, SUMMARY_KEYS, upsert_sums
 from ingest.rollups.models import UNPRICED
 from ingest.rollups.signals import Change
 from ingest.rollups.tariffs import meter_bits
@@ -33,8 +34,6 @@ SIGNED_SUMS = {
     **{meter: f"sum(sign * {meter})" for meter in METERS},
     "charge": "sum(sign * charge)",
 }
-SUMS = tuple(SIGNED_SUMS)
-SUM_COLUMNS = ", ".join(SUMS)
 NAMED_SUMS = ", ".join(f"{total} AS {name}" for name, total in SIGNED_SUMS.items())
 METERS_USED = " | ".join(f"(({meter} > 0)::int * {meter_bits([meter])})" for meter in METERS)
 
@@ -45,27 +44,8 @@ DATED = """
         FROM ({source}) source OFFSET 0
     ) source
 """
-MONTH = "(%(months)b::timestamptz[])[width_bucket(day, %(months)b::timestamptz[])]"
-
-
-class Level(NamedTuple):
-    """A pair of tables, of sums and of timings."""
-
-    name: str
-    period: str  # SQL for a bucket's start, given `hour` and `day`.
-    key: str
-
-
-HOURS, DAYS, MONTHS = (
-    Level("hour", "hour", "series_id"),
-    Level("day", "day", "series_id"),
-    Level("month", MONTH, "series_id"),
-)
-OUTLINE_HOURS, OUTLINE_DAYS = Level("outlinehour", "hour", "outline"), Level("outlineday", "day", "outline")
-LEVELS = (HOURS, DAYS, MONTHS, OUTLINE_HOURS, OUTLINE_DAYS)
-
 PRICED = f"""
-    SELECT event.*, outline, card,
+    SELECT event.*, card, CASE WHEN card = {UNPRICED} THEN card ELSE tariff.id END AS tariff_id,
         card <> {UNPRICED} AND (used & assumed <> 0 OR flags & {Flag.MEDIA_TOKENS} <> 0) AS is_estimated,
         flags & {KIND_FLAGS} | CASE WHEN card = {UNPRICED} AND charge > 0 AND cache_read + {WRITES} > 0
             THEN {SAVINGS_UNKNOWN} ELSE 0 END AS kind
@@ -80,54 +60,46 @@ PRICED = f"""
         AND charge IS DISTINCT FROM 0,  -- A free request saves nothing, so it needs no rates.
     LATERAL (SELECT coalesce(card_id, {UNPRICED}) AS card) card
 """
-
-
-def upsert_sums(level: Level, rows: str) -> str:
-    """Adds up `rows`, which have the columns of a sum, and adds them to a level."""
-    totals = ", ".join(f"sum({column})" for column in SUMS)
-    added = ", ".join(f"{column} = old.{column} + excluded.{column}" for column in SUMS)
-    return f"""
-        INSERT INTO rollups_{level.name}sum AS old (start, {level.key}, card_id, kind, {SUM_COLUMNS})
-        SELECT {level.period}, {level.key}, card, kind, {totals} FROM {rows} GROUP BY 1, 2, 3, 4 ORDER BY 1, 2
-        ON CONFLICT (start, {level.key}, card_id, kind) DO UPDATE SET {added}
-    """
-
-
-def _upsert_timings(level: Level) -> str:
-    return f"""
-        INSERT INTO rollups_{level.name}timing AS old (start, {level.key}, histogram)
-        SELECT {level.period}, {level.key}, string_agg(histogram, '') FROM hourly GROUP BY 1, 2
-        ON CONFLICT (start, {level.key}) DO UPDATE SET histogram = old.histogram || excluded.histogram
-        RETURNING '{level.name}' AS level, histogram, start, {level.key}::bigint
-    """
-
-
+HOUR_ROWS = f"SELECT hour, series_id, tariff_id, kind, {SUM_COLUMNS} FROM hourly ORDER BY 1, 2"
 ADD_SUMS = f"""
     WITH hourly AS (
-        SELECT hour, day, series_id, outline, card, kind, {NAMED_SUMS} FROM ({PRICED}) event GROUP BY 1, 2, 3, 4, 5, 6
+        SELECT summed.*, NULL::int AS old_card, {SUMMARY_KEYS} FROM (
+            SELECT hour, day, series_id, tariff_id, card AS new_card, kind, {NAMED_SUMS}
+            FROM ({PRICED}) event GROUP BY 1, 2, 3, 4, 5, 6
+        ) summed JOIN usage_series series ON series.id = series_id
     ),
-    {", ".join(f"{level.name}s AS ({upsert_sums(level, 'hourly')})" for level in LEVELS)}
-    SELECT
+    {CARRY_SUMS}
+    {upsert_sums("rollups_hoursum", "series_id, tariff_id", HOUR_ROWS)}
 """
 ADD_TIMINGS = f"""
     WITH hourly AS (
-        SELECT timed.*, outline FROM (
+        SELECT timed.*, {SUMMARY_KEYS} FROM (
             SELECT hour, day, series_id,
                 coalesce(string_agg({histograms.entry_sql("ttft_ms", 0)}, ''), '')
                 || coalesce(string_agg({histograms.entry_sql("latency_ms", histograms.BINS)}, ''), '') AS histogram
             FROM ({DATED}) event WHERE ttft_ms IS NOT NULL OR latency_ms IS NOT NULL GROUP BY 1, 2, 3
         ) timed JOIN usage_series series ON series.id = series_id
     ),
-    {", ".join(f"{level.name}s AS ({_upsert_timings(level)})" for level in LEVELS)}
-    SELECT * FROM ({" UNION ALL ".join(f"TABLE {level.name}s" for level in LEVELS)}) grown
-    WHERE length(histogram) > {histograms.COMPACT_ABOVE_BYTES}
+    {CARRY_TIMINGS}
+    SELECT * FROM timings WHERE length(histogram) > {histograms.COMPACT_ABOVE_BYTES}
 """
-REPLACE_TIMING = "UPDATE rollups_{0.name}timing SET histogram = %b WHERE start = %b AND {0.key} = %b::bigint"
+REPLACE_TIMINGS = """
+    UPDATE rollups_{level}timing SET histogram = compacted
+    FROM unnest(%(histograms)b::bytea[], %(rows)b::text[]::tid[]) AS shortened (compacted, row)
+    WHERE ctid = ANY(%(rows)b::text[]::tid[]) AND ctid = row
+"""
 CHANGES = f"""
-    SELECT series_id, earliest, latest, product_key, day FROM (
-        SELECT series_id, day, min("timestamp") AS earliest, max("timestamp") AS latest
-        FROM ({DATED}) event GROUP BY series_id, day, hour
-    ) changed JOIN usage_series series ON series.id = series_id
+    WITH changed AS (
+        SELECT series_id, earliest, latest, product_key, day, app FROM (
+            SELECT series_id, day, min("timestamp") AS earliest, max("timestamp") AS latest
+            FROM ({DATED}) event GROUP BY series_id, day, hour
+        ) changed JOIN usage_series series ON series.id = series_id
+    ),
+    noted AS (
+        INSERT INTO rollups_lastcall AS old (app, at) SELECT app, max(latest) FROM changed GROUP BY app
+        ON CONFLICT (app) DO UPDATE SET at = excluded.at WHERE excluded.at > old.at
+    )
+    SELECT series_id, earliest, latest, product_key, day FROM changed
 """
 
 
@@ -148,8 +120,8 @@ class Adder:
         months = sorted({calendar.floor(day, "month") for day in ordered})
         self.parameters = {"days": ordered, "months": months, **parameters}
 
-    def changes(self) -> tuple[list[Change], set[tuple[int, datetime]]]:
-        """What the source touches: each series' buckets, and each (product key, day)."""
+    def note_changes(self) -> tuple[list[Change], set[tuple[int, datetime]]]:
+        """Note each app's last call. Returns what the source touches: series' buckets, and each (product key, day)."""
         rows = self._run(CHANGES).fetchall()
         return [Change._make(row[:3]) for row in rows], {row[3:] for row in rows}
 
@@ -159,8 +131,9 @@ class Adder:
     def add_timings(self) -> None:
         grown = self._run(ADD_TIMINGS).fetchall()
         for level in LEVELS:
-            rows = [(histograms.compacted(bins), *key) for name, bins, *key in grown if name == level.name]
-            self.cursor.executemany(REPLACE_TIMING.format(level), rows)
+            if shortened := {row: histograms.compacted(bins) for name, bins, row in grown if name == level.name}:
+                parameters = {"rows": list(shortened), "histograms": list(shortened.values())}
+                self.cursor.execute(REPLACE_TIMINGS.format(level=level.name), parameters)
 
     def _run(self, statement: str) -> Cursor[Any]:
         return self.cursor.execute(statement.replace("{source}", self.source), self.parameters)

@@ -14,7 +14,8 @@ from django.utils import timezone
 
 from ingest.locks import try_lock
 from ingest.rollups import calendar
-from ingest.rollups.adding import LEVELS, Adder, recorded
+from ingest.rollups.adding import Adder, recorded
+from ingest.rollups.levels import TABLES
 from ingest.rollups.models import RollupState
 from ingest.rollups.repricing import reprice_one_day
 from ingest.rollups.signals import rollups_changed
@@ -64,7 +65,7 @@ def add_new_events(wait: bool = False) -> bool:
         days = calendar.periods(min(moments), max(moments) + calendar.INSTANT, "day")
         adder = Adder(cursor, NEW_ROWS, days, batches=list(batches), retractions=list(retractions))
         with fixed_plan():
-            changes, products = adder.changes()
+            changes, products = adder.note_changes()
             TariffWriter().ensure(products)
             adder.add_sums()
             adder.add_timings()
@@ -78,9 +79,8 @@ def add_new_events(wait: bool = False) -> bool:
 
 def _reclaim_space() -> None:
     """Each step rewrites the same rows, and autovacuum comes too seldom to keep the tables from swelling."""
-    tables = ", ".join(f"rollups_{level.name}{kind}" for level in LEVELS for kind in ("sum", "timing"))
     with connection.cursor() as cursor:
-        cursor.execute(f"VACUUM (SKIP_LOCKED, TRUNCATE false) {tables}")
+        cursor.execute(f"VACUUM (SKIP_LOCKED, TRUNCATE false) {', '.join(TABLES)}")
 
 
 def _oldest_batches() -> tuple[dict[int, tuple[datetime, datetime]], bool]:
@@ -107,6 +107,6 @@ def _start_over() -> None:
     """Empty the rollups and queue every stored event again."""
     with rollup_lock() as cursor:
         check_time_zone()
-        for table in ("tariff", *(f"{level.name}{kind}" for level in LEVELS for kind in ("sum", "timing"))):
-            cursor.execute(f"DELETE FROM rollups_{table}")
+        for table in ("rollups_tariff", *TABLES):
+            cursor.execute(f"DELETE FROM {table}")
         cursor.execute(REQUEUE)

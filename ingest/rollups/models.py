@@ -4,7 +4,7 @@ from django.db import models
 from ingest.prices.models import PriceChange
 from ingest.usage.models import Series
 
-UNPRICED = 0  # In place of a rate card's id, since part of a primary key cannot be null.
+UNPRICED = 0  # In place of a rate card's or tariff's id, since part of a primary key cannot be null.
 
 
 class SeriesBucket(models.Model):
@@ -15,11 +15,12 @@ class SeriesBucket(models.Model):
         abstract = True
 
 
-class OutlineBucket(models.Model):
-    """All the series that share an outline. Most questions need no more, and so read far fewer rows."""
+class SummaryBucket(models.Model):
+    """All the series that share a summary's labels. Most questions need no more, and so read far fewer rows."""
 
     start = models.DateTimeField()
-    outline = models.BigIntegerField()
+    key = models.BigIntegerField(help_text="As in the series' field of the summary's name.")
+    summary = models.SmallIntegerField(help_text="See ingest.rollups.levels.SUMMARY_NUMBERS.")
 
     class Meta:
         abstract = True
@@ -28,7 +29,6 @@ class OutlineBucket(models.Model):
 class Sum(models.Model):
     """Counts of requests that share a rate card and report the same things. Money is worked out on reading."""
 
-    card_id = models.IntegerField()
     requests = models.BigIntegerField()
     hits = models.BigIntegerField()
     cold_writes = models.BigIntegerField()
@@ -51,24 +51,38 @@ class Sum(models.Model):
         abstract = True
 
 
+class CardSum(Sum):
+    card_id = models.IntegerField()
+
+    class Meta:
+        abstract = True
+
+
 class HourSum(SeriesBucket, Sum):
+    """By far the largest table. It names its card through a tariff, so that a new price need not rewrite it."""
+
+    pk = models.CompositePrimaryKey("start", "series_id", "tariff_id", "kind")
+    tariff_id = models.IntegerField()
+
+
+class DaySum(SeriesBucket, CardSum):
     pk = models.CompositePrimaryKey("start", "series_id", "card_id", "kind")
 
 
-class DaySum(SeriesBucket, Sum):
+class MonthSum(SeriesBucket, CardSum):
     pk = models.CompositePrimaryKey("start", "series_id", "card_id", "kind")
 
 
-class MonthSum(SeriesBucket, Sum):
-    pk = models.CompositePrimaryKey("start", "series_id", "card_id", "kind")
+class SummaryHourSum(SummaryBucket, CardSum):
+    pk = models.CompositePrimaryKey("summary", "start", "key", "card_id", "kind")
 
 
-class OutlineHourSum(OutlineBucket, Sum):
-    pk = models.CompositePrimaryKey("start", "outline", "card_id", "kind")
+class SummaryDaySum(SummaryBucket, CardSum):
+    pk = models.CompositePrimaryKey("summary", "start", "key", "card_id", "kind")
 
 
-class OutlineDaySum(OutlineBucket, Sum):
-    pk = models.CompositePrimaryKey("start", "outline", "card_id", "kind")
+class SummaryMonthSum(SummaryBucket, CardSum):
+    pk = models.CompositePrimaryKey("summary", "start", "key", "card_id", "kind")
 
 
 class Timing(models.Model):
@@ -92,17 +106,30 @@ class MonthTiming(SeriesBucket, Timing):
     pk = models.CompositePrimaryKey("start", "series_id")
 
 
-class OutlineHourTiming(OutlineBucket, Timing):
-    pk = models.CompositePrimaryKey("start", "outline")
+class SummaryHourTiming(SummaryBucket, Timing):
+    pk = models.CompositePrimaryKey("summary", "start", "key")
 
 
-class OutlineDayTiming(OutlineBucket, Timing):
-    pk = models.CompositePrimaryKey("start", "outline")
+class SummaryDayTiming(SummaryBucket, Timing):
+    pk = models.CompositePrimaryKey("summary", "start", "key")
+
+
+class SummaryMonthTiming(SummaryBucket, Timing):
+    pk = models.CompositePrimaryKey("summary", "start", "key")
+
+
+class LastCall(models.Model):
+    app = models.TextField(primary_key=True)
+    at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"{self.app} at {self.at}"
 
 
 class Tariff(models.Model):
     """The rate card that the rollups use for a product, during part of one day, for a band of prompt sizes."""
 
+    id = models.AutoField(primary_key=True)
     day = models.DateTimeField(help_text="Midnight in the reporting time zone.")
     product_key = models.BigIntegerField()
     starts = models.DateTimeField()

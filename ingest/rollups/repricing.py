@@ -1,7 +1,7 @@
 """Applies price changes to the rollups, a day at a time.
 
-Where a change only replaces one rate card by another, the sums are relabelled. Where it may regroup the requests,
-they are added up again from the events, which takes about three times as long.
+Where a change only replaces one rate card by another, the sums move to the new card. Where it may regroup the requests,
+they are added up again from the events, which takes longer.
 """
 
 from collections import defaultdict
@@ -20,55 +20,38 @@ from ingest.formats.tokens import METERS
 from ingest.locks import try_lock
 from ingest.prices.models import PriceChange
 from ingest.rollups import calendar
-from ingest.rollups.adding import MONTHS, OUTLINE_DAYS, OUTLINE_HOURS, SUMS, Adder, recorded, upsert_sums
-from ingest.rollups.models import DaySum, OutlineDaySum, OutlineHourSum, StaleDay, Tariff
+from ingest.rollups.adding import Adder, recorded
+from ingest.rollups.levels import CARRY_SUMS, SUM_COLUMNS, SUMMARY_KEYS, SUMMARY_NUMBERS
+from ingest.rollups.models import UNPRICED, DaySum, StaleDay, SummaryDaySum, SummaryHourSum, Tariff
 from ingest.rollups.signals import Change, rollups_changed
 from ingest.rollups.steps import fixed_plan, rollup_lock
-from ingest.rollups.tariffs import Revision, TariffWriter, meter_bits
+from ingest.rollups.tariffs import TariffWriter, meter_bits
 from ingest.usage.models import FrozenMonth, Series
 
 ROLLED_ROWS = recorded(
     """"timestamp" >= %(start)b AND "timestamp" < %(end)b AND series_id IN (SELECT unnest(%(series)b::int[]))
     AND batch NOT IN (SELECT id FROM usage_pendingbatch)"""
 )
-SHARED_LEVELS = (MONTHS, OUTLINE_HOURS, OUTLINE_DAYS)  # Their rows also hold other days or series.
 OF_THE_DAY = "start >= %(start)b AND start < %(end)b"
-REMOVE_DAY = f"""
-    WITH hours AS (
+# Hours of the given series are removed, and those under the given tariffs move to their new cards.
+REVISE_DAY = f"""
+    WITH removed AS (
         DELETE FROM rollups_hoursum WHERE {OF_THE_DAY} AND series_id IN (SELECT unnest(%(series)b::int[])) RETURNING *
     ),
-    days AS (DELETE FROM rollups_daysum WHERE {OF_THE_DAY} AND series_id IN (SELECT unnest(%(series)b::int[]))),
-    removed AS (
-        SELECT start AS hour, %(start)b AS day, series_id, outline, card_id AS card, kind,
-            {", ".join(f"-{column} AS {column}" for column in SUMS)}
-        FROM hours JOIN usage_series series ON series.id = series_id
+    hourly AS (
+        SELECT start AS hour, %(start)b AS day, series_id, {SUMMARY_KEYS}, kind, {SUM_COLUMNS},
+            coalesce(card_id, {UNPRICED}) AS old_card, new_card
+        FROM (
+            SELECT *, NULL::int AS new_card FROM removed
+            UNION ALL SELECT sums.*, new_card FROM rollups_hoursum sums
+            JOIN unnest(%(tariffs)b::int[], %(cards)b::int[]) move (tariff_id, new_card) USING (tariff_id)
+            WHERE {OF_THE_DAY}
+        ) sums
+        JOIN usage_series series ON series.id = series_id
+        LEFT JOIN rollups_tariff tariff ON tariff.id = tariff_id AND tariff.day = %(start)b
     ),
-    {", ".join(f"{level.name}s AS ({upsert_sums(level, 'removed')})" for level in SHARED_LEVELS)}
-    SELECT DISTINCT series_id FROM removed
-"""
-# Each moved row is taken out of the shared levels under its old card, and added under its new one.
-MOVE = """
-    {level}s AS (
-        UPDATE rollups_{level}sum sums SET card_id = new_card FROM moves
-        WHERE {day} AND (sums.series_id, card_id) = (moves.series_id, old_card) RETURNING sums.*, outline, old_card
-    ),
-    moved_{level}s AS (
-        SELECT start AS hour, %(start)b AS day, series_id, outline, card, kind, {signed}
-        FROM {level}s, LATERAL (VALUES (-1, old_card), (1, card_id)) side (sign, card)
-    )
-"""
-SIGNED = ", ".join(f"sign * {column} AS {column}" for column in SUMS)
-RELABEL_DAY = f"""
-    WITH moves AS (
-        SELECT id AS series_id, outline, old_card, new_card FROM usage_series
-        JOIN unnest(%(products)b::bigint[], %(old)b::int[], %(new)b::int[]) move (product_key, old_card, new_card)
-        USING (product_key)
-    ),
-    {", ".join(MOVE.format(level=level, day=OF_THE_DAY, signed=SIGNED) for level in ("hour", "day"))},
-    months AS ({upsert_sums(MONTHS, "moved_days")}),
-    outline_days AS ({upsert_sums(OUTLINE_DAYS, "moved_days")}),
-    outline_hours AS ({upsert_sums(OUTLINE_HOURS, "moved_hours")})
-    SELECT DISTINCT series_id FROM days
+    {CARRY_SUMS}
+    SELECT DISTINCT series_id FROM daily
 """
 
 
@@ -84,8 +67,7 @@ def reprice_one_day(wait: bool = False) -> bool:
             if not change.stale_days.exists():
                 StaleDay.objects.bulk_create(StaleDay(change=change, day=day) for day in _days_touched_by(change))
         if stale := StaleDay.objects.order_by("day").last():
-            if revisions := TariffWriter().refresh(stale.day):
-                _reprice(cursor, stale.day, revisions)
+            _reprice(cursor, stale.day)
             StaleDay.objects.filter(day=stale.day).delete()
         done = unapplied.filter(pk__in=[change.pk for change in changes], stale_days=None)
         done.update(applied_at=timezone.now())
@@ -103,22 +85,26 @@ def _days_touched_by(change: PriceChange) -> list[datetime]:
     return list(tariffs.values_list("day", flat=True).distinct())
 
 
-def _reprice(cursor: Cursor[Any], day: datetime, revisions: dict[int, Revision]) -> None:
+def _reprice(cursor: Cursor[Any], day: datetime) -> None:
+    writer = TariffWriter()
+    if not (revisions := writer.revisions(day)):
+        return
     used = _meters_used(day, revisions)
-    moves = {product: revision.card_moves(used[product]) for product, revision in revisions.items()}
-    relabelled = [(product, *move) for product, cards in moves.items() for move in (cards or {}).items()]
-    rebuilt = Series.objects.filter(product_key__in=[product for product, cards in moves.items() if cards is None])
-    series, end, active = list(rebuilt.values_list("pk", flat=True)), calendar.following(day, "day"), []
+    rebuilt = {product for product, revision in revisions.items() if revision.regroups(used[product])}
+    moves = dict(move for product in revisions.keys() - rebuilt for move in revisions[product].new_cards.items())
+    series = list(Series.objects.filter(product_key__in=rebuilt).values_list("pk", flat=True))
+    end = calendar.following(day, "day")
     adder = Adder(cursor, ROLLED_ROWS, [day], start=day, end=end, series=series)
     with fixed_plan():
-        if relabelled:
-            columns = dict(zip(("products", "old", "new"), map(list, zip(*relabelled, strict=True)), strict=True))
-            active += cursor.execute(RELABEL_DAY, adder.parameters | columns).fetchall()
+        parameters = adder.parameters | {"tariffs": list(moves), "cards": list(moves.values())}
+        active = cursor.execute(REVISE_DAY, parameters).fetchall()
+        writer.write(revisions.values())
         if series:
-            active += cursor.execute(REMOVE_DAY, adder.parameters).fetchall()
             adder.add_sums()
-    for table in (OutlineHourSum, OutlineDaySum):
-        table.objects.filter(start__gte=day, start__lt=end, requests=0).delete()
+    emptied = {"start__gte": day, "start__lt": end, "requests": 0}
+    DaySum.objects.filter(**emptied).delete()
+    for table in (SummaryHourSum, SummaryDaySum):
+        table.objects.filter(summary__in=SUMMARY_NUMBERS.values(), **emptied).delete()
     changes = [Change(series_id, day, end - calendar.INSTANT) for (series_id,) in active]
     rollups_changed.send(sender=None, changes=changes, repriced=True)
 

@@ -8,16 +8,13 @@ from typing import Any, NamedTuple
 from django.db.models import F, QuerySet
 
 from ingest.rollups import calendar
-from ingest.rollups.adding import SUMS
 from ingest.rollups.calendar import Interval
+from ingest.rollups.levels import SUMMARY_NUMBERS, SUMS, Level
+from ingest.rollups.models import UNPRICED, HourSum
 from ingest.usage.models import LABELS, Series
-from ingest.usage.models.series import OUTLINE_LABELS
+from ingest.usage.models.series import SUMMARIES
 
 FINER: dict[Interval, Interval] = {"month": "day", "day": "hour"}
-SIGNED_COLUMNS = {
-    1: f"card_id, kind, {', '.join(SUMS)}",
-    -1: f"card_id, kind, {', '.join(f'-{column} AS {column}' for column in SUMS)}",
-}
 
 
 class Group(NamedTuple):
@@ -66,23 +63,28 @@ class Selection:
         """The rows of the "sum" or "timing" tables that are quickest to read for a grouping by these labels."""
         if not set(labels) <= set(LABELS):
             raise ValueError(f"Not all of {labels} are labels.")
-        if {*labels, *self.filters, *self.excluded} <= set(OUTLINE_LABELS):
-            prefix, key, column, coarsest = "outline", "outline", "outline", "day" if coarsest == "month" else coarsest
-        else:
-            prefix, key, column = "", "series_id", "id"
+        named = {*labels, *self.filters, *self.excluded}
+        summary = next((name for name, kept in SUMMARIES.items() if named.issubset(kept)), None)
         spans = _spans(*self.bounds, coarsest) or [Span("hour", self.start, self.start)]
         if table == "sum" and coarsest == "month":
             spans = [part for span in spans for part in _by_subtraction(span)]
-        columns = SIGNED_COLUMNS if table == "sum" else {1: "histogram"}
-        rows = " UNION ALL ".join(
-            f"""SELECT start, {key} AS key, {columns[span.sign]} FROM rollups_{prefix}{span.grain}{table}
-            WHERE start >= %s AND start < %s"""
-            for span in spans
-        )
-        series = self.series().values(*labels, key=F(column))
-        sql, parameters = (series.distinct() if prefix else series).query.sql_with_params()
-        edges = [edge for span in spans for edge in (span.start, span.end)]
-        return Source(f"WITH series AS ({sql}), bucket AS ({rows})", [*parameters, *edges])
+        series = self.series().values(*labels, key=F(summary or "id"))
+        sql, parameters = (series.distinct() if summary else series).query.sql_with_params()
+        rows = " UNION ALL ".join(_rows(table, summary, span) for span in spans)
+        return Source(f"WITH series AS ({sql}), bucket AS ({rows})", list(parameters))
+
+
+def _rows(table: str, summary: str | None, span: Span) -> str:
+    start, end = (f"'{edge.isoformat()}'::timestamptz" for edge in (span.start, span.end))
+    rows = f"rollups_{Level(span.grain, bool(summary)).name}{table}"
+    columns = "histogram"
+    if table == "sum":
+        sign = "-" if span.sign < 0 else ""
+        columns = ", ".join((f"coalesce(card_id, {UNPRICED}) AS card_id, kind", *(f"{sign}{c} AS {c}" for c in SUMS)))
+    if rows == HourSum._meta.db_table:
+        rows += f" LEFT JOIN rollups_tariff ON id = tariff_id AND day > {start} - interval '2 days' AND day < {end}"
+    key, of_summary = ("key", f"AND summary = {SUMMARY_NUMBERS[summary]}") if summary else ("series_id", "")
+    return f"SELECT start, {key} AS key, {columns} FROM {rows} WHERE start >= {start} AND start < {end} {of_summary}"
 
 
 def _spans(start: datetime, end: datetime, grain: Interval) -> list[Span]:

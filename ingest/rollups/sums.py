@@ -18,14 +18,13 @@ from ingest.prices.exchange import ExchangeTable
 from ingest.prices.models import RateCard
 from ingest.prices.rates import Rates
 from ingest.rollups import calendar
-from ingest.rollups.adding import SUMS
 from ingest.rollups.calendar import Interval
+from ingest.rollups.levels import SUMS, TOTALS
 from ingest.rollups.models import UNPRICED
 from ingest.rollups.selection import Group, Selection
 from ingest.rollups.totals import Counted, MissingRate, Sums
 from ingest.usage.quotes import CHARGE_CURRENCY
 
-TOTALS = ", ".join(f"sum({column}){'' if column == 'charge' else '::bigint'} AS {column}" for column in SUMS)
 FIRST_METER = SUMS.index(METERS[0])
 ONE = Decimal(1)
 

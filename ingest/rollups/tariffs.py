@@ -31,23 +31,24 @@ class Revision(NamedTuple):
     def differs(self) -> bool:
         return self.old.keys() != self.new.keys() or any(old.card_id != new.card_id for old, new in self._pairs())
 
-    def card_moves(self, used: dict[int, int]) -> dict[int, int] | None:
-        """Which card replaces which, or None if requests may be grouped, left unpriced or estimated differently.
+    def regroups(self, used: dict[int, int]) -> bool:
+        """Whether requests may now fall under other tariffs, be left unpriced or be estimated differently.
 
         `used` has the bits of the meters that were used under each card.
         """
         if self.old.keys() != self.new.keys():
-            return None
+            return True
         for old, new in self._pairs():
             priced, unpriced = used.get(old.card_id, 0), used.get(UNPRICED, 0)
             regrouped = (old.missing ^ new.missing) & (priced | unpriced) or (old.assumed ^ new.assumed) & priced
             if regrouped or UNPRICED in (old.card_id, new.card_id):
-                return None
-        pairs = {(old.card_id, new.card_id) for old, new in self._pairs()}
-        cards = [card for pair in pairs for card in set(pair)]
-        if len(cards) != len(set(cards)):  # Cards split, merge or swap.
-            return None
-        return {old: new for old, new in pairs if old != new}
+                return True
+        return False
+
+    @property
+    def new_cards(self) -> dict[int, int]:
+        """By tariff, where the card is another."""
+        return {old.pk: new.card_id for old, new in self._pairs() if old.card_id != new.card_id}
 
     def _pairs(self) -> list[tuple[Tariff, Tariff]]:
         return [(old, self.new[edges]) for edges, old in self.old.items()]
@@ -70,8 +71,8 @@ class TariffWriter:
             products = _products({key for key, _ in lacking})
             Tariff.objects.bulk_create(row for key, day in lacking for row in self._rows(key, products[key], day))
 
-    def refresh(self, day: datetime) -> dict[int, Revision]:
-        """Bring one day's tariffs up to date. Returns those that differed, by product key."""
+    def revisions(self, day: datetime) -> dict[int, Revision]:
+        """Where one day's tariffs differ from the price book, by product key."""
         written: dict[int, list[Tariff]] = defaultdict(list)
         for row in Tariff.objects.filter(day=day):
             written[row.product_key].append(row)
@@ -79,10 +80,15 @@ class TariffWriter:
             key: Revision(_by_edges(written[key]), _by_edges(self._rows(key, product, day)))
             for key, product in _products(written).items()
         }
-        changed = {key: revision for key, revision in revisions.items() if revision.differs}
-        Tariff.objects.filter(day=day, product_key__in=changed).delete()
-        Tariff.objects.bulk_create(row for revision in changed.values() for row in revision.new.values())
-        return changed
+        return {key: revision for key, revision in revisions.items() if revision.differs}
+
+    def write(self, revisions: Collection[Revision]) -> None:
+        """A tariff whose edges are the same keeps its id, by which the hourly sums know it."""
+        for old, new in revisions:
+            for edges in old.keys() & new.keys():
+                new[edges].pk = old[edges].pk
+        Tariff.objects.filter(pk__in=[row.pk for old, _ in revisions for row in old.values()]).delete()
+        Tariff.objects.bulk_create(row for _, new in revisions for row in new.values())
 
     def _rows(self, key: int, product: Product, day: datetime) -> list[Tariff]:
         end = calendar.following(day, "day")

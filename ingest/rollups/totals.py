@@ -16,7 +16,7 @@ from ingest.rollups.adding import SAVINGS_UNKNOWN
 
 
 class Counted(NamedTuple):
-    """The stored sums of requests that share a rate card and a kind, in the order of `adding.SUMS`."""
+    """The stored sums of requests that share a rate card and a kind, in the order of `levels.SUMS`."""
 
     requests: int
     hits: int

@@ -6,33 +6,24 @@ from typing import NamedTuple
 from django.db import connection
 
 SAMPLE = 200
+SEARCHED = 3_000  # Events have no index by app, so a quiet one gets a smaller sample.
 
-# Events have no index by app, so the rollups say in which day, and then in which hour, to look.
 LATEST = f"""
-    SELECT app, latest.* FROM (
-        SELECT app, array_agg(id) AS ids, array_agg(DISTINCT outline) AS outlines, max(start) AS day
-        FROM usage_series JOIN (
-            SELECT outline, max(start) AS start FROM rollups_outlinedaysum WHERE requests > 0 GROUP BY outline
-        ) days USING (outline)
-        GROUP BY app
-    ) apps,
+    SELECT app, at, latest.* FROM rollups_lastcall
+    JOIN (SELECT app, array_agg(id) AS ids FROM usage_series GROUP BY app) series USING (app),
     LATERAL (
-        SELECT start FROM rollups_outlinehoursum
-        WHERE start >= day AND start < day + interval '25 hours' AND outline = ANY(outlines) AND requests > 0
-        ORDER BY start DESC LIMIT 1
-    ) hour,
-    LATERAL (
-        SELECT max("timestamp"), count(*), count(*) FILTER (WHERE prefix IS NULL) FROM (
-            SELECT "timestamp", prefix FROM usage_event
-            WHERE "timestamp" >= hour.start AND "timestamp" < hour.start + interval '1 hour' AND series_id = ANY(ids)
-            ORDER BY "timestamp" DESC LIMIT {SAMPLE}
-        ) event
+        SELECT count(*), count(*) FILTER (WHERE prefix IS NULL) FROM (
+            SELECT prefix FROM (
+                SELECT series_id, prefix FROM usage_event WHERE "timestamp" <= at
+                ORDER BY "timestamp" DESC LIMIT {SEARCHED}
+            ) nearby WHERE series_id = ANY(ids) LIMIT {SAMPLE}
+        ) sample
     ) latest
 """
 
 
 class Latest(NamedTuple):
-    at: datetime | None = None  # None where the events are past their retention.
+    at: datetime | None = None  # None where no event has been rolled up.
     sampled: int = 0
     without_fingerprint: int = 0
 

@@ -15,7 +15,7 @@ from ingest.prices.rates import Product
 from ingest.usage.calls import APP, MODEL, Call
 from ingest.usage.identity import key_of
 from ingest.usage.models import DIMENSIONS, FOLDED, LABELS, Labels, Series
-from ingest.usage.models.series import OUTLINE_LABELS
+from ingest.usage.models.series import SUMMARIES
 
 CACHED_SERIES = 200_000
 _ids: dict[str, int] = {}  # By joined labels: one text compares far faster than fourteen.
@@ -114,8 +114,8 @@ def _series(labels: Labels, first: Call) -> Series:
     return Series(
         digest=_digest(labels),
         product_key=key_of(*product_of(labels)),
-        outline=key_of(*(named[label] for label in OUTLINE_LABELS)),
         first_seen=_day(first),
+        **{name: key_of(*(named[label] for label in kept)) for name, kept in SUMMARIES.items()},
         **named,
     )
 

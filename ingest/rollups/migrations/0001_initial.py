@@ -1,6 +1,13 @@
 import django.db.models.deletion
 from django.db import migrations, models
 
+# Histograms are rewritten every few seconds and read by the thousand, so they stay in their rows, uncompressed.
+INLINE_HISTOGRAMS = [
+    f"ALTER TABLE rollups_{prefix}{grain}timing SET (toast_tuple_target = 8160)"
+    for prefix in ("", "summary")
+    for grain in ("hour", "day", "month")
+]
+
 
 class Migration(migrations.Migration):
     initial = True
@@ -12,126 +19,11 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name="OutlineDaySum",
+            name="LastCall",
             fields=[
-                ("start", models.DateTimeField()),
-                ("outline", models.BigIntegerField()),
-                ("card_id", models.IntegerField()),
-                ("requests", models.BigIntegerField()),
-                ("hits", models.BigIntegerField()),
-                ("cold_writes", models.BigIntegerField()),
-                ("errors", models.BigIntegerField()),
-                ("estimated", models.BigIntegerField()),
-                ("scored", models.BigIntegerField()),
-                (
-                    "quality_ppm",
-                    models.BigIntegerField(help_text="In millionths, so that taking a score back out is exact."),
-                ),
-                ("input", models.BigIntegerField()),
-                ("cache_read", models.BigIntegerField()),
-                ("write_5m", models.BigIntegerField()),
-                ("write_30m", models.BigIntegerField()),
-                ("write_1h", models.BigIntegerField()),
-                ("write_12h", models.BigIntegerField()),
-                ("output", models.BigIntegerField()),
-                ("web_searches", models.BigIntegerField()),
-                ("kind", models.SmallIntegerField(help_text="The requests' shared flags; see ingest.rollups.adding.")),
-                ("charge", models.DecimalField(decimal_places=20, max_digits=40, null=True)),
-                (
-                    "pk",
-                    models.CompositePrimaryKey(
-                        "start",
-                        "outline",
-                        "card_id",
-                        "kind",
-                        blank=True,
-                        editable=False,
-                        primary_key=True,
-                        serialize=False,
-                    ),
-                ),
+                ("app", models.TextField(primary_key=True, serialize=False)),
+                ("at", models.DateTimeField()),
             ],
-            options={
-                "abstract": False,
-            },
-        ),
-        migrations.CreateModel(
-            name="OutlineDayTiming",
-            fields=[
-                ("start", models.DateTimeField()),
-                ("outline", models.BigIntegerField()),
-                ("histogram", models.BinaryField(help_text="See ingest.rollups.histograms.")),
-                (
-                    "pk",
-                    models.CompositePrimaryKey(
-                        "start", "outline", blank=True, editable=False, primary_key=True, serialize=False
-                    ),
-                ),
-            ],
-            options={
-                "abstract": False,
-            },
-        ),
-        migrations.CreateModel(
-            name="OutlineHourSum",
-            fields=[
-                ("start", models.DateTimeField()),
-                ("outline", models.BigIntegerField()),
-                ("card_id", models.IntegerField()),
-                ("requests", models.BigIntegerField()),
-                ("hits", models.BigIntegerField()),
-                ("cold_writes", models.BigIntegerField()),
-                ("errors", models.BigIntegerField()),
-                ("estimated", models.BigIntegerField()),
-                ("scored", models.BigIntegerField()),
-                (
-                    "quality_ppm",
-                    models.BigIntegerField(help_text="In millionths, so that taking a score back out is exact."),
-                ),
-                ("input", models.BigIntegerField()),
-                ("cache_read", models.BigIntegerField()),
-                ("write_5m", models.BigIntegerField()),
-                ("write_30m", models.BigIntegerField()),
-                ("write_1h", models.BigIntegerField()),
-                ("write_12h", models.BigIntegerField()),
-                ("output", models.BigIntegerField()),
-                ("web_searches", models.BigIntegerField()),
-                ("kind", models.SmallIntegerField(help_text="The requests' shared flags; see ingest.rollups.adding.")),
-                ("charge", models.DecimalField(decimal_places=20, max_digits=40, null=True)),
-                (
-                    "pk",
-                    models.CompositePrimaryKey(
-                        "start",
-                        "outline",
-                        "card_id",
-                        "kind",
-                        blank=True,
-                        editable=False,
-                        primary_key=True,
-                        serialize=False,
-                    ),
-                ),
-            ],
-            options={
-                "abstract": False,
-            },
-        ),
-        migrations.CreateModel(
-            name="OutlineHourTiming",
-            fields=[
-                ("start", models.DateTimeField()),
-                ("outline", models.BigIntegerField()),
-                ("histogram", models.BinaryField(help_text="See ingest.rollups.histograms.")),
-                (
-                    "pk",
-                    models.CompositePrimaryKey(
-                        "start", "outline", blank=True, editable=False, primary_key=True, serialize=False
-                    ),
-                ),
-            ],
-            options={
-                "abstract": False,
-            },
         ),
         migrations.CreateModel(
             name="RollupState",
@@ -142,10 +34,11 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="DaySum",
+            name="SummaryDaySum",
             fields=[
                 ("start", models.DateTimeField()),
-                ("card_id", models.IntegerField()),
+                ("key", models.BigIntegerField(help_text="As in the series' field of the summary's name.")),
+                ("summary", models.SmallIntegerField(help_text="See ingest.rollups.levels.SUMMARY_NUMBERS.")),
                 ("requests", models.BigIntegerField()),
                 ("hits", models.BigIntegerField()),
                 ("cold_writes", models.BigIntegerField()),
@@ -166,6 +59,197 @@ class Migration(migrations.Migration):
                 ("web_searches", models.BigIntegerField()),
                 ("kind", models.SmallIntegerField(help_text="The requests' shared flags; see ingest.rollups.adding.")),
                 ("charge", models.DecimalField(decimal_places=20, max_digits=40, null=True)),
+                ("card_id", models.IntegerField()),
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "summary",
+                        "start",
+                        "key",
+                        "card_id",
+                        "kind",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="SummaryDayTiming",
+            fields=[
+                ("start", models.DateTimeField()),
+                ("key", models.BigIntegerField(help_text="As in the series' field of the summary's name.")),
+                ("summary", models.SmallIntegerField(help_text="See ingest.rollups.levels.SUMMARY_NUMBERS.")),
+                ("histogram", models.BinaryField(help_text="See ingest.rollups.histograms.")),
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "summary", "start", "key", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="SummaryHourSum",
+            fields=[
+                ("start", models.DateTimeField()),
+                ("key", models.BigIntegerField(help_text="As in the series' field of the summary's name.")),
+                ("summary", models.SmallIntegerField(help_text="See ingest.rollups.levels.SUMMARY_NUMBERS.")),
+                ("requests", models.BigIntegerField()),
+                ("hits", models.BigIntegerField()),
+                ("cold_writes", models.BigIntegerField()),
+                ("errors", models.BigIntegerField()),
+                ("estimated", models.BigIntegerField()),
+                ("scored", models.BigIntegerField()),
+                (
+                    "quality_ppm",
+                    models.BigIntegerField(help_text="In millionths, so that taking a score back out is exact."),
+                ),
+                ("input", models.BigIntegerField()),
+                ("cache_read", models.BigIntegerField()),
+                ("write_5m", models.BigIntegerField()),
+                ("write_30m", models.BigIntegerField()),
+                ("write_1h", models.BigIntegerField()),
+                ("write_12h", models.BigIntegerField()),
+                ("output", models.BigIntegerField()),
+                ("web_searches", models.BigIntegerField()),
+                ("kind", models.SmallIntegerField(help_text="The requests' shared flags; see ingest.rollups.adding.")),
+                ("charge", models.DecimalField(decimal_places=20, max_digits=40, null=True)),
+                ("card_id", models.IntegerField()),
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "summary",
+                        "start",
+                        "key",
+                        "card_id",
+                        "kind",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="SummaryHourTiming",
+            fields=[
+                ("start", models.DateTimeField()),
+                ("key", models.BigIntegerField(help_text="As in the series' field of the summary's name.")),
+                ("summary", models.SmallIntegerField(help_text="See ingest.rollups.levels.SUMMARY_NUMBERS.")),
+                ("histogram", models.BinaryField(help_text="See ingest.rollups.histograms.")),
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "summary", "start", "key", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="SummaryMonthSum",
+            fields=[
+                ("start", models.DateTimeField()),
+                ("key", models.BigIntegerField(help_text="As in the series' field of the summary's name.")),
+                ("summary", models.SmallIntegerField(help_text="See ingest.rollups.levels.SUMMARY_NUMBERS.")),
+                ("requests", models.BigIntegerField()),
+                ("hits", models.BigIntegerField()),
+                ("cold_writes", models.BigIntegerField()),
+                ("errors", models.BigIntegerField()),
+                ("estimated", models.BigIntegerField()),
+                ("scored", models.BigIntegerField()),
+                (
+                    "quality_ppm",
+                    models.BigIntegerField(help_text="In millionths, so that taking a score back out is exact."),
+                ),
+                ("input", models.BigIntegerField()),
+                ("cache_read", models.BigIntegerField()),
+                ("write_5m", models.BigIntegerField()),
+                ("write_30m", models.BigIntegerField()),
+                ("write_1h", models.BigIntegerField()),
+                ("write_12h", models.BigIntegerField()),
+                ("output", models.BigIntegerField()),
+                ("web_searches", models.BigIntegerField()),
+                ("kind", models.SmallIntegerField(help_text="The requests' shared flags; see ingest.rollups.adding.")),
+                ("charge", models.DecimalField(decimal_places=20, max_digits=40, null=True)),
+                ("card_id", models.IntegerField()),
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "summary",
+                        "start",
+                        "key",
+                        "card_id",
+                        "kind",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="SummaryMonthTiming",
+            fields=[
+                ("start", models.DateTimeField()),
+                ("key", models.BigIntegerField(help_text="As in the series' field of the summary's name.")),
+                ("summary", models.SmallIntegerField(help_text="See ingest.rollups.levels.SUMMARY_NUMBERS.")),
+                ("histogram", models.BinaryField(help_text="See ingest.rollups.histograms.")),
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "summary", "start", "key", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="DaySum",
+            fields=[
+                ("start", models.DateTimeField()),
+                ("requests", models.BigIntegerField()),
+                ("hits", models.BigIntegerField()),
+                ("cold_writes", models.BigIntegerField()),
+                ("errors", models.BigIntegerField()),
+                ("estimated", models.BigIntegerField()),
+                ("scored", models.BigIntegerField()),
+                (
+                    "quality_ppm",
+                    models.BigIntegerField(help_text="In millionths, so that taking a score back out is exact."),
+                ),
+                ("input", models.BigIntegerField()),
+                ("cache_read", models.BigIntegerField()),
+                ("write_5m", models.BigIntegerField()),
+                ("write_30m", models.BigIntegerField()),
+                ("write_1h", models.BigIntegerField()),
+                ("write_12h", models.BigIntegerField()),
+                ("output", models.BigIntegerField()),
+                ("web_searches", models.BigIntegerField()),
+                ("kind", models.SmallIntegerField(help_text="The requests' shared flags; see ingest.rollups.adding.")),
+                ("charge", models.DecimalField(decimal_places=20, max_digits=40, null=True)),
+                ("card_id", models.IntegerField()),
                 (
                     "pk",
                     models.CompositePrimaryKey(
@@ -224,7 +308,6 @@ class Migration(migrations.Migration):
             name="HourSum",
             fields=[
                 ("start", models.DateTimeField()),
-                ("card_id", models.IntegerField()),
                 ("requests", models.BigIntegerField()),
                 ("hits", models.BigIntegerField()),
                 ("cold_writes", models.BigIntegerField()),
@@ -250,7 +333,7 @@ class Migration(migrations.Migration):
                     models.CompositePrimaryKey(
                         "start",
                         "series_id",
-                        "card_id",
+                        "tariff_id",
                         "kind",
                         blank=True,
                         editable=False,
@@ -258,6 +341,7 @@ class Migration(migrations.Migration):
                         serialize=False,
                     ),
                 ),
+                ("tariff_id", models.IntegerField()),
                 (
                     "series",
                     models.ForeignKey(
@@ -303,7 +387,6 @@ class Migration(migrations.Migration):
             name="MonthSum",
             fields=[
                 ("start", models.DateTimeField()),
-                ("card_id", models.IntegerField()),
                 ("requests", models.BigIntegerField()),
                 ("hits", models.BigIntegerField()),
                 ("cold_writes", models.BigIntegerField()),
@@ -324,6 +407,7 @@ class Migration(migrations.Migration):
                 ("web_searches", models.BigIntegerField()),
                 ("kind", models.SmallIntegerField(help_text="The requests' shared flags; see ingest.rollups.adding.")),
                 ("charge", models.DecimalField(decimal_places=20, max_digits=40, null=True)),
+                ("card_id", models.IntegerField()),
                 (
                     "pk",
                     models.CompositePrimaryKey(
@@ -394,7 +478,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Tariff",
             fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("id", models.AutoField(primary_key=True, serialize=False)),
                 ("day", models.DateTimeField(help_text="Midnight in the reporting time zone.")),
                 ("product_key", models.BigIntegerField()),
                 ("starts", models.DateTimeField()),
@@ -412,4 +496,5 @@ class Migration(migrations.Migration):
                 "indexes": [models.Index(fields=["day", "product_key"], name="tariff_by_day")],
             },
         ),
+        migrations.RunSQL(INLINE_HISTOGRAMS, migrations.RunSQL.noop),
     ]

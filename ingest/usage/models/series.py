@@ -17,10 +17,13 @@ DIMENSIONS = (
     "cohort",
 )
 LABELS = (*DIMENSIONS, "response_cache_kind", "response_cache_result")
-# What was called, without where and for whom. Far fewer combinations of these exist, so they get rollups of their own.
-OUTLINE_LABELS = tuple(
-    label for label in LABELS if label not in ("tenant_group", "region", "service_tier", "cache_ttl", "account")
-)
+# Far fewer combinations exist of some of the labels than of all, so these get rollups of their own. Smallest first.
+CORE = ("environment", "provider", "model", "cohort", "response_cache_kind", "response_cache_result")
+SUMMARIES = {
+    "core": CORE,
+    "outline": (*CORE, "app", "prompt", "prompt_version"),  # What was called.
+    "place": (*CORE, "tenant_group", "region", "service_tier", "cache_ttl", "account"),  # Where, and for whom.
+}
 FOLDED = "(other)"  # Stands for the values of a label that has too many.
 
 Labels = tuple[str, ...]  # In the order of LABELS.
@@ -32,7 +35,9 @@ class Series(models.Model):
     id = models.AutoField(primary_key=True)
     digest = models.UUIDField(unique=True, help_text="Of all labels, which together are too long for an index.")
     product_key = models.BigIntegerField(help_text="A hash of the labels that decide the price.")
-    outline = models.BigIntegerField(help_text="A hash of the OUTLINE_LABELS.")
+    core = models.BigIntegerField(help_text="A hash of this summary's labels.")
+    outline = models.BigIntegerField(help_text="A hash of this summary's labels.")
+    place = models.BigIntegerField(help_text="A hash of this summary's labels.")
     first_seen = models.DateField(help_text="The UTC day of the first event that arrived.")
     app = models.TextField()
     environment = models.TextField()

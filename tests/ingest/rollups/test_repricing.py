@@ -1,11 +1,12 @@
 import random
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from django.db import connection
 
 from ingest.rollups import jobs
-from ingest.rollups.adding import LEVELS
+from ingest.rollups.levels import LEVELS, SUM_COLUMNS
 from ingest.rollups.tariffs import Revision
 from tests.support.ledger import event
 
@@ -17,8 +18,11 @@ def stored_sums():
     with connection.cursor() as cursor:
         tables = {}
         for level in LEVELS:
-            cursor.execute(f"SELECT * FROM rollups_{level.name}sum WHERE requests <> 0")
-            tables[level.name] = set(cursor)
+            rows = f"rollups_{level.name}sum"
+            if level.name == "hour":
+                rows += " LEFT JOIN rollups_tariff ON id = tariff_id"
+            cursor.execute(f"SELECT start, {level.key}, card_id, kind, {SUM_COLUMNS} FROM {rows} WHERE requests <> 0")
+            tables[level.name] = Counter(cursor)
         return tables
 
 
@@ -33,14 +37,13 @@ def random_event(rng):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_repriced_sums_equal_those_added_up_anew_whether_relabelled_or_rebuilt(ledger, monkeypatch, seed):
-    rng, relabelled, card_moves = random.Random(seed), set(), Revision.card_moves
+    rng, outcomes, regroups = random.Random(seed), set(), Revision.regroups
 
     def watched(revision, used):
-        moves = card_moves(revision, used)
-        relabelled.add(moves is not None)
-        return moves
+        outcomes.add(outcome := regroups(revision, used))
+        return outcome
 
-    monkeypatch.setattr(Revision, "card_moves", watched)
+    monkeypatch.setattr(Revision, "regroups", watched)
     ledger.send(random_event(rng) for _ in range(200))
     ledger.roll_up()
     for step in range(12):
@@ -56,4 +59,4 @@ def test_repriced_sums_equal_those_added_up_anew_whether_relabelled_or_rebuilt(l
         jobs._start_over()
         ledger.roll_up()
         assert repriced == stored_sums()
-    assert relabelled == {True, False}
+    assert outcomes == {True, False}

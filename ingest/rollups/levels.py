@@ -1,0 +1,92 @@
+"""The tables of sums and timings, and the SQL that carries a change to an hour's rows into all the coarser ones."""
+
+from typing import NamedTuple
+
+from ingest.formats.tokens import METERS
+from ingest.rollups.calendar import Interval
+from ingest.usage.models.series import SUMMARIES
+
+SUMS = ("requests", "hits", "cold_writes", "errors", "estimated", "scored", "quality_ppm", *METERS, "charge")
+SUM_COLUMNS = ", ".join(SUMS)
+TOTALS = ", ".join(f"sum({column}){'' if column == 'charge' else '::bigint'} AS {column}" for column in SUMS)
+SUMMARY_KEYS = ", ".join(SUMMARIES)
+SUMMARY_NUMBERS = {name: number for number, name in enumerate(SUMMARIES, start=1)}  # These are stored.
+
+PERIODS = {"hour": "hour", "day": "day", "month": "(%(months)b::timestamptz[])[width_bucket(day, %(months)b)]"}
+
+
+class Level(NamedTuple):
+    """A pair of tables, of sums and of timings."""
+
+    grain: Interval
+    is_summary: bool
+
+    @property
+    def name(self) -> str:
+        return f"summary{self.grain}" if self.is_summary else self.grain
+
+    @property
+    def key(self) -> str:
+        return "summary, key" if self.is_summary else "series_id"
+
+    @property
+    def period(self) -> str:
+        """SQL for a bucket's start, given `hour` and `day`."""
+        return PERIODS[self.grain]
+
+
+GRAINS: tuple[Interval, ...] = ("hour", "day", "month")
+LEVELS = tuple(Level(grain, is_summary) for is_summary in (False, True) for grain in GRAINS)
+TABLES = tuple(f"rollups_{level.name}{kind}" for level in LEVELS for kind in ("sum", "timing"))
+
+
+def _summarised(kept: str, totals: str) -> str:
+    return " UNION ALL ".join(
+        f"SELECT {number} AS summary, {name} AS key, {kept}, {totals} FROM hourly GROUP BY {name}, {kept}"
+        for name, number in SUMMARY_NUMBERS.items()
+    )
+
+
+def upsert_sums(table: str, key: str, rows: str) -> str:
+    added = ", ".join(f"{column} = old.{column} + excluded.{column}" for column in SUMS)
+    return f"""
+        INSERT INTO {table} AS old (start, {key}, kind, {SUM_COLUMNS}) {rows}
+        ON CONFLICT (start, {key}, kind) DO UPDATE SET {added}
+    """
+
+
+def _carry_sums(level: Level) -> str:
+    signed = ", ".join(f"sum(sign * {column})" for column in SUMS)
+    rows = f"""
+        SELECT {level.period}, {level.key}, side.card, kind, {signed}
+        FROM {"summarised" if level.is_summary else "daily"},
+            LATERAL (VALUES (-1, old_card), (1, new_card)) side (sign, card)
+        WHERE side.card IS NOT NULL GROUP BY 1, {level.key}, side.card, kind ORDER BY 1, 2
+    """
+    return upsert_sums(f"rollups_{level.name}sum", f"{level.key}, card_id", rows)
+
+
+def _add_timings(level: Level) -> str:
+    return f"""
+        INSERT INTO rollups_{level.name}timing AS old (start, {level.key}, histogram)
+        SELECT {level.period}, {level.key}, string_agg(histogram, '')
+        FROM {"summarised" if level.is_summary else "hourly"} GROUP BY 1, {level.key}
+        ON CONFLICT (start, {level.key}) DO UPDATE SET histogram = old.histogram || excluded.histogram
+        RETURNING '{level.name}' AS level, histogram, ctid::text
+    """
+
+
+# These continue a WITH clause that defines `hourly`, with `hour`, `day`, `series_id` and the series' summary keys.
+# Its sums are taken out under `old_card` and put in under `new_card`, either of which may be null.
+CARRY_SUMS = f"""
+    daily AS (
+        SELECT day, series_id, old_card, new_card, kind, {TOTALS} FROM hourly GROUP BY 1, 2, 3, 4, 5
+    ),
+    summarised AS ({_summarised("hour, day, old_card, new_card, kind", TOTALS)}),
+    {", ".join(f"{level.name}s AS ({_carry_sums(level)})" for level in LEVELS[1:])}
+"""
+CARRY_TIMINGS = f"""
+    summarised AS ({_summarised("hour, day", "string_agg(histogram, '') AS histogram")}),
+    {", ".join(f"{level.name}s AS ({_add_timings(level)})" for level in LEVELS)},
+    timings AS ({" UNION ALL ".join(f"TABLE {level.name}s" for level in LEVELS)})
+"""
