@@ -95,6 +95,21 @@ def test_rollups_equal_a_plain_calculation_after_repeats_late_events_and_price_c
     assert total(map(numbers, ledger.metrics("2026-10-28", "2026-11-05", interval="hour")["rows"])) == overall
 
 
+@pytest.mark.parametrize("interval", ["hour", "day", "month"])
+def test_each_summary_answers_as_the_series_do(ledger, interval):
+    rng, labels = random.Random(7), {"prompt": "pq", "region": "rs", "tenant_group": "tu", "environment": "ef"}
+    ledger.send(
+        event(timestamp=random_instant(rng), ttft_ms=rng.randrange(9000), **{k: rng.choice(labels[k]) for k in labels})
+        for _ in range(300)
+    )
+    span = ("2026-10-26", "2026-11-08") if interval == "hour" else ("2026-10-01", "2026-12-01")
+    for label in labels:
+        rows = ledger.metrics(*span, interval=interval, group_by=label)["rows"]
+        by_series = ledger.metrics(*span, interval=interval, group_by=label, prompt=["p", "q"], region=["r", "s"])
+        assert rows == by_series["rows"]
+        assert sum(row["requests"] for row in rows) == 300
+
+
 def test_a_job_that_dies_midway_leaves_its_work_for_the_next(ledger):
     def die(**kwargs):
         raise SystemExit
