@@ -496,5 +496,5 @@ class Migration(migrations.Migration):
                 "indexes": [models.Index(fields=["day", "product_key"], name="tariff_by_day")],
             },
         ),
-        migrations.RunSQL(INLINE_HISTOGRAMS, migrations.RunSQL.noop),
+        migrations.RunSQL([*INLINE_HISTOGRAMS], migrations.RunSQL.noop),
     ]
