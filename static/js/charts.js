@@ -5,7 +5,7 @@
   let plotly;
   const variable = (name) => getComputedStyle(document.documentElement).getPropertyValue(name);
 
-  function theme() {
+  function theme(width) {
     const line = variable("--line");
     const axis = { automargin: true, fixedrange: true, showgrid: false, zeroline: false, ticklabelstandoff: 6 };
     Object.assign(axis, { gridcolor: line, zerolinecolor: variable("--line-strong") });
@@ -16,7 +16,7 @@
       plot_bgcolor: "rgba(0,0,0,0)",
       // Wide enough for most labels, because a margin that has to grow makes Plotly draw the chart again.
       margin: { t: 10, r: 16, b: 32, l: 58 },
-      xaxis: { ...axis, nticks: 8 },
+      xaxis: { ...axis, nticks: width < 500 ? 5 : 8 },
       yaxis: axis,
       bargap: 0.25,
       dragmode: false,
@@ -33,7 +33,7 @@
 
   async function draw(element, json) {
     const { data, layout, config } = JSON.parse(json, resolveColors);
-    layout.template = { layout: theme() };
+    layout.template = { layout: theme(element.clientWidth) };
     await Plotly.newPlot(element, data, layout, { ...config, displayModeBar: false, responsive: true, showTips: false });
     element.on("plotly_click", ({ points }) => {
       const link = points.find((point) => point.customdata);

@@ -49,6 +49,8 @@ def of_statement(statement: Statement, dimension: str) -> dict[str, Any]:
         "currency": figures.currency,
         "cost": figures.known(figures.cost),
         "savings": figures.known(figures.net_savings),
+        "read_discount": figures.known(figures.read_discount),
+        "write_premium": figures.known(figures.write_premium),
         "baseline": figures.cost + figures.read_discount - figures.write_premium,
         "metered_savings": figures.known(figures.net_savings + figures.cache_storage),
         "priced_share": formulas.ratio(figures.priced_requests, figures.requests),
@@ -78,9 +80,9 @@ def chargeback_tabs(params: QueryDict, chosen: str) -> list[Link]:
 
 
 def _movement_chart(statement: Statement) -> charts.Figure | None:
-    if statement.previous_savings is None:
-        return None
     figures = statement.figures
+    if statement.previous_savings is None or figures.known(figures.net_savings) is None:
+        return None
     steps = [
         Step(f"{figures.month - MONTH:%B}", statement.previous_savings, total=True),
         *(Step(each.cause, each.savings, color="good" if each.savings > 0 else "bad") for each in statement.movements),

@@ -5,9 +5,11 @@ from functools import wraps
 from typing import Any
 
 from django import template
+from django.conf import settings
 from django.contrib.auth.models import AbstractBaseUser, AnonymousUser
 from django.forms.utils import flatatt
 from django.http import HttpRequest
+from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
@@ -16,6 +18,7 @@ from dashboard.pages.charts import Figure
 from dashboard.pages.numbers import Number
 from dashboard.reports.query import UsageQuery
 from dashboard.site import access
+from ingest.rollups.totals import MissingRate
 
 register = template.Library()
 
@@ -71,6 +74,14 @@ def value(amount: Any, kind: str, currency: str = "", good: str | None = None) -
     if good == "up" and (amount or 0) < 0:
         attributes["class"] = "bad"
     return format_html("<span{}>{}</span>", flatatt(attributes), short)
+
+
+@register.simple_tag
+def add_rate_url(missing: Iterable[MissingRate], currency: str = "") -> str:
+    """The form for an exchange rate, filled in for the first day that lacks one."""
+    first = min(missing, key=lambda rate: (rate.day, rate.currency))
+    query = {"date": str(first.day), "base": first.currency, "quote": currency or settings.REPORTING_CURRENCY}
+    return reverse("exchange-rates", query=query)
 
 
 @register.inclusion_tag("components/stat.html")

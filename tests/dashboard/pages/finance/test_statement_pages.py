@@ -84,3 +84,11 @@ def test_a_statement_says_what_its_savings_cover_and_a_month_why_it_cannot_close
     viewer = signed_in("viewer")
     assert "the 1 request with a price, 50.0% of all" in viewer.get("/statements/2026-11/").text
     assert "The books start with October 2026" in viewer.get("/statements/").text
+
+
+def test_a_month_with_no_price_shows_no_zero_savings(ledger, signed_in):
+    ledger.send([call("09-10"), call("10-10", model="unheard-of")])
+    ledger.roll_up()
+    text = signed_in("viewer").get("/statements/2026-10/").text
+    assert "Why savings moved" not in text
+    assert 'below the input price</small></th><td class="num"><span title="Unknown">' in text

@@ -84,3 +84,15 @@ def test_exchange_rates_are_added_imported_and_removed(signed_in):
 )
 def test_only_finance_changes_prices_and_months(signed_in, path):
     assert signed_in("on_call").post(path, PRICE).status_code == 403
+
+
+@pytest.mark.parametrize("page", ["/?period=all", "/prices/"])
+def test_a_missing_exchange_rate_leads_to_its_form_and_not_to_a_new_price(ledger, signed_in, settings, page):
+    settings.REPORTING_CURRENCY = "EUR"
+    ledger.send([event()])
+    ledger.roll_up()
+    controller = signed_in("finance")
+    text = controller.get(page).text
+    assert "/exchange-rates/?date=2026-12-01&amp;base=USD&amp;quote=EUR" in text
+    assert "Add a price" not in text
+    assert 'name="date" value="2026-12-01"' in controller.get("/exchange-rates/?date=2026-12-01").text
