@@ -10,6 +10,7 @@ from rest_framework import exceptions, renderers
 from rest_framework.response import Response
 
 RETRY_AFTER_SECONDS = 5
+STORED_PLACES = 20
 
 
 class TooLarge(exceptions.APIException):
@@ -18,7 +19,9 @@ class TooLarge(exceptions.APIException):
 
 
 def plain_decimal(amount: Decimal) -> str:
-    """Every digit, with no exponent and no trailing zeros."""
+    """Every digit that is stored, with no exponent and no trailing zeros."""
+    if int(amount.as_tuple().exponent) < -STORED_PLACES:  # Only a division leaves more, and its last digits are noise.
+        amount = Decimal(f"{amount:.{STORED_PLACES}f}")
     digits = f"{amount:f}" if amount else "0"
     return digits.rstrip("0").rstrip(".") if "." in digits else digits
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from functools import cache, cached_property, lru_cache
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from ingest.prices.names import model_family, parse_model
+from ingest.prices.names import model_family, parse_model, unversioned
 from ingest.prices.overlay import OVERLAY
 from ingest.prices.quotes import default_write
 
@@ -143,6 +144,15 @@ def _find(provider_id: str, model: str, global_routing: bool) -> "ModelInfo | No
     return families.get((name.family, False))
 
 
+def _spellings(clause: Any) -> Iterator[str]:
+    """The names that the catalogue spells out for a model. It also matches many that only contain one of them."""
+    for kind, value in vars(clause).items():
+        if isinstance(value, list):
+            yield from chain.from_iterable(map(_spellings, value))
+        elif kind != "regex":
+            yield value
+
+
 @lru_cache(maxsize=8192)
 def find_listing(provider: str, model: str, region: str = "") -> Listing | None:
     name = parse_model(model)
@@ -152,8 +162,8 @@ def find_listing(provider: str, model: str, region: str = "") -> Listing | None:
     for provider_id in PROVIDER_IDS.get(provider, (provider,)):
         if not (found := _find(provider_id, model, global_routing)):
             continue
-        if re.fullmatch(re.escape(model_family(found.id)) + r"-[1-9]", name.family):
-            return Listing(found, "this version is not listed, so an earlier one's price is assumed")
+        if unversioned(model) not in map(unversioned, [found.id, *_spellings(found.match)]):
+            return Listing(found, "this name is not listed, so the price of a model with a similar name is assumed")
         if provider_id == "zhipuai":
             return Listing(found, "converted from yuan by the catalogue, at its cheapest band")
         if provider_id == "aws" and not (name.routing or global_routing) and (name.family, True) in _by_family("aws"):

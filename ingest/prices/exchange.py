@@ -10,8 +10,8 @@ from functools import lru_cache
 from ingest.prices.models import ExchangeRate
 
 MAX_AGE = timedelta(days=31)
-# An inverse or cross rate is rounded once, here, so that amounts converted apart still add up exactly.
-DERIVED = Context(prec=10)
+# With more digits than Decimal's 28 in an inverse or cross rate, multiplying by it gives what dividing would.
+DERIVED = Context(prec=40)
 
 
 class ExchangeTable:

@@ -10,6 +10,8 @@ BEDROCK_ID = re.compile(
     r"(?P<name>.+?)(?:-v1|-\d+(?=:))?(?::\w+)*"
 )
 SNAPSHOT = re.compile(r"[-@](20\d\d)-?(\d\d)-?(\d\d)(?:-v\d+(?::\d+)?)?$")
+# Any run of dates, revisions and stages, and after them the owner of a fine-tune.
+VERSIONS = re.compile(r"([-@](\d{3,}|\d\d-\d\d(\d\d)?|v\d|preview|exp|latest|default)\b)+(:.*|-ft-.*)?[-@]?$")
 
 
 class ModelName(NamedTuple):
@@ -43,3 +45,8 @@ def parse_model(model: str) -> ModelName:
 def model_family(model: str) -> str:
     """The key on which names from events, bills and contracts are matched."""
     return parse_model(model).family
+
+
+def unversioned(model: str) -> str:
+    """The family without what only tells its releases apart, as in gemini-2.5-pro-preview-05-06."""
+    return VERSIONS.sub("", model_family(model.removesuffix("[1m]")))  # Claude Code's mark for long context.

@@ -4,6 +4,8 @@ from decimal import Decimal
 import pytest
 
 from ingest.prices.exchange import ExchangeTable
+from ingest.prices.models import ExchangeRate
+from tests.support.ledger import event
 
 TABLE = ExchangeTable(
     [
@@ -28,3 +30,19 @@ def test_a_pair_without_a_rate_goes_through_a_third_currency():
 
 def test_an_unknown_currency_has_no_rate():
     assert TABLE.rate("USD", "JPY", date(2026, 10, 2)) is None
+
+
+@pytest.mark.parametrize("rate", ["7.08", "1.1", "0.9", "3", "157.33", "16234.5"])
+def test_money_that_is_converted_back_is_what_it_was(rate):
+    day, dollars = date(2026, 10, 1), Decimal("4.84")
+    table = ExchangeTable([(day, "USD", "XTS", Decimal(rate)), (day, "EUR", "USD", Decimal("1.21"))])
+    assert dollars * Decimal(rate) * table.rate("XTS", "USD", day) == dollars
+    assert dollars * Decimal(rate) * table.rate("XTS", "EUR", day) == 4
+
+
+def test_a_report_through_an_inverted_rate_is_exact_though_its_parts_are_thirds(ledger):
+    ExchangeRate.objects.create(day=date(2026, 12, 1), base="EUR", quote="USD", rate=Decimal("1.08"))
+    tokens = {"input": 10_000, "cache_read": 24_000, "output": 346_000}  # $0.03, $0.0072 and $5.19.
+    ledger.send([event(timestamp="2026-12-01T12:00:00Z", tokens=tokens)])
+    ledger.roll_up()
+    assert ledger.get("metrics", period="all", currency="EUR").json()["totals"]["cost"] == "4.84"

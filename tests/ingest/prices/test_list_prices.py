@@ -87,6 +87,50 @@ def test_a_price_that_is_not_published_is_marked_as_assumed(product, meter, pric
     assert meter in rates.assumed
 
 
+@pytest.mark.parametrize(
+    "product",
+    [
+        "anthropic claude-opus-4-5-mini",
+        "anthropic claude-opus-4-5-mini-20261101",
+        "anthropic claude-opus-4-10",
+        "anthropic claude-sonnet-4-5-1",
+        "vertex claude-opus-4-5-mini@20261101",
+        "bedrock global.anthropic.claude-opus-4-7-mini-v1:0",
+        "azure o4-mini-deep-research",
+        "deepseek deepseek-r1-distill-qwen-7b",
+        "google gemini-2.5-pro-ultra",
+    ],
+)
+def test_a_name_that_only_contains_a_listed_one_is_estimated(product):
+    rates = listed(product)
+    assert {"input", "output"} <= rates.assumed
+    assert "this name is not listed" in rates.description
+
+
+@pytest.mark.parametrize(
+    "product",
+    [
+        "anthropic claude-opus-4-5-20251101",
+        "anthropic claude-4.5-opus",
+        "anthropic claude-opus-4-6[1m]",
+        "anthropic claude-3-7-sonnet-latest",
+        "vertex claude-3-5-sonnet-v2@20241022",
+        "vertex claude-opus-4-1@20250805",
+        "vertex claude-opus-4-6@default",
+        "bedrock us.anthropic.claude-3-5-sonnet-20241022-v2:0",
+        "bedrock us.meta.llama3-3-70b-instruct-v1:0",
+        "google gemini-2.5-pro-preview-05-06",
+        "google gemini-2.5-flash-lite-preview-09-2025",
+        "google gemini-2.0-flash-001",
+        "openai ft:gpt-4o-mini-2024-07-18:acme::a1B2",
+        "azure gpt-4o-mini-2024-07-18.ft-0e208cf3",
+        "mistral mistral-large-latest",
+    ],
+)
+def test_a_release_of_a_listed_model_is_exact(product):
+    assert "input" not in listed(product).assumed
+
+
 @pytest.mark.parametrize("product", ["openai my-deployment", "in-house claude-sonnet-4-5", "not-anthropic claude-2"])
 def test_an_unknown_model_has_no_price(product):
     assert listed(product) is None
