@@ -36,16 +36,21 @@ QUERY_YEARS = (1970, 2100)
 PRICE_PER_MILLION = 10**9  # In any currency; the rupiah needs nine digits.
 PRICE_FILE_ROWS = 5_000  # Twice the models in the catalogue.
 EXCHANGE_FILE_ROWS = 20_000  # Ten years of daily rates for several pairs.
+PRICE_FILE_BYTES = 16 * MIB  # Of either file, unpacked.
+PRICE_FILE_LINES = 100_000  # Of either file, with its blank rows and other sheets.
 REASON_LENGTH = 1_000
 
 # Uploaded tables and bills.
-UNPACKED_BYTES = 4096 * MIB  # Of a gzip or ZIP; a million rows of a cloud bill take about 1 GiB.
+# The first two bound how long an upload can occupy the server. The commands read a file of any size.
+UNPACKED_BYTES = 1280 * MIB  # A million rows of a cloud bill take 750 to 950 MB, and this much is measured in a second.
+TABLE_ROWS = 10_000_000  # A few minutes of a worker.
 WORKBOOK_BYTES = 512 * MIB  # Unpacked. A workbook's texts are held in memory.
+SHEET_ROWS = 1_048_576  # Excel's own limit.
 ZIP_MEMBERS = 200
-TABLE_ROWS = 20_000_000
 BILL_BYTES = 1000 * MIB  # As uploaded. Larger exports are sent gzipped.
 BILL_JSON_BYTES = 32 * MIB  # JSON is parsed whole; a page of a provider's API is far smaller.
 BILL_INLINE_BYTES = 4 * MIB  # Unpacked; about a second of work. A larger bill is read by a worker.
+BILL_INLINE_ROWS = 50_000  # Likewise.
 BILL_ITEMS = 200_000  # Distinct workspaces, keys and meters in one bill, which are held in memory.
 BILL_TEXT_LENGTH = 512
 RECONCILED_RANGE = timedelta(days=400)

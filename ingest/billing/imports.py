@@ -17,10 +17,11 @@ from ingest import limits
 from ingest.audit.models import AuditEntry
 from ingest.billing.in_force import replacement_by
 from ingest.billing.models import Bill, BillChunk, State
+from ingest.billing.readers.json_pages import json_text
 from ingest.billing.reading import BillReader
 from ingest.billing.signals import bills_changed
 from ingest.locks import lock, try_lock
-from ingest.tables import TableError, TooLarge, damage_reported, members
+from ingest.tables import TableError, TooLarge, check_size, members
 
 CHUNK_BYTES = 4 * limits.MIB
 UNCONFIRMED_LIFETIME = timedelta(days=1)
@@ -50,10 +51,12 @@ def import_bill(
 ) -> Bill:
     """Read and import a file, or only read it for a preview. A file that is already imported gives that bill.
 
-    With `defer_large`, a large file comes back unread and a worker takes it from there. A failure stores nothing.
+    `defer_large` is for uploads: a large file comes back unread and a worker takes it from there, and one past a limit
+    is refused. A failure stores nothing.
     """
     if file.seek(0, os.SEEK_END) > limits.BILL_BYTES:
         raise TooLarge(f"A bill may be {limits.BILL_BYTES // limits.MIB:,} MiB. Compress it with gzip, or split it.")
+    is_deferred = defer_large and _is_large(file)
     file.seek(0)
     bill = Bill(
         file_name=name[-limits.LABEL_LENGTH :],
@@ -73,7 +76,7 @@ def import_bill(
         file.seek(0)
         for chunk in iter(partial(file.read, CHUNK_BYTES), b""):
             BillChunk.objects.create(bill=bill, data=chunk)
-        if not (defer_large and _is_large(file)):
+        if not is_deferred:
             _read(bill, file, on_progress)
             if not preview:
                 confirm(bill, actor, replace)
@@ -91,12 +94,12 @@ def _same_as(bill: Bill) -> Bill | None:
 
 
 def _is_large(file: IO[bytes]) -> bool:
-    room = limits.BILL_INLINE_BYTES
+    """A file past a limit is refused here, so that its sender need not wait for the worker to find out."""
     for member in members(file):
-        with damage_reported():
-            size = len(member.open().read(max(room, 0) + 1))
-        room -= size * (20 if member.is_workbook else 1)  # A workbook is compressed, and slow to read.
-    return room < 0
+        if member.is_json:
+            json_text(member)
+    size = check_size(file, advice="Split it into shorter periods, or use `cacheledger bill import`.")
+    return size.bytes > limits.BILL_INLINE_BYTES or size.rows > limits.BILL_INLINE_ROWS
 
 
 def _read(bill: Bill, file: IO[bytes], on_progress: Callable[[float], object]) -> None:

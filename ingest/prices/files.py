@@ -11,7 +11,7 @@ from django.utils import timezone
 from ingest import limits
 from ingest.prices.forms import ContractPriceForm, ExchangeRateForm
 from ingest.prices.models import ExchangeRate
-from ingest.tables import Row, TableError, column_key, read_table
+from ingest.tables import Row, Size, TableError, check_size, column_key, read_table
 
 NUMBER = re.compile(r"\W*\d[\d.,]*\W*")
 
@@ -29,6 +29,7 @@ def read_exchange_rates(file: IO[bytes]) -> list[ExchangeRate]:
 
 
 def _valid_rows(file: IO[bytes], form_class: type[Form], required: list[str], limit: int) -> Iterator[Form]:
+    check_size(file, Size(limits.PRICE_FILE_BYTES, limits.PRICE_FILE_LINES))
     table, fields = read_table(file, required=required), form_class.base_fields
     # Numbers under a misspelt optional column would be dropped in silence, and the rate derived from the others.
     known = {"", *map(column_key, fields)}

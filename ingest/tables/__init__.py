@@ -3,15 +3,18 @@
 from ingest.tables.errors import Ambiguous, TableError, TooLarge
 from ingest.tables.files import Member, damage_reported, members
 from ingest.tables.sheets import find_tables, read_table
+from ingest.tables.sizes import Size, check_size
 from ingest.tables.table import Row, Table, column_key
 
 __all__ = [
     "Ambiguous",
     "Member",
     "Row",
+    "Size",
     "Table",
     "TableError",
     "TooLarge",
+    "check_size",
     "column_key",
     "damage_reported",
     "find_tables",

@@ -11,17 +11,16 @@ from functools import partial
 from pathlib import PurePosixPath
 from typing import IO, Any
 
-import chardet
+from isal import igzip, isal_zlib
 
 from ingest import limits
 from ingest.limits import MIB
+from ingest.tables.encodings import encoding_of
 from ingest.tables.errors import TableError, TooLarge
 
-SAMPLE_BYTES = MIB // 4
-# What spreadsheets write on Western and Chinese systems.
-ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "gb18030"]
 GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
 OTHER_FORMATS = {b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file", b"PAR1": "a Parquet file", b"%PDF": "a PDF"}
+DAMAGE = (EOFError, zlib.error, isal_zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, NotImplementedError)
 
 
 class _Cursor(io.RawIOBase):
@@ -51,28 +50,20 @@ class _Cursor(io.RawIOBase):
         return len(data)
 
 
-class _LimitedGzip(gzip.GzipFile):
-    """Gzip does not declare its size, so it is measured while it is read."""
+class _DirectoryReader(io.BufferedReader):
+    """zipfile takes in an archive's whole directory with one read, before its files can be counted."""
 
-    def __init__(self, open_packed: Callable[[], Any], parts: int = 1) -> None:
-        super().__init__(fileobj=open_packed(), mode="rb")
-        self.limit = limits.UNPACKED_BYTES // parts
-
-    def read1(self, size: int = -1) -> bytes:
-        _check_size(self.tell(), self.limit)
-        return super().read1(size)
-
-
-def _check_size(size: int, limit: int) -> None:
-    if size > limit:
-        raise TooLarge(f"The file unpacks to more than {limit // MIB:,} MiB. Split it into shorter periods.")
+    def read(self, size: int | None = -1) -> bytes:
+        if size and size > MIB:
+            raise TooLarge(f"The ZIP holds more than {limits.ZIP_MEMBERS} files. Split it.")
+        return super().read(size)
 
 
 @contextmanager
 def damage_reported() -> Iterator[None]:
     try:
         yield
-    except (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, NotImplementedError) as error:
+    except DAMAGE as error:
         raise TableError(f"The archive is damaged or incomplete ({error}). Download it again.") from error
     except UnicodeError as error:
         raise TableError("The file is not text in one encoding. Save it as CSV UTF-8.") from error
@@ -84,22 +75,19 @@ class Member:
     open: Callable[[], Any]
     is_workbook: bool = False
 
-    def lines(self, longest: int = MIB) -> Iterator[str]:
-        """The decoded lines with their ends. A longer line comes in pieces, so memory stays bounded."""
+    def text(self) -> io.TextIOWrapper:
+        """Read it inside `damage_reported`."""
+        return io.TextIOWrapper(self.open(), encoding_of(self.open()), newline="")
+
+    def lines(self) -> Iterator[str]:
+        """The decoded lines with their ends. A very long line comes in pieces, so memory stays bounded."""
         with damage_reported():
-            file = self.open()
-            sample = file.read(SAMPLE_BYTES) + file.readline(MIB)  # To the end of a line, so no character is cut.
-            encoding = chardet.detect(sample, max_bytes=2 * MIB, include_encodings=ENCODINGS)["encoding"]
-            if encoding is None:
-                raise TableError("The file is not text. Save it as CSV UTF-8 or XLSX.")
-            # ASCII is a part of UTF-8, and accents may come after the sample.
-            text = io.TextIOWrapper(self.open(), encoding.replace("ascii", "utf-8"), newline="")
-            yield from iter(partial(text.readline, longest), "")
+            yield from iter(partial(self.text().readline, MIB), "")
 
     @property
     def is_json(self) -> bool:
-        first = "" if self.is_workbook else next((line for line in self.lines(100) if line.strip()), "")
-        return first.lstrip().startswith(("{", "["))
+        with damage_reported():
+            return not self.is_workbook and self.text().read(io.DEFAULT_BUFFER_SIZE).lstrip().startswith(("{", "["))
 
 
 def members(file: IO[bytes]) -> list[Member]:
@@ -114,29 +102,39 @@ def members(file: IO[bytes]) -> list[Member]:
     if magic in OTHER_FORMATS:
         raise TableError(f"This is {OTHER_FORMATS[magic]}. Export or save it as CSV or XLSX.")
     if magic.startswith(GZIP):
-        return [Member("", partial(_LimitedGzip, reopen))]
+        return [Member("", partial(_gunzip, reopen))]
     if magic != ZIP:
         return [Member("", reopen)]
     with damage_reported():
-        archive = zipfile.ZipFile(reopen())
-    is_workbook = "xl/workbook.xml" in archive.namelist()
-    _check_size(
-        sum(entry.file_size for entry in archive.filelist),
-        limits.WORKBOOK_BYTES if is_workbook else limits.UNPACKED_BYTES,
-    )
-    return [Member("", reopen, is_workbook=True)] if is_workbook else _zip_members(archive)
+        entries = zipfile.ZipFile(_DirectoryReader(_Cursor(file))).filelist
+    _check_readable(entries)
+    if all(entry.filename != "xl/workbook.xml" for entry in entries):
+        return _zip_members(zipfile.ZipFile(reopen()))
+    if sum(entry.file_size for entry in entries) > limits.WORKBOOK_BYTES:
+        raise TooLarge(f"The workbook unpacks to more than {limits.WORKBOOK_BYTES // MIB} MiB. Save it as CSV.")
+    return [Member("", reopen, is_workbook=True)]
+
+
+def _gunzip(open_packed: Callable[[], Any]) -> igzip.GzipFile:
+    return igzip.GzipFile(fileobj=open_packed(), mode="rb")
+
+
+def _check_readable(entries: list[zipfile.ZipInfo]) -> None:
+    if any(entry.flag_bits & 1 for entry in entries):
+        raise TableError("The ZIP has a password. Unpack it and upload its files.")
+    # zipfile unpacks bzip2 and LZMA with no bound on memory.
+    if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in entries):
+        raise TableError("The ZIP is not compressed with Deflate, the usual method. Unpack it and upload its files.")
 
 
 def _zip_members(archive: zipfile.ZipFile) -> list[Member]:
     # macOS adds a hidden twin of every file.
-    entries = [entry for entry in archive.filelist if entry.file_size and PurePosixPath(entry.filename).name[0] != "."]
+    entries = [entry for entry in archive.filelist if entry.file_size and PurePosixPath(entry.filename).name[:1] != "."]
     if not 0 < len(entries) <= limits.ZIP_MEMBERS:
         raise TableError(f"The ZIP holds {len(entries):,} files. It must hold 1 to {limits.ZIP_MEMBERS}.")
-    if any(entry.flag_bits & 1 for entry in entries):
-        raise TableError("The ZIP has a password. Unpack it and upload its files.")
-    gzipped = [entry for entry in entries if entry.filename.lower().endswith(".gz")]  # The parts of an AWS report.
 
     def open_entry(entry: zipfile.ZipInfo) -> Any:
-        return _LimitedGzip(partial(archive.open, entry), len(gzipped)) if entry in gzipped else archive.open(entry)
+        is_gzip = entry.filename.lower().endswith(".gz")  # As the parts of an AWS report are.
+        return _gunzip(partial(archive.open, entry)) if is_gzip else archive.open(entry)
 
     return [Member(entry.filename, partial(open_entry, entry)) for entry in entries]

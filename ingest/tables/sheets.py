@@ -8,6 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import IO, Any
 
+from ingest import limits
 from ingest.tables.errors import TableError
 from ingest.tables.files import Member, members
 from ingest.tables.table import Cells, Table, column_key
@@ -86,8 +87,11 @@ def _sheet_cells(sheet: Any) -> Cells:
     width = 0
     try:
         for line, values in enumerate(sheet.iter_rows(values_only=True), start=1):
-            width = max(width, len(values))
-            yield line, [_cell_text(value) for value in values] + [""] * (width - len(values))
+            if line > limits.SHEET_ROWS:  # openpyxl makes up an empty row for each number that a sheet skips.
+                raise ValueError(f"it has more than {limits.SHEET_ROWS:,} rows")
+            if values:
+                width = max(width, len(values))
+                yield line, [_cell_text(value) for value in values] + [""] * (width - len(values))
     except Exception as error:
         raise TableError(f"The sheet {sheet.title} is damaged ({error}). Save it again, or as CSV.") from error
 

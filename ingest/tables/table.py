@@ -8,9 +8,8 @@ from decimal import Decimal
 from functools import cache, lru_cache, partial
 from typing import TypeVar
 
-from ingest import limits
 from ingest.tables import values
-from ingest.tables.errors import Ambiguous, TableError, TooLarge
+from ingest.tables.errors import Ambiguous, TableError
 
 Cells = Iterator[tuple[int, list[str]]]  # Each row with its line number.
 T = TypeVar("T")
@@ -75,10 +74,8 @@ class Table:
         """A row with too many cells ends the reading, unless `on_broken` takes its line number and the error."""
         width = len(self.header)
         notes: list[Row] = []
-        for count, (line, cells) in enumerate(self._read()):
+        for line, cells in self._read():
             row = Row(self, line, cells)
-            if count >= limits.TABLE_ROWS:
-                raise TooLarge(f"The file has more than {limits.TABLE_ROWS:,} rows. Split it into shorter periods.")
             if len(cells) != width:
                 if "".join(cells[width:]).strip():
                     error = row.error(f"it has {len(cells)} cells, and the header has {width}. Quote text with commas")
@@ -133,7 +130,7 @@ class Table:
                 return shown
             if count < NEARBY_ROWS:
                 elsewhere.update(filter(None, (shown_by(cell.strip()) for cell in cells)))
-            elif usual or count >= limits.TABLE_ROWS:
+            elif usual:
                 break
         return elsewhere.pop() if len(elsewhere) == 1 else usual
 

@@ -1,13 +1,12 @@
 """Lays the JSON of a billing API out as a table, so that one reader serves an export's CSV and its JSON."""
 
-import io
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
 from ingest import limits
-from ingest.tables import Member, Table, TableError, TooLarge
+from ingest.tables import Member, Table, TableError, TooLarge, damage_reported
 
 # Numbers stay as they were written, so that no amount passes through a float.
 DECODER = msgspec.json.Decoder(float_hook=str)
@@ -34,14 +33,18 @@ def json_table(member: Member) -> tuple[Table, str]:
     return table, _missing_pages(pages, records) if pages else ""
 
 
+def json_text(member: Member) -> str:
+    with damage_reported():
+        document = member.text().read(limits.BILL_JSON_BYTES + 1)
+    if len(document) > limits.BILL_JSON_BYTES:
+        raise TooLarge(f"A JSON bill may hold {limits.BILL_JSON_BYTES // limits.MIB} MiB. Export it as CSV.")
+    if document.count(",") + document.count("\n") > limits.BODY_VALUES:
+        raise TooLarge(f"A JSON bill may hold {limits.BODY_VALUES:,} values and lines. Export it as CSV.")
+    return document
+
+
 def _pages(member: Member) -> list[dict[str, Any]]:
-    text = io.StringIO()
-    for line in member.lines():
-        if text.write(line) and text.tell() > limits.BILL_JSON_BYTES:
-            raise TooLarge(f"A JSON bill may hold {limits.BILL_JSON_BYTES // limits.MIB} MiB. Export it as CSV.")
-    document = text.getvalue()
-    if document.count(",") > limits.BODY_VALUES:
-        raise TooLarge(f"A JSON bill may hold {limits.BODY_VALUES:,} values. Export it as CSV.")
+    document = json_text(member)
     try:
         pages = DECODER.decode(document)
     except msgspec.DecodeError as error:

@@ -13,7 +13,7 @@ from ingest.sources.files.json_files import Records
 from ingest.sources.files.options import Options
 from ingest.sources.files.registry import Formats
 from ingest.sources.files.summary import Source, Summary
-from ingest.tables import Member, TableError, members
+from ingest.tables import Member, TableError, check_size, members
 
 NO_USAGE = (
     "No usage was found. A file must be JSON, JSON Lines, or a table whose header names the counts, "
@@ -24,8 +24,9 @@ NO_USAGE = (
 class Importer:
     """Call `add` for each file, and then `finish`."""
 
-    def __init__(self, options: Options, *, with_helper: bool = False) -> None:
+    def __init__(self, options: Options, *, with_helper: bool = False, any_size: bool = False) -> None:
         self.options = options
+        self.any_size = any_size
         self.summary = Summary()
         self.formats = Formats(options.labels)
         self.batches = Batches(self.summary, with_helper)
@@ -35,6 +36,8 @@ class Importer:
         try:
             if name.endswith(".zst"):  # Codex can compress its older logs.
                 raise TableError("Zstandard is not read. Unpack the file with unzstd.")
+            if not self.any_size:
+                check_size(file, advice="Use `cacheledger import` for it.")
             for member in sorted(members(file), key=lambda member: reading_order(PurePath(member.name))):
                 if not member.name:
                     self._add_member(member, name, in_folder)

@@ -163,6 +163,32 @@ def test_a_file_past_the_limit_is_refused(ledger, monkeypatch):
     assert post_bill(ledger, PLAIN).status_code == 413
 
 
+@pytest.mark.parametrize(
+    ("limit", "content", "message"),
+    [
+        ("UNPACKED_BYTES", PLAIN + "2026-12-02,x,1,USD\n" * 100, "unpacks to more than"),
+        ("TABLE_ROWS", PLAIN + "\n" * 1_000, "more than 1,000 rows"),
+        ("BILL_JSON_BYTES", '{"data": []}' + " " * 1_000, "A JSON bill may hold"),
+        ("BODY_VALUES", "{}\n" * 1_001, "1,000 values"),
+    ],
+    ids=["bytes", "rows", "json", "values"],
+)
+def test_an_upload_past_a_limit_never_waits_for_a_worker(ledger, monkeypatch, limit, content, message):
+    monkeypatch.setattr(limits, "BILL_INLINE_BYTES", 0)
+    monkeypatch.setattr(limits, limit, 1_000)
+    response = post_bill(ledger, gzip.compress(content.encode()))
+    assert (response.status_code, Bill.objects.count()) == (413, 0)
+    assert message in response.json()["detail"]
+
+
+def test_the_command_reads_what_is_too_long_to_upload(ledger, monkeypatch, tmp_path):
+    monkeypatch.setattr(limits, "TABLE_ROWS", 1)
+    assert "cacheledger bill import" in post_bill(ledger, PLAIN).json()["detail"]
+    (tmp_path / "bill.csv").write_text(PLAIN)
+    call_command("bill", "import", tmp_path / "bill.csv")
+    assert Bill.objects.get().total == 1
+
+
 def test_only_an_admin_key_imports(ledger):
     ledger.client = api_client("read")
     assert (post_bill(ledger, PLAIN).status_code, ledger.get("bills").json()["results"]) == (403, [])

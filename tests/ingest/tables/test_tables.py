@@ -7,9 +7,8 @@ from decimal import Decimal
 import openpyxl
 import pytest
 
-from ingest import limits
 from ingest.tables import Ambiguous, TableError, read_table
-from ingest.tables.files import SAMPLE_BYTES
+from ingest.tables.encodings import SAMPLE_BYTES
 
 CLEAN = "day,model,cost\n2026-12-01,Büro ≤ 200k,1234.5\n2026-12-31,gpt-5,0.25\n"
 EXPECTED = [(date(2026, 12, 1), "Büro ≤ 200k", Decimal("1234.5")), (date(2026, 12, 31), "gpt-5", Decimal("0.25"))]
@@ -66,6 +65,20 @@ def test_a_resaved_file_reads_like_the_clean_one(saved_as):
 )
 def test_windows_encodings_are_read(encoding, label):
     assert read(f"day,model,cost\n2026-12-01,{label},1\n".encode(encoding))[0][1] == label
+
+
+@pytest.mark.parametrize(
+    ("encoding", "label"),
+    [("cp1252", "Größe"), ("cp1252", "ação"), ("cp1252", "Descrição do serviço"), ("gbk", "张伟"), ("gbk", "我的key")],
+)
+def test_one_label_among_many_plain_rows_is_read_in_its_encoding(encoding, label):
+    rows = "".join(f"2026-12-01,deepseek-v4-{n:x},{n}.25\n" for n in range(300))
+    assert read(f"day,model,cost\n{rows}2026-12-01,{label},1\n".encode(encoding))[-1][1] == label
+
+
+def test_a_label_that_reads_as_well_in_either_windows_encoding_is_refused():
+    with pytest.raises(Ambiguous, match="may be Windows-1252 or GBK"):
+        read("day,model,cost\n2026-12-01,Ölçü,1\n".encode("cp1252"))
 
 
 @pytest.mark.parametrize("label", ["百炼\xa0é", "测试", "5\xa0€", "<meta charset=cp1252> é"])
@@ -137,10 +150,3 @@ def test_instants_are_read_in_their_usual_spellings(text):
 def test_a_bad_file_is_refused_with_its_cause(content, message):
     with pytest.raises(TableError, match=message):
         read(content)
-
-
-@pytest.mark.parametrize("pack", [gzip.compress, zipped])
-def test_an_archive_that_unpacks_past_the_limit_is_refused(pack, monkeypatch):
-    monkeypatch.setattr(limits, "UNPACKED_BYTES", 20_000)
-    with pytest.raises(TableError, match="unpacks to more than"):
-        read(pack(CLEAN.encode() + b"2026-12-01,m,1\n" * 5000))

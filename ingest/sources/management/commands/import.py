@@ -29,7 +29,7 @@ class Command(BaseCommand):
         form = OptionsForm(given)
         if not form.is_valid():
             raise CommandError(" ".join(f"--{name.replace('_', '-')}: {why[0]}" for name, why in form.errors.items()))
-        summary = _import(list(_files(paths)), Importer(form.options, with_helper=True))
+        summary = _import(list(_files(paths)), Importer(form.options, with_helper=True, any_size=True))
         self.stdout.write("\n".join(_describe(summary)))
         if summary.failures:
             raise CommandError("\n".join(f"{name}: {reason}" for name, reason in summary.failures))

@@ -1,0 +1,83 @@
+"""Parses OTLP's JSON into types that have the field names of its protobuf messages."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from rest_framework.exceptions import ParseError
+
+from ingest.sources.records import as_number
+from ingest.usage.bodies import check_json_values, without_lone_surrogates
+
+
+class JsonValue(Struct, rename="camel", frozen=True, gc=False):
+    string_value: str | None = None
+    int_value: int | str | None = None
+    double_value: float | str | None = None
+    bool_value: bool | None = None
+
+
+class JsonAttribute(Struct, gc=False):
+    key: str = ""
+    value: JsonValue = JsonValue()
+
+
+class JsonStatus(Struct, frozen=True, gc=False):
+    code: int | str = 0
+
+
+class JsonSpan(Struct, rename="camel", gc=False):
+    trace_id: str = ""
+    span_id: str = ""
+    parent_span_id: str = ""
+    start_time_unix_nano: int = 0
+    end_time_unix_nano: int = 0
+    status: JsonStatus = JsonStatus()
+    attributes: tuple[JsonAttribute, ...] = ()
+
+
+class JsonLibrary(Struct, frozen=True, gc=False):
+    name: str = ""
+
+
+class JsonScope(Struct, gc=False):
+    scope: JsonLibrary = JsonLibrary()
+    spans: tuple[JsonSpan, ...] = ()
+
+
+class JsonResource(Struct, frozen=True, gc=False):
+    attributes: tuple[JsonAttribute, ...] = ()
+
+
+class JsonGroup(Struct, rename="camel", gc=False):
+    resource: JsonResource = JsonResource()
+    scope_spans: tuple[JsonScope, ...] = ()
+
+
+class JsonRequest(Struct, rename="camel", gc=False):
+    resource_spans: tuple[JsonGroup, ...] = ()
+
+
+# protobuf's own JSON parser reads ids as base64 where OTLP has hex. Not strict: 64-bit numbers come as strings.
+_decode = msgspec.json.Decoder(JsonRequest, strict=False).decode
+
+
+def parse(body: bytes) -> JsonRequest:
+    check_json_values(body)
+    try:
+        try:
+            return _decode(body)
+        except msgspec.DecodeError:
+            return _decode(without_lone_surrogates(body))  # JavaScript cuts long attributes mid-character.
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise ParseError(f"The body is not an OTLP trace request in JSON: {error}") from error
+    except RecursionError as error:
+        raise ParseError("JSON is nested too deeply.") from error
+
+
+def scalar(value: JsonValue) -> Any:
+    if value.string_value is not None:
+        return value.string_value
+    if value.int_value is not None:
+        return as_number(value.int_value)
+    return value.bool_value if value.double_value is None else as_number(value.double_value)
