@@ -1,7 +1,8 @@
-"""Limits that several routes share. bench/limits.py sends input past all of them to a real server."""
+"""Limits that several routes share. bench.limits sends input past all of them to a real server."""
 
 import pytest
 
+from bench.limits.cases import limits_without_a_case
 from ingest import limits
 from ingest.usage.models import ApiKey
 
@@ -33,3 +34,8 @@ def test_input_past_a_limit_is_refused_by_name(client, headers, path, content_ty
 def test_an_upload_is_refused_by_its_declared_size(client, headers):
     response = client.post("/api/v1/bills", {}, headers=headers, CONTENT_LENGTH=str(2 * limits.BILL_BYTES))
     assert (response.status_code, response.json()) == (413, {"detail": "An upload may have at most 1,000 MiB."})
+
+
+def test_the_benchmark_has_a_case_for_every_limit(monkeypatch):
+    monkeypatch.setattr(limits, "NEW_LIMIT", 1, raising=False)
+    assert limits_without_a_case() == {"NEW_LIMIT"}

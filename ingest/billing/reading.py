@@ -119,6 +119,8 @@ class BillReader:
             self.notes["The file has no LLM rows."] = None
         if any((each.settled_start, each.settled_end) != (each.start, each.end) for each in coverage):
             self.notes["Some days are partial or still open. They stay unknown until a later export."] = None
+        elif coverage and not bill.is_dated:
+            self.notes[f"Without exported_at, nothing shows whether the file holds all of {bill.last_day}."] = None
         bill.notes = list(filter(None, self.notes))
 
     def _currency(self, needed: bool) -> str:

@@ -1,9 +1,9 @@
-"""Measures an upload before any of it is parsed. Unpacking and counting is some forty times as quick as reading."""
+"""Measures an upload before any of it is parsed. Unpacking and counting take a small part of the time of reading."""
 
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 from isal import isal_zlib
 
@@ -25,30 +25,35 @@ def check_size(file: IO[bytes], most: Size | None = None, advice: str = "Split i
     most = most or Size(limits.UNPACKED_BYTES, limits.TABLE_ROWS)
     size = rows = 0
     with damage_reported():
-        for stream, count_rows in _streams(file):
-            for chunk in iter(partial(_hurried(stream).read, CHUNK_BYTES), b""):
-                size, rows = size + len(chunk), rows + count_rows(chunk)
-                if size > most.bytes:
-                    raise TooLarge(f"The file unpacks to more than {most.bytes // MIB:,} MiB. {advice}")
-                if rows > most.rows:
-                    raise TooLarge(f"The file has more than {most.rows:,} rows. {advice}")
+        for more_bytes, more_rows in _counts(file):
+            size, rows = size + more_bytes, rows + more_rows
+            if size > most.bytes:
+                raise TooLarge(f"The file unpacks to more than {most.bytes // MIB:,} MiB. {advice}")
+            if rows > most.rows:
+                raise TooLarge(f"The file has more than {most.rows:,} rows. {advice}")
     return Size(size, rows)
 
 
-def _streams(file: IO[bytes]) -> Iterator[tuple[IO[bytes], Callable[[bytes], int]]]:
+def _counts(file: IO[bytes]) -> Iterator[tuple[int, int]]:
+    """The bytes and the rows of each chunk."""
     for member in members(file):
-        if member.is_workbook:
-            archive = zipfile.ZipFile(member.open())
-            yield from ((archive.open(entry), _count_sheet_rows) for entry in archive.filelist)
-        else:
-            yield member.open(), _count_lines
+        if not member.is_workbook:
+            yield from ((len(chunk), _count_lines(chunk)) for chunk in _chunks(member.open()))
+            continue
+        archive = zipfile.ZipFile(member.open())
+        for entry in archive.filelist:
+            in_sheet = 0
+            for chunk in _chunks(archive.open(entry)):
+                yield len(chunk), (rows := chunk.count(b"<row"))
+                if (in_sheet := in_sheet + rows) > limits.SHEET_ROWS:
+                    raise TooLarge(f"A sheet has more than {limits.SHEET_ROWS:,} rows. Export it as CSV.")
 
 
-def _hurried(stream: Any) -> IO[bytes]:
-    """zipfile takes no other inflater by argument. Its checksum is left to the reading that follows."""
+def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
     if isinstance(stream, zipfile.ZipExtFile) and getattr(stream, "_decompressor", None):
+        # zipfile takes no quicker inflater by argument. Its checksum is left to the reading that follows.
         vars(stream).update(_decompressor=isal_zlib.decompressobj(-isal_zlib.MAX_WBITS), _expected_crc=None)
-    return stream
+    return iter(partial(stream.read, CHUNK_BYTES), b"")
 
 
 def _count_lines(chunk: bytes) -> int:
@@ -56,7 +61,3 @@ def _count_lines(chunk: bytes) -> int:
 
     octets = numpy.frombuffer(chunk, numpy.uint8)
     return max((int(numpy.count_nonzero(octets == end)) for end in b"\n\r" if end in chunk), default=0)
-
-
-def _count_sheet_rows(chunk: bytes) -> int:
-    return chunk.count(b"<row")

@@ -48,6 +48,10 @@ class Bill(models.Model):
     def __str__(self) -> str:
         return f"bill {self.pk} ({self.file_name})"
 
+    @property
+    def is_dated(self) -> bool:
+        return "exported_at" in self.stated
+
     def data_until(self, first_row: datetime) -> datetime:
         """The latest time that the file can know of. A file dated before its rows has lost its date in an archive."""
         given = self.stated.get("exported_at")

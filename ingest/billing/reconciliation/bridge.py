@@ -9,10 +9,12 @@ from decimal import Decimal
 from django.conf import settings
 
 from ingest.billing.models import Grain
+from ingest.billing.periods import DAY
 from ingest.billing.readers.lines import Basis, Kind
 from ingest.billing.reconciliation.causes import explain_sheet
 from ingest.billing.reconciliation.days import SHIFT_DAYS, BilledDays, Slot
 from ingest.billing.reconciliation.grouping import Group, by, groups_in, mark_shifts
+from ingest.billing.reconciliation.last_days import cut_short
 from ingest.billing.reconciliation.notes import notes_on
 from ingest.billing.reconciliation.posting import MissingRate, Poster
 from ingest.billing.reconciliation.queries import Billed, Logged, Usage, billed_sums, logged_sums
@@ -28,7 +30,13 @@ def reconcile(provider: str, start: date, end: date, currency: str = "") -> Reco
     """Compare the provider's own days from `start` until `end`, by default in the currency of its latest bill."""
     days = BilledDays(provider, start, end)
     currencies = [bill.currency for bill in days.bills_used if bill.currency]
-    return Bridge(days, currency or next(iter(currencies), settings.REPORTING_CURRENCY)).build()
+    currency = currency or next(iter(currencies), settings.REPORTING_CURRENCY)
+    bridge = Bridge(days, currency)
+    result = bridge.build()
+    if partial_days := cut_short(days, bridge.entries):
+        days.leave_out(partial_days)
+        return Bridge(days, currency).build()
+    return result
 
 
 class Bridge:
@@ -55,8 +63,8 @@ class Bridge:
         periods, asked = {slot.day for slot in compared}, list(filter(days.is_asked, days.days))
         charges = [charge for slot in compared for charge in self.sheets[slot].charges]
         unbilled = self.unbilled.cells.values()
-        unconverted = sum((each.metered for each in self.entries if each.day in self.missing_rates), ZERO)
         missing_rates = {day: currency for day, currency in self.missing_rates.items() if days.is_asked(day)}
+        unconverted = sum((each.metered for each in self.entries if each.day in missing_rates), ZERO)
         result = Reconciliation(
             provider=days.provider,
             start=days.start,
@@ -101,8 +109,9 @@ class Bridge:
         groups = {slot: list(groups_in(slot, sheet)) for slot, sheet in self.sheets.items() if slot in days.compared}
         mark_shifts([group for of_slot in groups.values() for group in of_slot])
         for slot, of_slot in groups.items():
-            with self._converting(slot.day):
-                self.entries += self._explain(slot, self.sheets[slot], of_slot) if days.is_asked(slot.day) else []
+            if days.is_asked(slot.day) or days.is_asked(slot.day + DAY):  # A last day is held against the one before.
+                with self._converting(slot.day):
+                    self.entries += self._explain(slot, self.sheets[slot], of_slot)
         return lines
 
     @contextmanager

@@ -42,6 +42,7 @@ class BilledDays:
         self.zone = next((self.zones[day] for day in sorted(self.zones, key=lambda day: day < start)), UTC)
         self.edges = [midnight(day, self.zones.get(day, self.zone)) for day in (*self.days, self.days[-1] + DAY)]
         self.compared = self._compared_slots()
+        self.cut_short: set[date] = set()
 
     def period_of(self, day: date) -> date:
         return first if self.months and (first := day.replace(day=1)) in self.months else day
@@ -61,6 +62,21 @@ class BilledDays:
         compared = {slot.day for slot in self.compared}
         positions = [position for position, day in enumerate(self.days) if self.is_asked(day) or day in compared]
         return self.edges[positions[0]], self.edges[positions[-1] + 1]
+
+    @property
+    def undated_last_days(self) -> set[date]:
+        """The asked days that end a bill and are taken to be whole, though nobody said when it was exported."""
+        compared = {slot.day for slot in self.compared}
+        return {
+            day
+            for (_, day), claim in self.paying.items()
+            if day == claim.coverage.end - DAY and not claim.coverage.bill.is_dated
+            if day in compared and self.is_asked(day)
+        }
+
+    def leave_out(self, cut_short: set[date]) -> None:
+        self.cut_short = cut_short
+        self.compared = {slot for slot in self.compared if slot.day not in cut_short}
 
     @property
     def bills_used(self) -> list[Bill]:

@@ -5,9 +5,9 @@ from datetime import date
 
 from django.utils.timezone import get_default_timezone
 
-from ingest.billing.periods import DAY
 from ingest.billing.readers.lines import Kind
 from ingest.billing.reconciliation.days import POOL, BilledDays
+from ingest.billing.reconciliation.last_days import is_short
 from ingest.billing.reconciliation.queries import Billed
 from ingest.billing.reconciliation.results import Cause, Reconciliation
 
@@ -31,8 +31,14 @@ def notes_on(result: Reconciliation, days: BilledDays, lines: list[Billed], no_r
             "Money alone cannot tell more tokens from a higher rate. "
             "Import the provider's usage export for the same days to split what is unexplained."
         )
-    for day in sorted(_short_last_days(result, days)):
-        yield f"The bill ends on {day} with less than was logged. If it was exported that day, export it again."
+    for day in sorted(days.cut_short):
+        yield (
+            f"The bill ends on {day} with less than was logged, so it may have been exported that day, and the day is "
+            "unknown. Import a later export, or undo this one and import it with exported_at."
+        )
+    for day in sorted(days.undated_last_days):
+        if is_short(day, entries):
+            yield f"The bill ends on {day} with less than was logged. If it was exported that day, export it again."
     if any(not entry.model for entry in unexplained):
         yield "The bill gives one total for each day. Export it grouped by model or line item to explain more."
     if not result.matched_requests and result.metered and any(line.has_id and line.amount for line in lines):
@@ -51,14 +57,3 @@ def notes_on(result: Reconciliation, days: BilledDays, lines: list[Billed], no_r
         and offset != result.starts.astimezone(get_default_timezone()).utcoffset()
     ):
         yield "The provider's days do not begin on the hour, and usage is summed by the hour, so days can differ."
-
-
-def _short_last_days(result: Reconciliation, days: BilledDays) -> set[date]:
-    """Where nobody said when a file was exported, its last day may be only a part of that day."""
-    undated = {
-        day
-        for (_, day), claim in days.paying.items()
-        if day == claim.coverage.end - DAY and "exported_at" not in claim.coverage.bill.stated
-    }
-    shortfalls = (Cause.LOGGED_NOT_BILLED, Cause.UNEXPLAINED)
-    return undated & {row.day for row in result.rows if any(row.causes.get(cause, 0) < 0 for cause in shortfalls)}

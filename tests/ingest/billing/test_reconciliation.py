@@ -49,14 +49,33 @@ def test_days_without_a_settled_bill_are_unknown_and_no_difference(ledger):
     assert reconciliation(ledger, start=today, end="")["billed"] is None
 
 
-def test_a_last_day_that_may_be_cut_short_is_pointed_out_until_the_export_is_dated(ledger):
-    ledger.send([call(1), call(2, "08:00"), call(2, "20:00")])
-    upload(ledger, as_csv(cost(CALL, 1), cost(CALL, 2)))
-    assert any("ends on 2026-12-02 with less" in note for note in reconciliation(ledger)["notes"])
+TWO_CALLS_A_DAY = [(day, time) for day in (1, 2) for time in ("08:00", "20:00")]
 
-    upload(ledger, as_csv(cost(CALL, 2), cost(CALL, 1)), exported_at="2026-12-02T14:00:00Z")
+
+@pytest.mark.parametrize("start", ["2026-12-01", "2026-12-02"])
+def test_the_last_day_of_an_undated_bill_is_unknown_if_it_alone_is_short(ledger, start):
+    ledger.send([call(*when) for when in TWO_CALLS_A_DAY])
+    assert "holds all of 2026-12-02" in upload(ledger, as_csv(cost(2 * CALL, 1), cost(CALL, 2)))["notes"][0]
+    answer = reconciliation(ledger, start=start, end="2026-12-03")
+    assert (answer["causes"], answer["unknown_days"], answer["unknown_metered"]) == ({}, ["2026-12-02"], "3")
+    assert "may have been exported that day" in answer["notes"][0]
+
+
+@pytest.mark.parametrize(("exported_at", "difference"), [("2026-12-02T14:00Z", 0), ("2026-12-03T09:00Z", -CALL)])
+def test_the_time_of_the_export_settles_whether_a_short_last_day_is_a_difference(ledger, exported_at, difference):
+    ledger.send([call(*when) for when in TWO_CALLS_A_DAY])
+    upload(ledger, as_csv(cost(2 * CALL, 1), cost(CALL, 2)), exported_at=exported_at)
     answer = reconciliation(ledger, end="2026-12-03")
-    assert (answer["difference"], answer["unknown_days"], answer["notes"]) == (0, ["2026-12-02"], [])
+    assert answer["difference"] == difference
+    assert not any("ends on" in note for note in answer["notes"])
+
+
+def test_a_bill_that_is_as_short_on_the_day_before_is_compared_to_its_end_with_a_note(ledger):
+    ledger.send([call(*when) for when in TWO_CALLS_A_DAY])
+    upload(ledger, as_csv(cost(CALL, 1), cost(CALL, 2)))
+    answer = reconciliation(ledger, end="2026-12-03")
+    assert (answer["difference"], answer["unknown_days"]) == (-2 * CALL, [])
+    assert any("ends on 2026-12-02 with less" in note for note in answer["notes"])
 
 
 def test_a_cost_that_cannot_be_converted_is_unknown_and_not_zero(ledger):

@@ -52,8 +52,11 @@ def test_measuring_stops_at_the_limit():
         check_size(io.BytesIO(gzip.compress(ROWS) * 3 + b"damage that is never reached"), Size(len(ROWS), 10**6))
 
 
-def test_the_rows_of_a_workbook_are_counted():
+def test_the_rows_of_a_workbook_are_counted(monkeypatch):
     assert check_size(workbook(1, 2, 9)).rows == 3
+    monkeypatch.setattr(limits, "SHEET_ROWS", 2)
+    with pytest.raises(TooLarge, match="A sheet has more than 2 rows"):
+        check_size(workbook(1, 2, 9))
 
 
 def test_a_sheet_cannot_skip_past_its_last_row(monkeypatch):

@@ -76,9 +76,10 @@ def test_one_label_among_many_plain_rows_is_read_in_its_encoding(encoding, label
     assert read(f"day,model,cost\n{rows}2026-12-01,{label},1\n".encode(encoding))[-1][1] == label
 
 
-def test_a_label_that_reads_as_well_in_either_windows_encoding_is_refused():
+@pytest.mark.parametrize(("encoding", "label"), [("cp1252", "Ölçü"), ("gbk", "盗措炊考" * 4)])
+def test_a_label_that_reads_as_well_in_either_windows_encoding_is_refused(encoding, label):
     with pytest.raises(Ambiguous, match="may be Windows-1252 or GBK"):
-        read("day,model,cost\n2026-12-01,Ölçü,1\n".encode("cp1252"))
+        read(f"day,model,cost\n2026-12-01,{label},1\n".encode(encoding))
 
 
 @pytest.mark.parametrize("label", ["百炼\xa0é", "测试", "5\xa0€", "<meta charset=cp1252> é"])

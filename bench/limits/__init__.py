@@ -1,0 +1,1 @@
+"""Input past each limit, sent to every route that takes input."""
