@@ -20,7 +20,14 @@ from ingest.tables.errors import TableError, TooLarge
 
 GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
 OTHER_FORMATS = {b"\xd0\xcf\x11\xe0": "an old or encrypted Excel file", b"PAR1": "a Parquet file", b"%PDF": "a PDF"}
-DAMAGE = (EOFError, zlib.error, isal_zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, NotImplementedError)
+DAMAGE: tuple[Any, ...] = (
+    EOFError,
+    zlib.error,
+    isal_zlib.error,
+    gzip.BadGzipFile,
+    zipfile.BadZipFile,
+    NotImplementedError,
+)
 
 
 class _Cursor(io.RawIOBase):
