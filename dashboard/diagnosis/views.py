@@ -1,4 +1,3 @@
-from datetime import datetime
 from decimal import Decimal
 
 from drf_spectacular.utils import extend_schema
@@ -8,7 +7,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from dashboard.diagnosis.findings.misses import read_misses
-from dashboard.diagnosis.findings.replay import replay_ttls
+from dashboard.diagnosis.findings.replay import TtlReplay, replay_ttls
 from dashboard.reports.views import FILTER_PARAMETERS, query_of
 from ingest.openapi import schema_of
 
@@ -46,30 +45,6 @@ class MissesAnswer(Struct):
     unexplained: list[SettlingField]
 
 
-class TtlOption(Struct):
-    ttl: str
-    cost: Decimal | None
-    hit_rate: float | None
-    in_use: bool
-    over_retention_limit: bool
-
-
-class TtlReplayAnswer(Struct, rename={"start": "from", "end": "to"}):
-    """Costs leave out output. The range is rounded outward to whole days."""
-
-    currency: str
-    pending: bool
-    start: datetime
-    end: datetime
-    requests: int
-    unpriced_requests: int
-    observed_cost: Decimal | None
-    replayed_cost: Decimal | None
-    options: list[TtlOption]
-    misses_inside_ttl: int
-    misses_inside_ttl_cost: Decimal | None
-
-
 class MissesView(APIView):
     @extend_schema(
         summary="Explain cache misses",
@@ -85,8 +60,8 @@ class TtlReplayView(APIView):
     @extend_schema(
         summary="Replay traffic under other TTLs",
         parameters=FILTER_PARAMETERS,
-        responses={200: schema_of(TtlReplayAnswer), 400: {"type": "object"}},
+        responses={200: schema_of(TtlReplay), 400: {"type": "object"}},
     )
     def get(self, request: Request) -> Response:
         query = query_of(request)
-        return Response(convert(replay_ttls(query.selection, query.currency), TtlReplayAnswer, from_attributes=True))
+        return Response(replay_ttls(query.selection, query.currency))

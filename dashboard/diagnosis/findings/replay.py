@@ -1,11 +1,11 @@
 """What the same requests would have cost with caching off, with each TTL on sale, and with keep-warm pings."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 
 from django.conf import settings
+from msgspec import Struct
 
 from dashboard.diagnosis.analysis.requests import TTLS, WRITES
 from dashboard.diagnosis.analysis.scenarios import KEEP_WARM_SECONDS
@@ -21,8 +21,7 @@ KEPT_SECONDS = LIFETIMES | {OFF: 0, KEEP_WARM: KEEP_WARM_SECONDS}
 LEAST_SAVING = Decimal("0.03")  # Of the cost. Less than this is within the replay's own error.
 
 
-@dataclass
-class Option:
+class TtlOption(Struct):
     ttl: str
     cost: Decimal | None
     change: Decimal | None  # From the replayed cost, so that the model's own error cancels.
@@ -35,9 +34,8 @@ class Option:
         return {OFF: "Caching off", KEEP_WARM: "Keep-warm pings"}.get(self.ttl, f"{self.ttl} TTL")
 
 
-@dataclass
-class TtlReplay:
-    """Costs are those of the prompts alone, since no option changes the output."""
+class TtlReplay(Struct, rename={"start": "from", "end": "to"}):
+    """Costs leave out output, which no option changes. The range is rounded outward to whole days."""
 
     currency: str
     pending: bool
@@ -47,7 +45,7 @@ class TtlReplay:
     unpriced_requests: int
     observed_cost: Decimal | None
     replayed_cost: Decimal | None
-    options: list[Option]
+    options: list[TtlOption]
     misses_inside_ttl: int
     misses_inside_ttl_cost: Decimal | None
 
@@ -56,7 +54,7 @@ class TtlReplay:
         return self.replayed_cost / self.observed_cost - 1 if self.observed_cost and self.replayed_cost else None
 
     @property
-    def best(self) -> Option | None:
+    def best(self) -> TtlOption | None:
         """The cheapest option that is allowed, if it saves more than the model might be wrong by."""
         least = (self.replayed_cost or ZERO) * LEAST_SAVING
         better = [each for each in self.options if each.change and -each.change >= least]
@@ -86,11 +84,11 @@ def _replay(reading: Reading, pending: bool, everything: list[Row]) -> TtlReplay
     requests, replayed = sum(row.requests for row in rows), cost_under("modelled", rows)
     sold = [ttl for ttl in TTLS if any(ttl in ttls_sold(row) for row in rows)]
 
-    def option(name: str) -> Option:
+    def option(name: str) -> TtlOption:
         users = sum(row.requests for row in rows if setting_of(row) == name)
         cost = cost_under(name, rows)
         change = None if cost is None or replayed is None else cost - replayed
-        return Option(name, cost, change, hit_rate_under(name, rows), users >= 0.9 * requests, is_barred(name))
+        return TtlOption(name, cost, change, hit_rate_under(name, rows), users >= 0.9 * requests, is_barred(name))
 
     return TtlReplay(
         reading.currency,

@@ -1,0 +1,51 @@
+"""Takes one slice from its events to what is stored of it."""
+
+from django.utils import timezone
+
+from dashboard.diagnosis import memories
+from dashboard.diagnosis.analysis import topics
+from dashboard.diagnosis.analysis.classifier import classify
+from dashboard.diagnosis.analysis.precedents import Precedents
+from dashboard.diagnosis.analysis.requests import Requests
+from dashboard.diagnosis.analysis.scenarios import Replay
+from dashboard.diagnosis.analysis.tables import Table, pack
+from dashboard.diagnosis.analysis.timeline import Recall, Timeline
+from dashboard.diagnosis.events import load_requests, name_changed_segments
+from dashboard.diagnosis.models import Slice
+from dashboard.diagnosis.pricing import approximate_costs
+
+
+def analyse(slice_: Slice) -> None:
+    recall = memories.recall_before(slice_)
+    judged, sums, memory = _sum_all_requests(load_requests(slice_.starts, slice_.ends), recall)
+    timeline = Timeline(judged.time, recall)
+    past = Precedents(judged, timeline)
+    verdicts = classify(past)
+    misses = topics.list_misses(past, verdicts._replace(detail=name_changed_segments(judged, verdicts)))
+    sums |= {
+        "drift": topics.sum_drift(past),
+        "replay": topics.sum_replay(Replay(past, verdicts)),
+        "prefixes": topics.sum_prefixes(past, verdicts),
+        "isolation": topics.sum_isolation(past),
+        "identities": topics.sum_identities(judged),
+    }
+    slice_.misses, slice_.miss_sums = pack({"misses": misses}), pack({"misses": topics.sum_misses(misses)})
+    slice_.sums = pack(sums)
+
+    memory |= timeline.memory
+    memories.mark_dependants(slice_, memory)
+    memories.remember(slice_, memory)
+    slice_.is_stale, slice_.analysed_at = False, timezone.now()
+    slice_.save()
+
+
+def _sum_all_requests(requests: Requests, recall: Recall) -> tuple[Requests, dict[str, Table], dict[str, Table]]:
+    """Sums and memory of the topics that cover every request. Only those that can be judged are kept beyond this."""
+    timeline = Timeline(requests.time, recall)
+    is_call = requests.has_usage & requests.profile.is_provider_call
+    compared = requests.only(topics.has_control_group(requests, among=is_call))
+    sums = {
+        "repeats": topics.sum_repeats(requests, timeline),
+        "cohorts": topics.sum_cohorts(compared, approximate_costs(compared)),
+    }
+    return requests.only(is_call & requests.reports_reads & (requests.prompt_size > 0)), sums, timeline.memory
