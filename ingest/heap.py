@@ -2,8 +2,14 @@
 
 import ctypes
 
+from django.db import connection
+
+_malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # Only glibc has it, or needs it.
+
 
 def release_free_memory() -> None:
-    """glibc keeps what large arrays have freed, so a process would stay at its peak. Others lack this call."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
+    """Without this, a process and its database backend stay at the size of the largest thing that they ever did."""
+    if not connection.in_atomic_block:
+        connection.close()  # Its buffers never shrink, at either end. The next query opens another.
+    if _malloc_trim:
+        _malloc_trim(0)

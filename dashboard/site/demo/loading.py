@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from dashboard.site.demo.simulator import Call, simulate
 from dashboard.site.demo.stories import hooks
+from ingest.heap import release_free_memory
 from ingest.rollups.jobs import catch_up
 from ingest.usage.calls import Sender
 from ingest.usage.intake import take_in
@@ -37,6 +38,7 @@ def load_history(now: datetime, on_step: Callable[[str], object] = lambda step: 
     on_step("Judging releases, explaining misses and reading bills")
     for conclude in hooks("conclude"):
         conclude(now)
+    release_free_memory()
 
 
 class Trickle:
