@@ -1,1 +1,1 @@
-"""Monthly statements and the month close."""
+"""Monthly statements, the month close and retention; and what prices have done, or would do, to past usage."""

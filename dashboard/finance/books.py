@@ -11,7 +11,7 @@ from dashboard.finance.figures import build_figures
 from dashboard.finance.models import Close
 from dashboard.finance.months import MONTH
 from dashboard.finance.movements import movements
-from dashboard.finance.statement import Entry, Figures, Statement
+from dashboard.finance.statement import Entry, Figures, Statement, is_known
 from ingest.usage.models import FrozenMonth
 
 
@@ -68,7 +68,8 @@ class Books:
 
 
 def compared(figures: Figures, previous: Figures) -> Statement:
-    if not previous.lines:
+    """A month whose money is unknown is compared with no other."""
+    if not (previous.lines and is_known(previous.lines) and is_known(figures.lines)):
         return Statement(figures=figures, movements=[])
     return Statement(
         figures=figures,

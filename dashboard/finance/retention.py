@@ -1,7 +1,6 @@
 """Raw events are dropped only for closed months, whose sums then stay as they are."""
 
 from collections.abc import Sequence
-from datetime import timedelta
 from typing import Any
 
 from django.conf import settings
@@ -20,9 +19,8 @@ from ingest.usage.models import FrozenMonth
 def apply_retention() -> None:
     if not settings.RETENTION_DAYS:
         return
-    cutoff = timezone.now() - timedelta(days=settings.RETENTION_DAYS)
     for month in sorted(set(closed_months()).difference(FrozenMonth.objects.values_list("month", flat=True))):
-        if midnight(month + MONTH) < cutoff:
+        if (timezone.now() - midnight(month + MONTH)).days >= settings.RETENTION_DAYS:
             freeze(month)
     drop_frozen_events()
 

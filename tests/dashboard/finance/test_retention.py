@@ -22,7 +22,7 @@ def test_only_closed_months_lose_their_events_and_their_books_still_balance(ledg
     upload_bill("2026-09-10,claude-sonnet-4-5,0.06,")
     ledger.roll_up()
     signed = close_month(SEPTEMBER, "controller")
-    for days in (None, 36_500):
+    for days in (None, 9_999_999):
         settings.RETENTION_DAYS = days
         apply_retention()
         assert not FrozenMonth.objects.exists()

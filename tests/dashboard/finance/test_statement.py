@@ -37,6 +37,13 @@ def test_a_month_without_any_price_has_an_unknown_cost(ledger):
     assert (answer["cost"], answer["net_savings"], answer["closed"]) == (None, None, None)
 
 
+@pytest.mark.parametrize("unpriced", ["10-10", "11-10"])
+def test_a_month_without_any_price_is_not_compared_as_if_it_cost_nothing(ledger, unpriced):
+    ledger.send(call(day, model="in-house") if day == unpriced else call(day) for day in ("10-10", "11-10"))
+    found = statement(ledger, NOVEMBER)
+    assert (found.previous_cost, found.previous_savings, found.movements) == (None, None, [])
+
+
 def test_a_provider_or_tenant_group_without_any_price_does_not_cost_zero(ledger):
     ledger.send([call("10-10", tenant_group="retail"), call("10-10", provider="in-house", tenant_group="lab")])
     tables = statement_tables(statement(ledger), None)
