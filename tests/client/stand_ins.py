@@ -61,10 +61,3 @@ class StandInIntake(LocalServer):
     @property
     def ids(self):
         return [event["id"] for event in self.events]
-
-
-def wait_until(condition, timeout=20):
-    deadline = time.monotonic() + timeout
-    while not condition():
-        assert time.monotonic() < deadline, "The condition never held."
-        time.sleep(0.01)

@@ -18,8 +18,8 @@ from tests.client.stand_ins import (
     chat_request,
     messages_request,
     responses_request,
-    wait_until,
 )
+from tests.support.services import wait_for
 
 RESPONSE = {"model": "gpt-4o", "usage": {"prompt_tokens": 10, "completion_tokens": 1}}  # No id: the client gives one.
 
@@ -144,7 +144,7 @@ def test_every_event_counts_once_after_an_outage(gateway, make_sender, ingest_ke
     for attempts in range(1, 5):
         for _ in range(50):
             sender.record(RESPONSE)
-        wait_until(lambda attempts=attempts: len(gateway.attempts) >= attempts)
+        wait_for(lambda attempts=attempts: len(gateway.attempts) >= attempts)
     gateway.down = False
 
     assert sender.flush(30)

@@ -13,7 +13,8 @@ import pytest
 
 from cacheledger_client import labels
 from cacheledger_client.server import seconds_until
-from tests.client.stand_ins import POLICY, SECRET, wait_until
+from tests.client.stand_ins import POLICY, SECRET
+from tests.support.services import wait_for
 
 USAGE = {"prompt_tokens": 9, "completion_tokens": 1, "vendor_extra": {"kept": [1, None]}}
 
@@ -29,7 +30,7 @@ def ids(count):
 def test_the_usage_block_arrives_untouched_and_without_text(sender, intake):
     sender.record(response(), prompt="support", prompt_version=3, tenant=UUID(int=7), messages=SECRET)
 
-    wait_until(lambda: intake.events)
+    wait_for(lambda: intake.events)
     [event] = intake.events
     assert event.pop("timestamp") == pytest.approx(time.time(), abs=30)
     assert event == {

@@ -72,7 +72,7 @@ class Probe:
     def url(self) -> str:
         """The endpoint is given as the SDK's base URL is: OpenAI's ends in /v1, and Anthropic's does not."""
         base = self.endpoint.rstrip("/").removesuffix(PATHS[self.api])
-        if self.api == "messages" or base.count("/") == 2:
+        if self.api == "messages" or not urlsplit(base).path:
             base = base.removesuffix("/v1") + "/v1"
         return base + PATHS[self.api]
 

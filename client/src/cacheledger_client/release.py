@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime
 from typing import Any
 
 from cacheledger_client.environment import log
@@ -14,8 +13,7 @@ CAUSE_SECONDS = 20  # The cause follows the verdict by moments. It is worth a sh
 
 def register(server: Server, prompt: str, version: str, **details: str | None) -> dict[str, Any]:
     """`details` are fingerprint, reason, approver and url. Registering a version again does no harm."""
-    release = {"prompt": prompt, "version": version, "released_at": datetime.now(UTC).isoformat()}
-    release |= {name: value for name, value in details.items() if value}
+    release = {"prompt": prompt, "version": version} | {name: value for name, value in details.items() if value}
     return _persist(lambda: server.register_release(release), time.monotonic() + REGISTER_SECONDS, interval=2)
 
 

@@ -1,4 +1,4 @@
-"""probe."""
+"""The `probe` command."""
 
 import os
 from argparse import Namespace

@@ -1,4 +1,4 @@
-"""build, lint, diff and check."""
+"""The commands that work offline: `build`, `lint`, `diff` and `check`."""
 
 import json
 import sys

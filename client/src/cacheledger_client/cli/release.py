@@ -1,4 +1,4 @@
-"""release."""
+"""The `release` command."""
 
 from argparse import Namespace
 from pathlib import Path
