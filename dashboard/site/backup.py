@@ -19,8 +19,10 @@ from django.core.management import call_command
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 
+from dashboard.site.home import SetupError
 from dashboard.site.models import User
-from dashboard.site.schema import is_in_use, migration_lock
+from dashboard.site.schema import check_server, is_in_use, migration_lock
+from ingest.billing.models import Bill
 from ingest.usage.models import ApiKey, Series
 
 MANIFEST = "manifest.json"
@@ -45,10 +47,6 @@ SEQUENCES = "SELECT sequencename, last_value FROM pg_sequences WHERE schemaname 
 quoted = connection.ops.quote_name
 
 
-class BackupError(Exception):
-    pass
-
-
 def query(sql: str, *parameters: Any) -> list[Any]:
     with connection.cursor() as cursor:
         cursor.execute(sql, parameters or None)
@@ -59,8 +57,15 @@ def column_list(columns: list[str]) -> str:
     return ", ".join(map(quoted, columns))
 
 
+def holds_data() -> bool:
+    tables = connection.introspection.table_names()
+    return any(model._meta.db_table in tables and model.objects.exists() for model in (User, ApiKey, Series, Bill))
+
+
 def back_up(path: Path) -> None:
     """The file holds the hashing key and destinations' secrets, so only its owner may read it."""
+    if not holds_data():  # A cron job that lacks the server's variables must not replace a good backup.
+        raise SetupError("There is nothing to back up. Set CACHELEDGER_HOME or DATABASE_URL as the server has them.")
     descriptor, name = tempfile.mkstemp(".partial", f"{path.name}.", path.parent)  # Two backups may run at once.
     draft = Path(name)
     try:
@@ -102,24 +107,24 @@ def restore(path: Path, replace: bool) -> None:
             prepare_schema(manifest)
             load(archive, manifest)
     except (zipfile.BadZipFile, zlib.error, KeyError, json.JSONDecodeError, psycopg.DataError) as error:
-        raise BackupError(f"{path} is damaged or is not a CacheLedger backup ({error}). Nothing changed.") from error
+        raise SetupError(f"{path} is damaged or is not a CacheLedger backup ({error}). Nothing changed.") from error
     call_command("migrate", verbosity=0)
     query("ANALYZE")
 
 
 def check_target(replace: bool) -> None:
+    check_server()
     if is_in_use():
-        raise BackupError("CacheLedger is using this database. Stop it first.")
-    existing = connection.introspection.table_names()
-    if not replace and any(m._meta.db_table in existing and m.objects.exists() for m in (User, ApiKey, Series)):
-        raise BackupError("This installation already holds data. Add --replace to overwrite it.")
+        raise SetupError("CacheLedger is using this database. Stop it first.")
+    if holds_data() and not replace:
+        raise SetupError("This installation already holds data. Add --replace to overwrite it.")
 
 
 def prepare_schema(manifest: dict[str, Any]) -> None:
     executor = MigrationExecutor(connection)
     targets = [(app, name) for app, name in manifest["migrations"]]
     if not set(targets) <= executor.loader.graph.nodes.keys():
-        raise BackupError("This backup was made by a later version of CacheLedger. Upgrade first.")
+        raise SetupError("This backup was made by a later version of CacheLedger. Upgrade first.")
     executor.migrate(targets)
     query("SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED")  # TRUNCATE refuses while checks wait.
     query(f"TRUNCATE {column_list([*manifest['tables'], *LEFT_OUT - {'django_migrations'}])} RESTART IDENTITY CASCADE")

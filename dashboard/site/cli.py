@@ -11,6 +11,15 @@ from dashboard.site.home import Home, SetupError
 ROOT = Path(__file__).resolve().parents[2]
 WITHOUT_DATABASE = {"help", "check", "spectacular", "collectstatic", "findstatic", "diffsettings"}
 MIGRATE_THEMSELVES = {"demo", "restore"}
+NOT_FOR_THE_DEMO = (
+    "DATABASE_URL",
+    "CELERY_BROKER_URL",
+    "CACHELEDGER_BASE_URL",
+    "CACHELEDGER_HEARTBEAT_URL",
+    "CACHELEDGER_OIDC_ISSUER",
+    "CACHELEDGER_CURRENCY",  # The example company has no exchange rates.
+    "CACHELEDGER_RETENTION_DAYS",
+)
 
 
 def main() -> None:
@@ -62,7 +71,7 @@ def run(arguments: list[str]) -> None:
 
 def keep_apart_from_real_data() -> None:
     os.environ.update(CACHELEDGER_HOME=str(Home.current().path / "demo"), CACHELEDGER_DEMO="true")
-    for name in ("DATABASE_URL", "CELERY_BROKER_URL", "CACHELEDGER_BASE_URL", "CACHELEDGER_HEARTBEAT_URL"):
+    for name in NOT_FOR_THE_DEMO:
         os.environ.pop(name, None)
         os.environ.pop(f"{name}_FILE", None)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import zoneinfo
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 from urllib.parse import urlsplit
@@ -52,22 +53,37 @@ def currency(name: str) -> str:
     return "USD" if not value else value if is_currency(value) else refuse(name, f"a code such as EUR, not {value}")
 
 
+def is_url(value: str, *schemes: str) -> bool:
+    try:
+        parts = urlsplit(value)
+        return parts.scheme in schemes and bool(parts.hostname) and parts.port != 0  # A malformed port raises.
+    except ValueError:
+        return False
+
+
 def url(name: str) -> str:
     value = text(name)
-    if value and not (value.startswith(("http://", "https://")) and urlsplit(value).hostname):
+    if value and not is_url(value, "http", "https"):
         refuse(name, "a URL that starts with https:// or http://")
     return value
 
 
 def origin(name: str) -> str:
     value = url(name).rstrip("/")
-    return refuse(name, "an address with no path, such as https://cache.example.com") if urlsplit(value).path else value
+    parts = urlsplit(value)
+    if parts.path or parts.query or parts.fragment:
+        refuse(name, "an address with no path, such as https://cache.example.com")
+    return value
 
 
 def database(address: str) -> dict[str, Any]:
-    if not address.startswith(("postgres://", "postgresql://")):
-        refuse("DATABASE_URL", "a PostgreSQL URL such as postgresql://user:password@host/database")
-    parsed = environ.Env.db_url_config(address)
+    parsed: dict[str, Any] = {}
+    if address.startswith(("postgres://", "postgresql://")):
+        with suppress(ValueError):  # Its message would quote part of a password that is not percent-encoded.
+            parsed = environ.Env.db_url_config(address)
+    if not (parsed.get("NAME") or "service" in parsed.get("OPTIONS", ())):
+        example = "postgresql://user:password@host/database"
+        refuse("DATABASE_URL", f"a PostgreSQL URL such as {example}, with the password percent-encoded")
     options = {"connect_timeout": 5, "application_name": "cacheledger", **parsed.get("OPTIONS", {})}
     # Django's dbshell does not look among the options for these.
     parsed |= {name.upper(): options.pop(name) for name in ("host", "port") if name in options}

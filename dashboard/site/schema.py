@@ -21,10 +21,19 @@ def migration_lock() -> Iterator[None]:
             cursor.execute("SELECT pg_advisory_unlock(hashtext('migrate'))")
 
 
+def check_server() -> None:
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT current_setting('server_version_num')::int / 10000, current_setting('server_encoding')")
+        version, encoding = cursor.fetchone()
+    if version < OLDEST_VERSION:
+        raise SetupError(f"DATABASE_URL must name PostgreSQL {OLDEST_VERSION} or later.")
+    if encoding not in ("UTF8", "SQL_ASCII"):  # The second stores UTF-8 as it comes.
+        raise SetupError(f"DATABASE_URL must name a database in UTF-8, not {encoding}, since labels may be any text.")
+
+
 def migrate() -> None:
     """Bring the schema up to date."""
-    if connection.pg_version // 10_000 < OLDEST_VERSION:  # type: ignore[attr-defined]
-        raise SetupError(f"DATABASE_URL must name PostgreSQL {OLDEST_VERSION} or later.")
+    check_server()
     executor = MigrationExecutor(connection)
     if executor.migration_plan(executor.loader.graph.leaf_nodes()):
         call_command("migrate", verbosity=0, interactive=False)

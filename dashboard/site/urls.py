@@ -1,6 +1,7 @@
 from django.urls import URLPattern, URLResolver, include, path
 
 from dashboard.site import openapi
+from dashboard.site.audit_log import audit_log
 from dashboard.site.monitoring import views as monitoring
 
 handler400 = "dashboard.site.errors.bad_request"
@@ -23,6 +24,7 @@ urlpatterns = [
     path("api/v1/", include((api, "api"))),
     path("", include("ingest.sources.urls")),
     path("api/docs/", openapi.docs, name="api-docs"),
+    path("audit-log/", audit_log, name="audit-log"),
     path("metrics", monitoring.PrometheusView.as_view(), name="prometheus"),
     path("healthz", monitoring.ready, name="ready"),
     path("livez", monitoring.alive, name="alive"),

@@ -37,11 +37,11 @@ def wait_for(condition, seconds=60):
 
 
 @contextmanager
-def scratch_database():
+def scratch_database(options=""):
     """The URL of a new, empty database on the tests' server."""
     server, name = os.environ["DATABASE_URL"], f"scratch_{uuid.uuid4().hex}"
     with psycopg.connect(server, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
+        admin.execute(f"CREATE DATABASE {name} {options}")
         try:
             parts = urlsplit(server)
             yield f"{parts.scheme}://{parts.netloc}/{name}?{parts.query}".rstrip("?")

@@ -1,20 +1,17 @@
-"""The Users page and the audit log."""
+"""The Users page."""
 
 from django.contrib import messages
 from django.core.exceptions import ValidationError
-from django.db.models import Q, TextField
-from django.db.models.functions import Cast
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_POST
 
 from dashboard.pages.components import paginate
 from dashboard.site.access import Role, requires
 from dashboard.site.accounts.forms import NewUserForm, RoleForm
 from dashboard.site.accounts.users import add_user, issue_password_link, set_role
 from dashboard.site.models import User
-from ingest.audit.models import AuditEntry
 
 
 def users_page(request: HttpRequest, form: NewUserForm | None = None, **context: object) -> HttpResponse:
@@ -59,13 +56,3 @@ def new_password_link(request: HttpRequest, pk: int) -> HttpResponse:
     except ValidationError as error:
         messages.error(request, error.message)
         return redirect("users")
-
-
-@require_safe
-def audit_log(request: HttpRequest) -> HttpResponse:
-    search = request.GET.get("q", "").replace("\0", "").strip()
-    entries = AuditEntry.objects.alias(text=Cast("details", TextField()))
-    if search:
-        columns = ("actor", "action", "subject", "text")
-        entries = entries.filter(Q(*((f"{column}__icontains", search) for column in columns), _connector=Q.OR))
-    return render(request, "site/audit_log.html", {"page": paginate(request, entries), "search": search})

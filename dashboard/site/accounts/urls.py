@@ -16,5 +16,4 @@ urlpatterns = [
     path("users/", pages.users, name="users"),
     path("users/<int:pk>/role", pages.change_role, name="user-role"),
     path("users/<int:pk>/link", pages.new_password_link, name="user-link"),
-    path("audit-log/", pages.audit_log, name="audit-log"),
 ]

@@ -90,7 +90,8 @@ def create_the_first_admin(page, link):
 def test_a_backup_moves_to_an_external_database_and_still_recognises_repeats(embedded, tmp_path):
     with scratch_database() as url:
         moved = Installation(tmp_path, DATABASE_URL=url)
-        moved.run("restore", embedded.home / "backup.zip")
+        elsewhere = Installation(tmp_path, DATABASE_URL=url, CACHELEDGER_TIME_ZONE="Asia/Tokyo")
+        assert "CACHELEDGER_TIME_ZONE=UTC" in elsewhere.run("restore", embedded.home / "backup.zip").stdout
         assert "--replace" in moved.run("restore", embedded.home / "backup.zip", check=False).stderr
         moved.run("restore", embedded.home / "backup.zip", "--replace")
         with moved.serving("serve", "--web-processes=1"), api(moved, embedded.key) as client:

@@ -1,5 +1,7 @@
+import os
 import subprocess
 import sys
+import traceback
 
 import pytest
 from django.core.exceptions import ImproperlyConfigured
@@ -7,7 +9,7 @@ from django.templatetags.static import static
 
 from dashboard.site import cli, environment
 from ingest import limits
-from tests.support.services import MANAGE, Installation
+from tests.support.services import MANAGE, Installation, scratch_database
 
 
 @pytest.mark.parametrize(
@@ -17,13 +19,35 @@ from tests.support.services import MANAGE, Installation
         (environment.currency, "euros", "such as EUR"),
         (environment.positive_number, "-1", "above zero"),
         (environment.url, "example.com", "starts with https://"),
+        (environment.url, "https://[::1", "a URL"),
+        (environment.url, "https://example.com:80a", "a URL"),
         (environment.origin, "https://example.com/ledger", "no path"),
+        (environment.origin, "https://example.com?ledger", "no path"),
     ],
 )
 def test_a_bad_setting_is_refused_with_its_remedy(monkeypatch, read, value, remedy):
     monkeypatch.setenv("SETTING", value)
     with pytest.raises(ImproperlyConfigured, match=f"SETTING must be .*{remedy}"):
         read("SETTING")
+
+
+@pytest.mark.parametrize("address", ["postgresql://user:hid/den@host/name", "postgresql://user:hidden@host"])
+def test_a_malformed_database_url_is_refused_without_showing_its_password(address):
+    with pytest.raises(ImproperlyConfigured, match="DATABASE_URL must be") as refusal:
+        environment.database(address)
+    assert "hid" not in "".join(traceback.format_exception(refusal.value))
+
+
+def test_a_database_that_cannot_hold_every_label_is_refused(tmp_path):
+    with scratch_database("TEMPLATE template0 ENCODING LATIN1 LOCALE 'C'") as url:
+        assert "not LATIN1" in Installation(tmp_path, DATABASE_URL=url).run("key", "create", "a", check=False).stderr
+
+
+def test_the_demo_takes_over_no_setting_that_would_spoil_it(monkeypatch, tmp_path):
+    given = {"CACHELEDGER_HOME": str(tmp_path), "DATABASE_URL_FILE": "/run/secret", "CACHELEDGER_CURRENCY": "EUR"}
+    monkeypatch.setattr(os, "environ", given)
+    cli.keep_apart_from_real_data()
+    assert given == {"CACHELEDGER_HOME": str(tmp_path / "demo"), "CACHELEDGER_DEMO": "true"}
 
 
 def test_a_secret_can_come_from_a_file(monkeypatch, tmp_path):

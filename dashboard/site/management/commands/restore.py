@@ -1,9 +1,11 @@
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
-from dashboard.site.backup import BackupError, restore
+from dashboard.site.backup import restore
+from ingest.rollups.models import RollupState
 
 
 class Command(BaseCommand):
@@ -19,6 +21,6 @@ class Command(BaseCommand):
             restore(file, replace)
         except OSError as error:
             raise CommandError(f"Cannot read {file}: {error.strerror}") from error
-        except BackupError as error:
-            raise CommandError(error) from error
         self.stdout.write(f"Restored {file}.")
+        if stored := RollupState.objects.exclude(time_zone=settings.TIME_ZONE).first():
+            self.stdout.write(f"To keep its days and months, serve it with CACHELEDGER_TIME_ZONE={stored.time_zone}.")

@@ -1,0 +1,22 @@
+from django.db.models import Q, TextField
+from django.db.models.functions import Cast
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from dashboard.pages.components import paginate
+from ingest.audit.models import AuditEntry
+
+
+@require_safe
+def audit_log(request: HttpRequest) -> HttpResponse:
+    search = request.GET.get("q", "").replace("\0", "").strip()
+    entries = AuditEntry.objects.alias(text=Cast("details", TextField()))
+    if search:
+        entries = entries.filter(
+            Q(actor__icontains=search)
+            | Q(action__icontains=search)
+            | Q(subject__icontains=search)
+            | Q(text__icontains=search)
+        )
+    return render(request, "site/audit_log.html", {"page": paginate(request, entries), "search": search})
