@@ -1,25 +1,35 @@
-"""Runs every shell and Python example of the manual, as written, against a server of its own."""
+"""Runs the manual's examples, as written, against a server of its own."""
 
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
+from io import BytesIO
 
 import pytest
+import yaml
 
 from cacheledger_client.cli import main as client_command
+from ingest.prices.files import read_exchange_rates
+from ingest.prices.names import model_family
 from tests.client.stand_ins import messages_request
-from tests.support.manual import PAGES, ROOT, blocks
+from tests.ingest.sources.test_litellm import payload
+from tests.support import diagnosis
+from tests.support.alerts import ago, run_of
+from tests.support.bills import upload
+from tests.support.manual import BLOCK, PAGES, ROOT, blocks
 from tests.support.provider import StandInProvider
 from tests.support.services import MANAGE, live_server_in, scratch_database
 
-INSTALLS = ("make ", "pip install", "python3 -m venv")  # These need a package index.
+INSTALLS = ("make ", "pip install", "python3 -m venv")  # These need a package index; see test_install.py.
 
 SHELL = f"""
 set -euo pipefail
 cacheledger() {{ "{sys.executable}" "{MANAGE}" "$@"; }}
+python() {{ "{sys.executable}" "$@"; }}
 cacheledger-client() {{ "{sys.executable}" -m cacheledger_client "$@"; }}
 curl() {{ command curl --silent --show-error --fail-with-body "$@"; }}
 """
@@ -30,6 +40,23 @@ from types import SimpleNamespace
 customer = conversation = SimpleNamespace(id="1")
 question, request_body = "Why?", json.load(open("request.json"))
 response = {"model": "gpt-5", "usage": {"prompt_tokens": 10, "completion_tokens": 1}}
+"""
+ONE_SPAN = """
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.trace import TracerProvider, export
+tracing = TracerProvider()
+tracing.add_span_processor(export.SimpleSpanProcessor(OTLPSpanExporter()))
+call = {"operation.name": "chat", "provider.name": "openai", "request.model": "gpt-5", "usage.input_tokens": 7}
+tracing.get_tracer("app").start_span("chat", attributes={f"gen_ai.{k}": v for k, v in call.items()}).end()
+"""
+# What the workflow takes from the reader's repository, but for the snapshot.
+APP_REPOSITORY = """
+mkdir app && cp request.json app && echo 'print(open("app/request.json").read())' > app/sample_request.py
+rm prompts/support.json && echo v7 > prompts/VERSION && git init --quiet && git add prompts
+cat > deploy.sh <<'END' && chmod +x deploy.sh
+echo $1 >> deployed
+curl --silent $CACHELEDGER_URL/api/v1/events -H "Authorization: Bearer $KEY" -d @canary.json
+END
 """
 CLAUDE_CODE_LINE = {
     "type": "assistant",
@@ -94,6 +121,8 @@ def run(server, empty_database, tmp_path):
             "~/": f"{tmp_path}/",
         }
         variables = dict.fromkeys(["KEY", "ADMIN_KEY", "CACHELEDGER_API_KEY"], server.key) | {
+            **dict.fromkeys(["GITHUB_ACTOR", "GITHUB_REPOSITORY", "GITHUB_SHA"], "example"),
+            "GITHUB_SERVER_URL": "https://git.example.com",
             "CACHELEDGER_URL": server.url,
             "ANTHROPIC_BASE_URL": provider.url,
             "ANTHROPIC_API_KEY": "one",
@@ -141,3 +170,63 @@ def test_the_answer_shown_for_events_is_the_one_given(run):
     page = "docs/api.md"
     result = run("bash", SHELL, blocks(page, "sh")[0].replace("chatcmpl-1", "chatcmpl-unseen"))
     assert json.loads(result.stdout) == json.loads(blocks(page, "json")[0])
+
+
+def test_the_opentelemetry_settings_deliver_a_span(run, server):
+    pytest.importorskip("opentelemetry.exporter.otlp.proto.http")
+    (settings,) = (code for code in blocks("docs/sending-usage.md", "sh") if "OTEL_" in code)
+    result = run("bash", SHELL, f"{settings}OTEL_SERVICE_NAME=traced python -c {shlex.quote(ONE_SPAN)}")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert server.metrics(app="traced")["totals"]["input_tokens"] == 7
+
+
+def test_the_litellm_settings_deliver_a_call(run):
+    (settings,) = (code for code in blocks("docs/sending-usage.md", "sh") if "GENERIC_" in code)
+    body = shlex.quote(json.dumps(payload("by-litellm")))
+    post = f'curl "$GENERIC_LOGGER_ENDPOINT" -H "${{GENERIC_LOGGER_HEADERS/=/: }}" -d {body}'
+    assert json.loads(run("bash", SHELL, settings + post).stdout)["accepted"] == 1
+
+
+def test_the_workflow_wants_a_committed_snapshot_and_rolls_out_a_healthy_version(run, tmp_path):
+    (job,) = yaml.safe_load(blocks("docs/client.md", "yaml")[0])["jobs"].values()
+    check, release = (step["run"] for step in job["steps"] if "name" in step)
+    (tmp_path / "canary.json").write_text(json.dumps(run_of(200, ago(minutes=10), "v7", session="s")))
+    assert run("bash", SHELL, APP_REPOSITORY).returncode == 0
+
+    assert run("bash", SHELL, check).returncode == 1
+    result = run("bash", SHELL, f"git add prompts\n{check}{release}")
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert (tmp_path / "deployed").read_text().split() == ["canary", "everywhere"]
+
+
+def test_the_answer_shown_for_misses_has_the_fields_of_the_one_given(ledger):
+    shown = json.loads(blocks("docs/misses.md", "json")[0].replace(", …", ""))
+    drifting = (diagnosis.cold(10 * n, prefix=f"p{n}", segments={"system": f"s{n}"}) for n in range(5))
+    given = diagnosis.misses(ledger, drifting)
+    assert shown.keys() == given.keys()
+    assert shown["causes"][0].keys() == given["causes"][0].keys()
+    assert shown["drift"][0].keys() <= given["drift"][0].keys()
+
+
+def test_the_files_shown_are_read(ledger):
+    assert upload(ledger, blocks("docs/bills.md", "csv")[0], provider="moonshot")["total"] == "31.2"
+    assert len(read_exchange_rates(BytesIO(blocks("docs/prices.md", "csv")[0].encode()))) == 1
+
+
+def test_the_names_shown_as_one_model_are_one():
+    assert {model_family(name) for name in blocks("docs/prices.md", "")[0].split()} == {"claude-sonnet-4-5"}
+
+
+def test_the_query_for_the_hit_rate_names_metrics_that_exist(run, server):
+    run("bash", SHELL, blocks("docs/api.md", "sh")[0])
+    server.metrics()
+    scraped = server.api.get(f"{server.url}/metrics").text
+    names = re.findall(r"cacheledger_\w+", blocks("docs/operations.md", "promql")[0])
+    assert names
+    assert all(f"\n{name}{{" in scraped for name in names)
+
+
+def test_no_kind_of_example_goes_unchecked():
+    """Blocks without a language are pictures and lists. test_tls_proxy.py runs the one for nginx."""
+    kinds = {kind for page in PAGES for kind, _ in BLOCK.findall((ROOT / page).read_text())}
+    assert kinds <= {"", "sh", "console", "python", "json", "csv", "yaml", "promql", "nginx"}

@@ -10,3 +10,11 @@ BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 def blocks(page, language):
     return [code for marked, code in BLOCK.findall((ROOT / page).read_text()) if marked == language]
+
+
+def prose(page):
+    return BLOCK.sub("", (ROOT / page).read_text())
+
+
+def inline_code(page):
+    return [" ".join(code.split()) for code in re.findall(r"`([^`]+)`", prose(page))]

@@ -52,6 +52,8 @@ def scratch_database(options=""):
 class Installation:
     """A home and its settings. Without a DATABASE_URL among them, it has an embedded PostgreSQL."""
 
+    program = (sys.executable, MANAGE)
+
     def __init__(self, home, **variables):
         self.home = Path(home)
         self.home.mkdir(parents=True, exist_ok=True)
@@ -63,7 +65,7 @@ class Installation:
 
     def run(self, *arguments, check=True):
         """Run a command to its end. The result has `stdout`, `stderr` and `returncode`."""
-        command = [sys.executable, MANAGE, *map(str, arguments)]
+        command = [*self.program, *map(str, arguments)]
         result = subprocess.run(command, env=self.env, capture_output=True, text=True, timeout=300)
         assert not (check and result.returncode), result.stderr
         return result
@@ -72,7 +74,7 @@ class Installation:
     def serving(self, command="serve", *arguments):
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [sys.executable, MANAGE, command, f"--port={self.port}", *arguments],
+                [*self.program, command, f"--port={self.port}", *arguments],
                 env=self.env,
                 stdout=log,
                 stderr=log,
