@@ -182,11 +182,9 @@ class Bridge:
         return billed in self.days.compared or (logged in self.days.compared and logged.day != billed.day)
 
     def _explain_match(self, match: Match) -> None:
-        days, (line, logged, usage, tokens_agree) = self.days, match
+        days, (line, logged, usage) = self.days, match
         slot, sheet = self._slot_of(line), Sheet()
         line = line._replace(model=logged.model, tier=logged.tier, meter="")
-        if line.tokens and tokens_agree:
-            line = line._replace(tokens=usage.tokens)  # Bills count cache writes as input, or leave searches out.
         self.poster.post_logged(sheet, logged, usage._replace(errors=0))
         self.poster.post_money(sheet, line, has_counts=line.tokens is not None)
         self.poster.post_counts(sheet, line)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from django.db import connection, transaction
+from django.db import connection
 
 from ingest.billing.in_force import Claim, lines_of
 from ingest.billing.models import Grain
@@ -20,6 +20,7 @@ from ingest.billing.reconciliation.queries import (
     identity_of,
     remembered,
 )
+from ingest.db import planner_settings
 from ingest.formats.tokens import METERS
 from ingest.rollups import calendar
 from ingest.rollups.adding import PRICED
@@ -34,16 +35,21 @@ PAIRS = f"""
     FROM ({{lines}}) line JOIN usage_event event ON event.key = request_key
     WHERE event."timestamp" >= %(starts)s AND event."timestamp" < %(ends)s
 """
-SUMMED = [*(f"billed_{column}" for column in LINE_SUMS), "requests", "errors", "charge", *METERS]
-USAGE_COLUMNS = len(SUMMED) - len(LINE_SUMS)
+SUMS = {
+    **{f"billed_{column}": f"sum(billed_{column})" for column in LINE_SUMS},
+    # Sums of bigints are slow, and these are needed only where they differ from the log's.
+    **{f"billed_{meter}": f"coalesce(sum(billed_{meter}) FILTER (WHERE gap <> 0), 0)" for meter in METERS},
+    "requests": "count(*)",
+    "errors": f"count(*) FILTER (WHERE status = {Status.ERROR})",
+    **{column: f"sum({column})" for column in ("charge", *METERS)},
+}
+USAGE_COLUMNS = len(SUMS) - len(LINE_SUMS)
 LOGGED_LABELS = f"gap, logged_day, {', '.join(f'pair.{label}' for label in LABELS)}, card, pair.kind"
 MATCHES = f"""
-    SELECT billed_day, {ITEM_LABELS}, true, counted, {", ".join(f"sum({column})" for column in SUMMED)}, {LOGGED_LABELS}
+    SELECT billed_day, {ITEM_LABELS}, true, counted, {", ".join(f"sum({name})" for name in SUMS)}, {LOGGED_LABELS}
     FROM (
         SELECT item_id, billed_day, counted, gap, width_bucket(hour, %(edges)s::timestamptz[]) AS logged_day,
-            {", ".join(LABELS)}, card, kind, count(*) AS requests,
-            count(*) FILTER (WHERE status = {Status.ERROR}) AS errors,
-            {", ".join(f"sum({column}) AS {column}" for column in SUMMED if column not in ("requests", "errors"))}
+            {", ".join(LABELS)}, card, kind, {", ".join(f"{total} AS {name}" for name, total in SUMS.items())}
         FROM ({PRICED.replace("{source}", PAIRS).replace(")b", ")s")}) priced
         JOIN usage_series series ON series.id = series_id WHERE response_cache_result <> 'hit'
         GROUP BY item_id, billed_day, counted, gap, logged_day, {", ".join(LABELS)}, card, kind
@@ -51,12 +57,18 @@ MATCHES = f"""
     JOIN billing_billitem item ON item.id = item_id
     GROUP BY billed_day, {ITEM_LABELS}, counted, {LOGGED_LABELS}
 """
-# The planner expects few pairs, and would then loop over the tariffs for each of a million.
-# A parallel hash of this size would not fit the 64 MB of shared memory that a container has by default.
-HASH_EVERYTHING = """
-    SET LOCAL enable_nestloop = off; SET LOCAL enable_sort = off;
-    SET LOCAL work_mem = '128MB'; SET LOCAL max_parallel_workers_per_gather = 0
-"""
+PLANNER = {
+    # The planner expects few pairs, and would then loop over the tariffs for each of a million.
+    "enable_nestloop": "off",
+    "enable_sort": "off",
+    "work_mem": "128MB",
+    # Two processes share the events, each with its own hash of the lines. One that they shared would not fit the
+    # 64 MB of shared memory that a container has by default.
+    "max_parallel_workers_per_gather": "1",
+    "enable_parallel_hash": "off",
+    "parallel_tuple_cost": "0",  # Else the planner keeps to one process.
+    "jit": "off",
+}
 
 
 class Match(NamedTuple):
@@ -65,7 +77,6 @@ class Match(NamedTuple):
     billed: Billed
     logged: Logged
     usage: Usage
-    tokens_agree: bool
 
 
 def match_requests(days: BilledDays, logged: dict[Logged, Usage]) -> list[Match]:
@@ -79,14 +90,15 @@ def _match(days: BilledDays, claims: Sequence[Claim]) -> list[Match]:
     lines = connection.ops.compose_sql(sql, parameters).replace("%", "%%")  # type: ignore[attr-defined]
     starts, ends = days.edges[0], days.edges[-1]
     own_days = list(calendar.periods(starts, ends, "day"))
-    with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute(HASH_EVERYTHING)
+    with planner_settings(**PLANNER):
         parameters_by_name = {"starts": starts, "ends": ends, "days": own_days, "edges": days.edges[:-1]}
         rows = fetch(MATCHES.replace("{lines}", lines), parameters_by_name)
-        transaction.set_rollback(True)  # Ends the settings even inside a caller's transaction.
     matches = []
     for *sums, gap, position, account, model, tier, card, kind in rows:
-        if position:  # Else its hour began before the first day, in a zone that is not on the hour.
-            logged = Logged(days.days[position - 1], account, model, tier, card, kind)
-            matches.append(Match(Billed.of(sums[:-USAGE_COLUMNS]), logged, Usage.of(sums[-USAGE_COLUMNS:]), not gap))
+        if not position:  # Its hour began before the first day, in a zone that is not on the hour.
+            continue
+        billed, usage = Billed.of(sums[:-USAGE_COLUMNS]), Usage.of(sums[-USAGE_COLUMNS:])
+        if billed.tokens and not gap:
+            billed = billed._replace(tokens=usage.tokens)  # Bills count cache writes as input, or leave searches out.
+        matches.append(Match(billed, Logged(days.days[position - 1], account, model, tier, card, kind), usage))
     return matches
