@@ -1,5 +1,6 @@
 """Helpers for reading other tools' JSON, in which any part may be missing or of another type."""
 
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -16,16 +17,16 @@ TEXT_FIELDS = frozenset(
 NUMBER_FIELDS = frozenset({"prefix_tokens", "ttft_ms", "latency_ms", "quality"})
 
 
-_decode = msgspec.json.Decoder(dict).decode
+_decode_object = msgspec.json.Decoder(dict).decode
 
 
-def decode_json(text: JsonText) -> Record:
-    """One JSON object, or a ValueError that quotes none of the text."""
+def decode_json(text: JsonText, decode: Callable[[JsonText], Any] = _decode_object) -> Any:
+    """By default one JSON object. A ValueError quotes none of the text."""
     try:
         try:
-            return _decode(text)
+            return decode(text)
         except msgspec.DecodeError:
-            return _decode(without_lone_surrogates(text))  # JavaScript cuts long texts in the middle of a character.
+            return decode(without_lone_surrogates(text))  # JavaScript cuts long texts in the middle of a character.
     except UnicodeError:
         raise ValueError("The text is not valid UTF-8") from None
     except RecursionError:

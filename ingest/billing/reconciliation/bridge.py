@@ -1,8 +1,6 @@
 """Builds the bridge from metered to billed for one provider."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import date
 from decimal import Decimal
 
@@ -10,20 +8,18 @@ from django.conf import settings
 
 from ingest.billing.models import Grain
 from ingest.billing.periods import DAY
-from ingest.billing.readers.lines import Basis, Kind
-from ingest.billing.reconciliation.causes import explain_sheet
+from ingest.billing.readers.lines import Kind
+from ingest.billing.reconciliation.by_id import settle_by_id
 from ingest.billing.reconciliation.days import SHIFT_DAYS, BilledDays, Slot
-from ingest.billing.reconciliation.grouping import Group, by, groups_in, mark_shifts
+from ingest.billing.reconciliation.grouping import by, groups_in, mark_shifts
 from ingest.billing.reconciliation.last_days import cut_short
 from ingest.billing.reconciliation.notes import notes_on
-from ingest.billing.reconciliation.posting import MissingRate, Poster
-from ingest.billing.reconciliation.queries import Billed, Logged, Usage, billed_sums, logged_sums
-from ingest.billing.reconciliation.requests import Match, match_requests
-from ingest.billing.reconciliation.results import Cause, Entry, Reconciliation, Row, exact
+from ingest.billing.reconciliation.queries import Billed, billed_sums, logged_sums
+from ingest.billing.reconciliation.results import Entry, Reconciliation, Row, exact
 from ingest.billing.reconciliation.sheets import Sheet
+from ingest.billing.reconciliation.workings import Workings
 from ingest.prices.rates import ZERO
 from ingest.rollups.freshness import is_pending
-from ingest.usage.models import FrozenMonth
 
 
 def reconcile(provider: str, start: date, end: date, currency: str = "") -> Reconciliation:
@@ -39,16 +35,11 @@ def reconcile(provider: str, start: date, end: date, currency: str = "") -> Reco
     return result
 
 
-class Bridge:
+class Bridge(Workings):
     def __init__(self, days: BilledDays, currency: str) -> None:
-        self.days = days
-        self.poster = Poster(days, currency)
+        super().__init__(days, currency)
         self.sheets: dict[Slot, Sheet] = defaultdict(Sheet)
         self.unbilled = Sheet()  # Everything logged where nothing can be compared.
-        self.entries: list[Entry] = []
-        self.logged_as: dict[tuple[Slot, str], set[tuple[str, str]]] = defaultdict(set)
-        self.missing_rates: dict[date, str] = {}
-        self.matched_requests = 0
 
     def build(self) -> Reconciliation:
         days = self.days
@@ -96,41 +87,23 @@ class Bridge:
     def _compare(self) -> list[Billed]:
         days, poster = self.days, self.poster
         logged, lines = logged_sums(days), [poster.understood(line) for line in billed_sums(days.claims)]
-        by_day = self._settle_by_id(lines, logged)
+        by_day = settle_by_id(self, lines, logged)
         for key, usage in logged.items():
             slot = days.logged_slot(key.day, key.account)
             if usage.requests and (slot in days.compared or days.is_asked(key.day)):
-                with self._converting(key.day):
+                with self.converting(key.day):
                     poster.post_logged(self.sheets[slot] if slot in days.compared else self.unbilled, key, usage)
         for (account, day), of_day in by(lambda line: (days.bills[line.bill_id].account, line.day), by_day).items():
-            with self._converting(day):
+            with self.converting(day):
                 self._post_billed(account, day, of_day)
 
         groups = {slot: list(groups_in(slot, sheet)) for slot, sheet in self.sheets.items() if slot in days.compared}
         mark_shifts([group for of_slot in groups.values() for group in of_slot])
         for slot, of_slot in groups.items():
             if days.is_asked(slot.day) or days.is_asked(slot.day + DAY):  # A last day is held against the one before.
-                with self._converting(slot.day):
-                    self.entries += self._explain(slot, self.sheets[slot], of_slot)
+                with self.converting(slot.day):
+                    self.entries += self.explain(slot, self.sheets[slot], of_slot)
         return lines
-
-    @contextmanager
-    def _converting(self, day: date) -> Iterator[None]:
-        """A day that needs an exchange rate which is missing becomes unknown."""
-        try:
-            yield
-        except MissingRate as missing:
-            self.missing_rates[self.days.period_of(day)] = missing.args[0]
-
-    def _slot_of(self, line: Billed) -> Slot:
-        return self.days.billed_slot(line.day, self.days.bills[line.bill_id], line.workspace)
-
-    def _explain(self, slot: Slot, sheet: Sheet, groups: list[Group]) -> list[Entry]:
-        for model, calls in sheet.calls.items():
-            self.logged_as[slot, model] |= calls.logged_as
-        if any(not group.key.model for group in groups):
-            self.logged_as[slot, ""].update(*(calls.logged_as for calls in sheet.calls.values()))
-        return explain_sheet(slot, sheet, groups, lambda cell: self.poster.rate_of(cell, slot.day))
 
     def _post_billed(self, account: str, day: date, lines: list[Billed]) -> None:
         """A cost export gives the money. A token export gives the counts that it lacks, and is never added to it."""
@@ -142,13 +115,13 @@ class Bridge:
         if paying.grain == Grain.REQUEST or not self._adds_detail(counts, money):
             counts = []
         for line in money:
-            sheet = self.sheets[self._slot_of(line)]
+            sheet = self.sheets[self.slot_of(line)]
             if line.amount is not None:
                 self.poster.post_money(sheet, line, has_counts=bool(counts or line.tokens))
             if not counts:
                 self.poster.post_counts(sheet, line, is_unvalued=line.amount is None)
         for line in counts:
-            self.poster.post_counts(self.sheets[self._slot_of(line)], line)
+            self.poster.post_counts(self.sheets[self.slot_of(line)], line)
 
     def _adds_detail(self, counts: list[Billed], money: list[Billed]) -> bool:
         usage = [line for line in money if line.kind == Kind.TOKENS and line.amount]
@@ -157,61 +130,6 @@ class Bridge:
         )
         loses_models = all(line.model for line in usage) and not all(line.model for line in counts)
         return is_settled and not loses_models and not all(line.tokens for line in usage)
-
-    def _settle_by_id(self, lines: list[Billed], logged: dict[Logged, Usage]) -> list[Billed]:
-        """Take the requests that are on the bill out of `logged`. Returns the lines that are left to compare by day."""
-        # A month is compared by day once retention has dropped its events, or if the two sides use different ids.
-        dropped = set(FrozenMonth.objects.exclude(dropped_at=None).values_list("month", flat=True))
-        matches = [
-            match
-            for match in match_requests(self.days, logged)
-            if match.logged in logged and match.billed.day.replace(day=1) not in dropped
-        ]
-        months = {match.billed.day.replace(day=1) for match in matches}
-        split = by(lambda line: line.has_id and line.basis == Basis.COST and line.day.replace(day=1) in months, lines)
-        for match in matches:
-            if self._touches_a_compared_day(match):
-                logged[match.logged] = logged[match.logged].without(match.usage)
-                with self._converting(match.billed.day):
-                    self._explain_match(match)
-        self._explain_unmatched(split[True], matches)
-        return split[False]
-
-    def _touches_a_compared_day(self, match: Match) -> bool:
-        billed, logged = self._slot_of(match.billed), self.days.logged_slot(match.logged.day, match.logged.account)
-        return billed in self.days.compared or (logged in self.days.compared and logged.day != billed.day)
-
-    def _explain_match(self, match: Match) -> None:
-        days, (line, logged, usage) = self.days, match
-        slot, sheet = self._slot_of(line), Sheet()
-        line = line._replace(model=logged.model, tier=logged.tier, meter="")
-        self.poster.post_logged(sheet, logged, usage._replace(errors=0))
-        self.poster.post_money(sheet, line, has_counts=line.tokens is not None)
-        self.poster.post_counts(sheet, line)
-        self.matched_requests += usage.requests * days.is_asked(line.day)
-        logged_slot = days.logged_slot(logged.day, logged.account)
-        for entry in self._explain(slot, sheet, list(groups_in(slot, sheet))):
-            entry.label = "Matched by request id"
-            self.entries.append(entry)
-            if logged_slot.day != slot.day and (moved := entry.metered):
-                entry.metered, entry.causes[Cause.DAY_BOUNDARY] = ZERO, moved
-                self.entries.append(
-                    Entry(*logged_slot, entry.model, "Billed on another day", ZERO, moved, {Cause.DAY_BOUNDARY: -moved})
-                )
-                self.logged_as[logged_slot, entry.model].add((logged.model, logged.account))
-
-    def _explain_unmatched(self, lines: list[Billed], matches: list[Match]) -> None:
-        left: dict[tuple[date, int, str, str], Decimal] = defaultdict(Decimal)
-        listed = [(line, 1) for line in lines]
-        for line, sign in [*listed, *((self.poster.understood(match.billed), -1) for match in matches)]:
-            left[line.day, line.bill_id, line.workspace, line.model] += sign * (line.amount or ZERO)
-        for (day, bill_id, workspace, model), amount in left.items():
-            bill = self.days.bills[bill_id]
-            with self._converting(day):
-                if amount := exact(amount * self.poster.convert(bill.currency, day)):
-                    slot, causes = self.days.billed_slot(day, bill, workspace), {Cause.BILLED_NOT_LOGGED: amount}
-                    name = model and self.poster.model_of(model, day)
-                    self.entries.append(Entry(*slot, name, "Request id not in the log", amount, ZERO, causes))
 
 
 def _total(lines: list[Billed]) -> Decimal | None:

@@ -22,11 +22,11 @@ from ingest.billing.reconciliation.queries import (
 )
 from ingest.db import planner_settings
 from ingest.formats.tokens import METERS
+from ingest.prices.quotes import TOKEN_METERS
 from ingest.rollups import calendar
 from ingest.rollups.adding import PRICED
 from ingest.usage.models.events import Status
 
-TOKEN_METERS = [meter for meter in METERS if meter != "web_searches"]
 BILLED_SIZE, LOGGED_SIZE = (" + ".join(f"{side}.{meter}" for meter in TOKEN_METERS) for side in ("line", "event"))
 PAIRS = f"""
     SELECT event."timestamp", series_id, flags, status, charge, {", ".join(f"event.{meter}" for meter in METERS)},

@@ -1,6 +1,6 @@
 """The answer. At every level the causes add up exactly to billed minus metered."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, tzinfo
 from decimal import Decimal
@@ -75,8 +75,33 @@ def add_causes(parts: Iterable[Causes]) -> Causes:
     return total
 
 
+class Total:
+    """The sum of its parts."""
+
+    @property
+    def parts(self) -> Sequence["Entry | Total"]:
+        raise NotImplementedError
+
+    @cached_property
+    def billed(self) -> Decimal:
+        return sum((part.billed for part in self.parts), ZERO)
+
+    @cached_property
+    def metered(self) -> Decimal:
+        return sum((part.metered for part in self.parts), ZERO)
+
+    @property
+    def difference(self) -> Decimal:
+        return self.billed - self.metered
+
+    @property
+    def estimated(self) -> bool:
+        """Whether some billed money is a token-only export valued at our prices."""
+        return any(part.estimated for part in self.parts)
+
+
 @dataclass
-class Row:
+class Row(Total):
     day: date  # The first of the month, where the bill is by month.
     account: str  # Empty until bill accounts are mapped.
     model: str  # Empty for charges and totals that name none.
@@ -84,25 +109,13 @@ class Row:
     logged_accounts: tuple[str, ...]
     entries: list[Entry]
 
-    @cached_property
-    def billed(self) -> Decimal:
-        return sum((entry.billed for entry in self.entries), ZERO)
-
-    @cached_property
-    def metered(self) -> Decimal:
-        return sum((entry.metered for entry in self.entries), ZERO)
-
     @property
-    def difference(self) -> Decimal:
-        return self.billed - self.metered
+    def parts(self) -> list[Entry]:
+        return self.entries
 
     @cached_property
     def causes(self) -> Causes:
         return {cause: amount for cause, amount in add_causes(each.causes for each in self.entries).items() if amount}
-
-    @property
-    def estimated(self) -> bool:
-        return any(entry.estimated for entry in self.entries)
 
     @property
     def matched(self) -> Decimal:
@@ -115,7 +128,7 @@ class Row:
 
 
 @dataclass
-class Reconciliation:
+class Reconciliation(Total):
     """Its money covers the compared days only."""
 
     provider: str
@@ -142,31 +155,13 @@ class Reconciliation:
     def is_known(self) -> bool:
         return bool(self.compared_days)
 
-    @cached_property
-    def billed(self) -> Decimal:
-        return sum((row.billed for row in self.rows), ZERO)
-
-    @cached_property
-    def metered(self) -> Decimal:
-        return sum((row.metered for row in self.rows), ZERO)
-
     @property
-    def difference(self) -> Decimal:
-        return self.billed - self.metered
+    def parts(self) -> list[Row]:
+        return self.rows
 
     @cached_property
     def causes(self) -> Causes:
         return add_causes(row.causes for row in self.rows)
-
-    @property
-    def estimated(self) -> bool:
-        """Whether some billed money is a token-only export valued at our prices."""
-        return any(row.estimated for row in self.rows)
-
-    @property
-    def usage_difference(self) -> Decimal:
-        """Without tax, credits and other charges, which no meter could have seen."""
-        return self.difference - sum(self.causes[cause] for cause in NOT_USAGE)
 
     @property
     def usage_gap(self) -> Decimal:

@@ -6,8 +6,8 @@ import msgspec
 from msgspec import Struct
 from rest_framework.exceptions import ParseError
 
-from ingest.sources.records import as_number
-from ingest.usage.bodies import check_json_values, without_lone_surrogates
+from ingest.sources.records import as_number, decode_json
+from ingest.usage.bodies import check_json_values
 
 
 class JsonValue(Struct, rename="camel", frozen=True, gc=False):
@@ -65,14 +65,9 @@ _decode = msgspec.json.Decoder(JsonRequest, strict=False).decode
 def parse(body: bytes) -> JsonRequest:
     check_json_values(body)
     try:
-        try:
-            return _decode(body)
-        except msgspec.DecodeError:
-            return _decode(without_lone_surrogates(body))  # JavaScript cuts long attributes mid-character.
-    except (msgspec.DecodeError, UnicodeError) as error:
+        return decode_json(body, _decode)
+    except ValueError as error:
         raise ParseError(f"The body is not an OTLP trace request in JSON: {error}") from error
-    except RecursionError as error:
-        raise ParseError("JSON is nested too deeply.") from error
 
 
 def scalar(value: JsonValue) -> Any:

@@ -298,7 +298,11 @@ def test_a_discount_does_not_hide_unlogged_traffic_from_the_tolerance(ledger):
     upload(ledger, as_csv(plain(CALL, model="claude-sonnet-4-5", output_tokens=200_000), plain(9, kind="tax")))
     ledger.roll_up()
     result = reconcile("anthropic", date(2026, 12, 1), date(2027, 1, 1))
-    assert (result.usage_difference, result.exceeds(), result.exceeds(amount=Decimal(2))) == (0, True, False)
+    assert (result.difference - result.causes["tax"], result.exceeds(), result.exceeds(amount=Decimal(2))) == (
+        0,
+        True,
+        False,
+    )
 
 
 def test_the_answer_is_pending_until_the_rollups_have_the_events(ledger):

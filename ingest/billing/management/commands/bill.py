@@ -10,6 +10,7 @@ from ingest.api import plain_decimal
 from ingest.billing import imports
 from ingest.billing.forms import BillOptions
 from ingest.billing.models import Bill, State
+from ingest.command_options import add_options, check_options
 from ingest.tables import TableError
 
 ACTOR = "command line"
@@ -23,8 +24,7 @@ class Command(BaseCommand):
         actions = parser.add_subparsers(dest="action", required=True)
         add = actions.add_parser("import", help="import exports as they were downloaded")
         add.add_argument("paths", nargs="+", type=Path, metavar="FILE")
-        for name, field in BillOptions.base_fields.items():
-            add.add_argument(f"--{name.replace('_', '-')}", default="", help=str(field.help_text))
+        add_options(add, BillOptions())
         add.add_argument("--replace", action="store_true", help="Go ahead even if workspaces or keys are dropped.")
         add.add_argument("--dry-run", action="store_true", help="Show what the file holds and store nothing.")
         actions.add_parser("list", help="list the uploaded bills")
@@ -37,11 +37,7 @@ class Command(BaseCommand):
         elif action == "undo":
             self.undo(options["id"])
         else:
-            form = BillOptions(options)
-            if not form.is_valid():
-                raise CommandError(
-                    " ".join(f"--{name.replace('_', '-')}: {errors[0]}" for name, errors in form.errors.items())
-                )
+            check_options(form := BillOptions(options))
             for path in options["paths"]:
                 self.add(path, replace=options["replace"], preview=options["dry_run"], **form.cleaned_data)
 

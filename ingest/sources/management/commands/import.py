@@ -9,6 +9,7 @@ from django.template.defaultfilters import pluralize
 from rich.console import Console
 from rich.progress import Progress
 
+from ingest.command_options import add_options, check_options
 from ingest.sources.files.folders import files_in
 from ingest.sources.files.importer import Importer
 from ingest.sources.files.summary import Summary
@@ -22,13 +23,10 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="A file, plain or gzip, or a folder.")
         group = parser.add_argument_group("what the files lack", "Each applies to the rows that do not say.")
-        for name, field in OptionsForm().fields.items():
-            group.add_argument(f"--{name.replace('_', '-')}", default="", help=str(field.help_text))
+        add_options(group, OptionsForm())
 
     def handle(self, paths: list[Path], **given: Any) -> None:
-        form = OptionsForm(given)
-        if not form.is_valid():
-            raise CommandError(" ".join(f"--{name.replace('_', '-')}: {why[0]}" for name, why in form.errors.items()))
+        check_options(form := OptionsForm(given))
         summary = _import(list(_files(paths)), Importer(form.options, with_helper=True, any_size=True))
         self.stdout.write("\n".join(_describe(summary)))
         if summary.failures:
