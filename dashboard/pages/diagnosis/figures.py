@@ -58,7 +58,7 @@ def in_words(difference: Difference, currency: str) -> dict[str, str]:
         "control": write(difference.control.mean),
         "cached": write(difference.cached.mean),
         "change": numbers.plus(difference.change) + write(difference.change),
-        "interval": " to ".join(numbers.plus(end) + write(end) for end in difference.interval or ()) or "–",
+        "interval": " to ".join(numbers.plus(end) + write(end) for end in difference.interval or ()) or numbers.UNKNOWN,
         "verdict": difference.verdict,
         "tone": TONES.get(difference.verdict, ""),
     }

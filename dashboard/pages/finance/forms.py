@@ -1,5 +1,6 @@
 from django import forms
 
+from dashboard.finance.statement import CHARGEBACK_DIMENSIONS
 from ingest import limits
 from ingest.prices.forms import CurrencyField
 
@@ -9,7 +10,7 @@ class ViewForm(forms.Form):
 
     revision = forms.IntegerField(required=False, min_value=1, max_value=2**31 - 1)
     currency = CurrencyField(required=False)
-    by = forms.ChoiceField(required=False, choices=[("tenant_group", "Tenant group"), ("app", "App")])
+    by = forms.ChoiceField(required=False, choices=[(name, name) for name in CHARGEBACK_DIMENSIONS])
 
 
 class CloseForm(forms.Form):
