@@ -105,8 +105,8 @@ def traces():
     most, batch = limits.PROTOBUF_FIELDS - 99, nested([1, 2], b"\x12\x00" * BATCH)
     yield many("PROTOBUF_FIELDS", "fields", [1, 2], b"\x12\x00", 15 * MIB)
     yield many("PROTOBUF_FIELDS", "fields with padded tags", [1, 2], b"\x92\x00\x00", 10 * MIB)
-    yield many("BATCH_EVENTS", "empty spans", [1, 2], b"\x12\x00", most)
-    yield many("BATCH_EVENTS", "spans with a status", [1, 2], b"\x12\x02\x7a\x00", most // 2)
+    yield many("BATCH_EVENTS", "empty spans", [1, 2], b"\x12\x00", most // 4)
+    yield many("BATCH_EVENTS", "spans with a status", [1, 2], b"\x12\x02\x7a\x00", most // 4)
     yield many("BATCH_EVENTS", "empty resources", [], b"\x0a\x00", most)
     yield many("BATCH_EVENTS", "batch beside a link's attributes", [1, 2, 2, 13], b"\x22\x00", 15 * MIB, batch)
 

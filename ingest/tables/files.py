@@ -114,6 +114,8 @@ def members(file: IO[bytes]) -> list[Member]:
         return [Member("", reopen)]
     with damage_reported():
         entries = zipfile.ZipFile(_DirectoryReader(_Cursor(file))).filelist
+        if not all(0 <= entry.header_offset < file.seek(0, io.SEEK_END) for entry in entries):
+            raise zipfile.BadZipFile("a file lies outside it")
     _check_readable(entries)
     if all(entry.filename != "xl/workbook.xml" for entry in entries):
         return _zip_members(zipfile.ZipFile(reopen()))

@@ -26,9 +26,8 @@ READ = {
     "KeyValue": "key value",
     "AnyValue": "string_value int_value double_value bool_value",
 }
-# The bytes that open those that can repeat, and a span's status. A tag may also be padded to several bytes.
-TAGS = [b"\x0a", b"\x12", b"\x4a", b"\x7a"]
-TAGS += [bytes([tag[0] | 0x80, padding]) for tag in TAGS for padding in (0x00, 0x80)]
+# The bytes that open those that can repeat. A span takes the most memory once parsed.
+TAGS, SPAN_TAG, FIELDS_PER_SPAN = (0x0A, 0x12, 0x4A), 0x12, 4
 
 
 def _request_type() -> Any:
@@ -48,13 +47,19 @@ Request = _request_type()
 
 
 def parse(body: bytes) -> Any:
-    # Text holds these bytes too, so the count can be too high and never too low.
-    if len(body) > limits.PROTOBUF_FIELDS and sum(map(body.count, TAGS)) > limits.PROTOBUF_FIELDS:
+    if len(body) > limits.PROTOBUF_FIELDS // FIELDS_PER_SPAN and _most_fields(body) > limits.PROTOBUF_FIELDS:
         raise TooLarge(f"The body holds over {limits.PROTOBUF_FIELDS:,} protobuf fields. Send smaller batches.")
     try:
         return Request.FromString(body)
     except DecodeError as error:
         raise ParseError("The body is not an OTLP trace request in protobuf.") from error
+
+
+def _most_fields(body: bytes) -> int:
+    """Text holds these bytes too, so the count can be too high and never too low. A tag may be padded with zeros."""
+    spellings = {tag: ([tag], [tag | 0x80, 0x00], [tag | 0x80, 0x80]) for tag in TAGS}
+    counts = {tag: sum(body.count(bytes(each)) for each in spellings[tag]) for tag in TAGS}
+    return max(sum(counts.values()), counts[SPAN_TAG] * FIELDS_PER_SPAN)
 
 
 def scalar(value: Any) -> Any:

@@ -15,11 +15,11 @@ def test_every_field_that_can_repeat_is_counted():
     def repeated(message):
         for field in message.fields:
             if field.is_repeated:
-                yield bytes([field.number << 3 | 2])
+                yield field.number << 3 | 2
             if field.message_type:
                 yield from repeated(field.message_type)
 
-    assert set(repeated(protobuf.Request.DESCRIPTOR)) == {b"\x0a", b"\x12", b"\x4a"} <= set(protobuf.TAGS)
+    assert set(repeated(protobuf.Request.DESCRIPTOR)) == set(protobuf.TAGS)
 
 
 @pytest.mark.parametrize("tag", [b"\x4a", b"\xca\x00", b"\xca\x80\x80\x00"])

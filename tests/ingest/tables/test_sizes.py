@@ -84,3 +84,10 @@ def test_a_zip_that_passes_measuring_still_has_its_checksum_checked():
 def test_a_zip_that_would_fill_the_memory_is_not_opened(content, message):
     with pytest.raises(TableError, match=message):
         members(io.BytesIO(content))
+
+
+def test_a_zip_whose_directory_points_outside_it_is_damaged():
+    content = bytearray(zipped({"a": ROWS}))
+    content[-3] = 0x7F  # The top byte of where the directory is said to start.
+    with pytest.raises(TableError, match="damaged"):
+        check_size(io.BytesIO(content))
