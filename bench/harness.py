@@ -21,6 +21,7 @@ from urllib.parse import urlencode
 
 import django
 import msgspec
+import psutil
 
 # BENCH_HOME keeps an installation between runs, so that a large data set is built once.
 if not (home := os.environ.get("BENCH_HOME")):
@@ -126,21 +127,36 @@ class Server(Installation):
                 finished.result()
         return time.perf_counter() - started
 
+    def memory(self):
+        supervisor = psutil.Process(self.process.pid)
+        family = (supervisor, *supervisor.children(recursive=True))
+        return f"{sum(process.memory_full_info().pss for process in family) / 1e6:.0f} MB PSS"
+
     def settle(self):
         """Wait for the rollups."""
         wait_for(lambda: scalar(CAUGHT_UP), seconds=3_600)
 
+    def rest(self):
+        """Wait for diagnosis and alerts too."""
+        wait_for(lambda: scalar(f"{CAUGHT_UP} AND {ALL_JUDGED}"), seconds=3_600)
+
     def load(self, count, seed, span=timedelta(days=90), end=None):
         """Store a simulated history through the API, unless this home already has one."""
         if not scalar("SELECT EXISTS (SELECT FROM usage_event)"):
-            self.post_all(fleet_batches(count, span, seed, end), clients=2)
-            self.settle()
+            with timed(f"Simulating and storing {count:,} events, until every job is done"):
+                self.post_all(fleet_batches(count, span, seed, end), clients=2)
+                self.rest()
             connection.cursor().execute("VACUUM ANALYZE")
+        self.rest()
 
 
 CAUGHT_UP = """
     SELECT NOT EXISTS (SELECT FROM usage_pendingbatch)
         AND NOT EXISTS (SELECT FROM prices_pricechange WHERE applied_at IS NULL)
+"""
+ALL_JUDGED = """
+    NOT EXISTS (SELECT FROM diagnosis_slice WHERE is_stale) AND NOT EXISTS (SELECT FROM alerts_activity)
+        AND NOT EXISTS (SELECT FROM alerts_judgement WHERE stale) AND NOT EXISTS (SELECT FROM alerts_stream WHERE stale)
 """
 
 

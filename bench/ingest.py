@@ -95,15 +95,11 @@ def freshness(server, rate, seconds, seed):
 
 
 if __name__ == "__main__":
-    arguments = parser(__doc__)
-    arguments.add_argument("--batches-only", action="store_true")
-    options = arguments.parse_args()
+    options = parser(__doc__).parse_args()
     with serving() as server:
         server.post_all(fleet_batches(20_000, timedelta(hours=1), options.seed))
-        server.settle()
+        server.rest()
         batches(server, int(2_000_000 * options.scale), options.seed + 1)
-        if options.batches_only:
-            raise SystemExit
+        show("Memory just afterwards", server.memory())
         singles(server, int(20_000 * options.scale), options.seed + 2)
-        for rate in (2_000, 5_000):
-            freshness(server, rate, max(6, int(40 * options.scale)), options.seed + rate)
+        freshness(server, 5_000, max(6, int(40 * options.scale)), options.seed + 3)

@@ -1,16 +1,31 @@
 """Every page, read call and export, over several ranges and filters, idle and while events arrive."""
 
 import itertools
+import json
+import re
 import threading
 import time
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
-from bench.harness import fleet_batches, parser, percentile, scalar, serving, show
+import httpx
 
+from bench.harness import BATCH, fleet_batches, parser, percentile, scalar, serving, show  # isort: skip
+from django.urls import get_resolver, resolve
+
+from dashboard.alerts.models import Alert, Judgement
+from dashboard.reports.requests import PricedRequest
+from ingest.billing.models import Bill
+from ingest.billing.periods import DAY, days_between, month_of
+from ingest.usage.models import Event
+from tests.dashboard.site.test_access import ANY_ROLE, READ_KEY, RULES, paths
+
+FIRST, END = month_of(datetime.now(UTC).date().replace(day=1) - DAY)
+MONTH, BILLED = f"{FIRST:%Y-%m}", f"provider=anthropic&from={FIRST}&to={END}"
 RANGES = ("period=24h", "period=7d", "period=30d", "period=90d")
 FILTERS = ("", "provider=anthropic", "prompt_version=v1", "region=us-east-1", "prompt=prompt-07&tenant_group=trial")
-LAST_MONTH = f"{datetime.now(UTC).replace(day=1) - timedelta(days=1):%Y-%m}"
+LONGEST_PASS = timedelta(minutes=3)
 
 # Each is asked under every range and filter.
 FILTERED = (
@@ -19,6 +34,7 @@ FILTERED = (
     "/explore/?figure=ttft_p95_ms&group_by=region&",
     "/explore/export.csv?group_by=model,tenant_group&",
     "/requests/?",
+    "/requests/?only=cold_writes&",
     "/misses/?",
     "/prefixes/?",
     "/isolation/?",
@@ -26,29 +42,49 @@ FILTERED = (
     "/response-caches/?",
     "/api/v1/metrics?",
     "/api/v1/metrics?interval=day&group_by=model&",
+    "/api/v1/metrics.csv?interval=day&",
     "/api/v1/misses?",
 )
 FIXED = (
-    "/releases/",
-    "/releases/2/",
-    "/alerts/",
-    "/statements/",
-    f"/statements/{LAST_MONTH}/",
-    "/reconciliation/",
-    "/bills/",
-    "/prices/",
-    "/exchange-rates/",
-    "/sources/",
-    "/users/",
-    "/audit-log/",
+    f"/statements/{MONTH}/",
+    f"/statements/{MONTH}/statement.csv",
+    f"/statements/{MONTH}/statement.xlsx",
+    f"/api/v1/statements/{MONTH}",
+    f"/reconciliation/?{BILLED}",
+    f"/reconciliation/day/?provider=anthropic&day={FIRST}",
+    f"/api/v1/reconciliation?{BILLED}",
+    "/prices/model/?provider=anthropic&model=claude-sonnet-4-5",
+    "/label-values/?dimension=prompt",
+    "/requests/export.csv?period=24h&prompt=prompt-07",
     "/ttl-replay/?prompt=prompt-07&period=7d",
     "/api/v1/ttl-replay?prompt=prompt-07&period=7d",
     "/api/v1/metrics?interval=hour&period=7d",
     "/api/v1/releases/prompt-07/v2",
-    "/api/v1/alerts",
-    "/api/v1/prices",
-    "/metrics",
 )
+
+
+def pages_of_records(server):
+    """One bill, request, release and alert. The bill is uploaded here."""
+    if not Bill.objects.exists():
+        lines = "".join(f"{day},claude-sonnet-4-5,900,USD\n" for day in days_between(FIRST, END))
+        upload = {"files": {"file": f"day,model,cost,currency\n{lines}".encode()}, "data": {"provider": "anthropic"}}
+        httpx.post(f"{server.url}/api/v1/bills", headers=server.headers, **upload).raise_for_status()
+    bill = Bill.objects.first().pk
+    return [
+        *(f"/bills/{bill}/", f"/bills/{bill}/progress/", f"/bills/{bill}/file/", f"/api/v1/bills/{bill}"),
+        f"/requests/{PricedRequest(Event.objects.latest('timestamp'), None).position}/",
+        Judgement.objects.get(release__prompt="prompt-07", release__version="v2").get_absolute_url(),
+        *(f"/alerts/{alert.pk}/" for alert in Alert.objects.all()[:1]),
+    ]
+
+
+def other_pages(named):
+    """Whatever else a viewer or a read key can open, so that a new page is timed without being listed here."""
+    seen = {resolve(url.partition("?")[0]).view_name for url in named}
+    for path in paths(get_resolver().url_patterns):
+        match = resolve(path)
+        if match.view_name not in seen and RULES[match.view_name][0] in (ANY_ROLE, READ_KEY) and not match.kwargs:
+            yield path
 
 
 def milliseconds(server, url):
@@ -57,36 +93,36 @@ def milliseconds(server, url):
     return (time.perf_counter() - started) * 1000
 
 
-def measure(server, only):
-    """Each URL is new to the server, apart from one warm-up call per page that loads its templates."""
-    variants = [f"{span}&{labels}" for span, labels in itertools.product(RANGES, FILTERS)]
-    pages = {page: [page + variant for variant in variants] for page in FILTERED} | {
-        page: [page] * 10 for page in FIXED
-    }
+def measure(server, pages):
+    """The p95 of each page. It gets one warm-up call, which loads its templates."""
+    results = {}
     for page, urls in pages.items():
-        if only in page:
-            milliseconds(server, urls[0])
-            times = {(url, number): milliseconds(server, url) for number, url in enumerate(urls)}
-            slowest = max(times, key=times.get)[0].removeprefix(page)
-            p50, p95 = (percentile(list(times.values()), percent) for percent in (50, 95))
-            show(page.rstrip("?&"), f"p50 {p50:5.0f} ms   p95 {p95:5.0f} ms   {slowest}")
+        milliseconds(server, urls[0])
+        times, ordered = zip(*sorted((milliseconds(server, url), url) for url in urls), strict=True)
+        results[re.sub(r"/[-\d_]+(?=/|$)", "/…", page.rstrip("?&"))] = p95 = percentile(times, 95)
+        slowest = f"{times[-1]:5.0f} {ordered[-1].removeprefix(page)}"
+        show(page.rstrip("?&")[:63], f"p50 {percentile(times, 50):4.0f}   p95 {p95:4.0f}   slowest {slowest}")
+    return results
 
 
 @contextmanager
 def arriving(server, rate, seed):
-    stop = threading.Event()
+    """The events are made beforehand, or making them would hold up the thread that keeps the time."""
+    count, stop = rate * LONGEST_PASS.seconds, threading.Event()
+    bodies = list(fleet_batches(count, LONGEST_PASS, seed, end=datetime.now(UTC) + LONGEST_PASS))
 
-    def send():
-        for second in itertools.count():
-            started = time.monotonic()
-            server.post_all(fleet_batches(rate, timedelta(seconds=1), seed + second), clients=1)
-            if stop.wait(started + 1 - time.monotonic()):
+    def paced():
+        started = time.monotonic()
+        for number, body in enumerate(bodies):
+            if stop.wait(started + number * BATCH / rate - time.monotonic()):
                 return
+            yield body
 
-    sender = threading.Thread(target=send)
+    sender = threading.Thread(target=server.post_all, args=(paced(), 2))
     sender.start()
     try:
         yield
+        assert sender.is_alive(), "The events ran out before the pages did."
     finally:
         stop.set()
         sender.join()
@@ -96,12 +132,21 @@ if __name__ == "__main__":
     arguments = parser(__doc__)
     arguments.add_argument("--only", default="", help="pages whose address holds this text")
     arguments.add_argument("--rate", type=int, default=2_000, help="events/s during the second pass; 0 skips it")
+    arguments.add_argument("--save", type=Path, help="a file for the p95 of each page, as JSON")
     options = arguments.parse_args()
     with serving() as server:
         server.load(int(10_000_000 * options.scale), options.seed)
-        print(f"{scalar('SELECT count(*) FROM usage_event'):,} events, idle. The last column is the slowest variant.")
-        measure(server, options.only)
+        fixed = [*FIXED, *pages_of_records(server)]
+        variants = [f"{span}&{labels}" for span, labels in itertools.product(RANGES, FILTERS)]
+        pages = {page: [page + variant for variant in variants] for page in FILTERED}
+        pages |= {page: [page] * 20 for page in (*fixed, *other_pages([*FILTERED, *fixed]))}
+        pages = {page: urls for page, urls in pages.items() if options.only in page}
+
+        print(f"{scalar('SELECT count(*) FROM usage_event'):,} events, idle, in ms:")
+        results = {"idle": measure(server, pages)}
         if options.rate:
             print(f"While {options.rate:,} events/s arrive:")
             with arriving(server, options.rate, options.seed + 1):
-                measure(server, options.only)
+                results["busy"] = measure(server, pages)
+        if options.save:
+            options.save.write_text(json.dumps(results))

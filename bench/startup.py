@@ -2,17 +2,9 @@
 
 import time
 
-import psutil
-
-from bench.harness import home, show, timed
-from tests.support.services import Installation
+from bench.harness import Server, home, show, timed
 
 SETTLE_SECONDS = 15  # Every frequent job has run by then.
-
-
-def memory(server):
-    supervisor = psutil.Process(server.process.pid)
-    return sum(process.memory_full_info().pss for process in (supervisor, *supervisor.children(recursive=True)))
 
 
 def start(server, name, command):
@@ -20,11 +12,11 @@ def start(server, name, command):
     with server.serving(command):
         show(name, f"{time.perf_counter() - started:.1f} s")
         time.sleep(SETTLE_SECONDS)
-        show("  all its processes, PostgreSQL and Valkey included", f"{memory(server) / 1e6:.0f} MB PSS")
+        show("  all its processes, PostgreSQL and Valkey included", server.memory())
 
 
 if __name__ == "__main__":
-    server = Installation(home)
+    server = Server(home)
     with timed("cacheledger --help"):
         server.run("--help")
     server.run("migrate")

@@ -9,7 +9,7 @@ def roll_up() -> None:
         pass
 
 
-@shared_task(every=2)
+@shared_task(every=1)
 def reprice() -> None:
     while repricing.reprice_one_day():
         pass

@@ -38,12 +38,16 @@ def processes(wanted: list[str], address: Address | None, web_processes: int) ->
     """Everything is imported here, once, so that the forked processes start at once and share its memory."""
     chosen: dict[str, Callable] = {}
     jobs.expect(periodic_tasks())
+    import_module("genai_prices.data")
+    if wanted != ["web"]:
+        app.connection_for_write().get_transport_cls()
     if address:
         import_module(WSGI_MODULE)
         import_module(settings.ROOT_URLCONF)
         chosen["web"] = partial(run_web, address, web_processes)
     if "worker" in wanted:
         import_module("celery.apps.worker")
+        import_module("celery.worker.consumer")
         chosen["worker"] = partial(run_worker, "default", threads=6, niceness=0)
         chosen["bulk worker"] = partial(run_worker, "bulk", threads=2, niceness=10)
     if "beat" in wanted:
@@ -69,6 +73,8 @@ def run_web(address: Address, web_processes: int) -> None:
 
 def run_worker(queue: str, threads: int, niceness: int) -> None:
     os.nice(niceness)
+    os.environ["CELERY_SKIP_CHECKS"] = "true"  # The command has run Django's checks.
+    settings.DATABASES["default"]["CONN_MAX_AGE"] = 60  # A database process keeps the memory of its largest job.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Celery announces its shutdown there, past the logging set-up.
     warnings.simplefilter("ignore", SecurityWarning)  # Its ten lines about root concern pickle, which is off.
     # Threads, because tasks spend their time waiting for PostgreSQL or a webhook.
