@@ -3,49 +3,70 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from itertools import islice
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import F, Q, QuerySet, prefetch_related_objects
 from django.db.models.lookups import Exact
 
 from dashboard.reports.query import QueryError, UsageQuery
-from ingest.formats.tokens import Flag
+from ingest.formats.blocks import HAS_USAGE
 from ingest.prices.book import PriceBook
 from ingest.rollups import calendar
-from ingest.rollups.models import UNPRICED, DaySum, HourSum
-from ingest.usage.identity import key_of
+from ingest.rollups.adding import WRITES
+from ingest.rollups.models import UNPRICED
+from ingest.usage.identity import REUSED_ID, key_of
 from ingest.usage.models import Event, KnownId, Series
 from ingest.usage.models.events import Status
 from ingest.usage.quotes import Quote, quote
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+SMALLEST_KEY = -(2**63)
 
-
-def _has(column: str, flag: Flag, present: bool = True) -> Q:
-    return Q(Exact(F(column).bitand(flag.value), flag.value if present else 0))
+# The rollups say which days, hours and series are worth reading. Each loop runs newest first and stops at the limit.
+# OFFSET 0 keeps that shape, and IS TRUE has the series hashed once rather than joined in each loop.
+NEWEST = """
+    WITH selected AS MATERIALIZED ({series})
+    SELECT event.* FROM (
+        SELECT * FROM unnest(%s::timestamptz[], %s::timestamptz[]) AS day (opens, closes) WHERE EXISTS (
+            SELECT FROM rollups_daysum WHERE start = opens AND {day_sums} OFFSET 0
+        ) OFFSET 0
+    ) day,
+    LATERAL (
+        SELECT start, array_agg(series_id) AS series FROM rollups_hoursum
+        WHERE start >= greatest(opens, %s) AND start < closes AND {hour_sums}
+        GROUP BY start ORDER BY start DESC
+    ) hour,
+    LATERAL (
+        SELECT * FROM usage_event
+        WHERE "timestamp" >= start AND "timestamp" < least(closes, date_bin('1 hour', start, 'epoch') + '1 hour')
+            AND NOT ("timestamp" = %s AND key >= %s) AND {events} AND series_id = ANY(series)
+        ORDER BY "timestamp" DESC, key DESC LIMIT {count}
+    ) event
+    LIMIT {count}
+"""
+SELECTED = "requests > 0 AND (series_id IN (TABLE selected)) IS TRUE"
 
 
 @dataclass(frozen=True)
 class Subset:
     label: str
-    sums: Q  # Finds the rollup rows that count such requests.
-    events: Q
-    hour_sums: Q | None = None  # Where hourly rows are found otherwise.
+    sums: str  # SQL that finds the rollup rows which count such requests.
+    events: str
 
 
-WROTE = Q(write_5m__gt=0) | Q(write_30m__gt=0) | Q(write_1h__gt=0) | Q(write_12h__gt=0)
 SUBSETS = {
-    "hits": Subset("Cache hits", Q(hits__gt=0), Q(cache_read__gt=0)),
-    "cold_writes": Subset("Cold writes", Q(cold_writes__gt=0), Q(cache_read=0) & WROTE),
-    "errors": Subset("Errors", Q(errors__gt=0), Q(status=Status.ERROR)),
-    "missing_usage": Subset("Missing usage", _has("kind", Flag.HAS_USAGE, False), _has("flags", Flag.HAS_USAGE, False)),
+    "hits": Subset("Cache hits", "hits > 0", "cache_read > 0"),
+    "cold_writes": Subset("Cold writes", "cold_writes > 0", f"cache_read = 0 AND {WRITES} > 0"),
+    "errors": Subset("Errors", "errors > 0", f"status = {Status.ERROR}"),
+    "missing_usage": Subset("Missing usage", f"kind & {HAS_USAGE} = 0", f"flags & {HAS_USAGE} = 0"),
     "unpriced": Subset(
         "Unpriced",
-        Q(card_id=UNPRICED, charge=None) & _has("kind", Flag.HAS_USAGE),
-        Q(charge=None) & _has("flags", Flag.HAS_USAGE),
-        Q(tariff_id=UNPRICED, charge=None) & _has("kind", Flag.HAS_USAGE),
+        f"{{price}} = {UNPRICED} AND charge IS NULL AND kind & {HAS_USAGE} <> 0",
+        f"charge IS NULL AND flags & {HAS_USAGE} <> 0",
     ),
-    "estimated": Subset("Estimated", Q(estimated__gt=0), _has("flags", Flag.HAS_USAGE)),
+    "estimated": Subset("Estimated", "estimated > 0", f"flags & {HAS_USAGE} <> 0"),
 }
+EVERY_REQUEST = Subset("", "true", "true")
 
 
 @dataclass(frozen=True)
@@ -60,28 +81,14 @@ class PricedRequest:
 
 
 def list_requests(query: UsageQuery, only: str = "", before: str = "", count: int = 50) -> list[PricedRequest]:
-    """The newest requests of a query, or of one of its SUBSETS. The rollups say which hours are worth reading."""
+    """The newest requests of a query, or of one of its SUBSETS."""
     if only and only not in SUBSETS:
         raise QueryError("only", f"Choose from {', '.join(SUBSETS)}.")
-    subset = SUBSETS.get(only, Subset("", Q(), Q()))
-    start, end = query.selection.bounds
-    events = Event.objects.filter(subset.events).order_by("-timestamp", "-key")
-    if before:
-        timestamp, key = _parse_position(before)
-        events, end = events.exclude(timestamp=timestamp, key__gte=key), min(end, timestamp + calendar.INSTANT)
-
-    book, found = PriceBook.load(), []
-    for opens, series in _buckets(query, subset, start, end):
-        closes = min(end, calendar.rounded_outward(opens, opens + calendar.INSTANT)[1])
-        within = events.filter(timestamp__gte=opens, timestamp__lt=closes, series__in=series)
-        for event in _in_slices(within, count):
-            event.series = series[event.series_id]
-            request = PricedRequest(event, quote(event, event.series.product, book))
-            if {"unpriced": request.quote.cost is None, "estimated": request.quote.estimated}.get(only, True):
-                found.append(request)
-            if len(found) == count:
-                return found
-    return found
+    book = PriceBook.load()
+    events = _newest(query, SUBSETS.get(only, EVERY_REQUEST), before, count)
+    priced = (PricedRequest(event, quote(event, event.series.product, book)) for event in events)
+    wanted = (r for r in priced if {"unpriced": r.quote.cost is None, "estimated": r.quote.estimated}.get(only, True))
+    return list(islice(wanted, count))
 
 
 def get_request(position: str) -> PricedRequest | None:
@@ -94,7 +101,7 @@ def find_requests(request_id: str) -> list[PricedRequest]:
     if "\0" in request_id:
         return []
     keys = [key_of(provider, request_id) for provider in Series.objects.values_list("provider", flat=True).distinct()]
-    places = _has("flags", Flag.REUSED_ID)
+    places = Q(Exact(F("flags").bitand(REUSED_ID), REUSED_ID))
     for known in KnownId.objects.filter(key__in=keys):
         places |= Q(timestamp=known.timestamp, key=known.key)
     return _priced(Event.objects.filter(places, request_id=request_id).order_by("-timestamp")[:100])
@@ -105,30 +112,27 @@ def _priced(events: QuerySet[Event]) -> list[PricedRequest]:
     return [PricedRequest(event, quote(event, event.series.product, book)) for event in events]
 
 
-def _buckets(
-    query: UsageQuery, subset: Subset, start: datetime, end: datetime
-) -> Iterator[tuple[datetime, dict[int, Series]]]:
-    """Each bucket that has such requests, newest first, with the series that they are in."""
-    wanted = Q(requests__gt=0, series__in=query.selection.series())
-    days = DaySum.objects.filter(wanted, subset.sums, start__gte=calendar.floor(start, "day")).order_by("-start")
-    while end > start and (day := days.filter(start__lt=end).values_list("start", flat=True).first()):
-        hours = HourSum.objects.filter(wanted, subset.hour_sums or subset.sums, start__gte=max(day, start)).order_by(
-            "-start"
-        )
-        while hour := hours.filter(start__lt=end).values_list("start", flat=True).first():
-            yield hour, Series.objects.filter(pk__in=hours.filter(start=hour).values("series")).in_bulk()
-            end = hour
-        end = day
-
-
-def _in_slices(events: QuerySet[Event], size: int) -> Iterator[Event]:
-    remaining = events
-    while page := list(remaining[:size]):
-        yield from page
-        last = page[-1]
-        if len(page) < size:
+def _newest(query: UsageQuery, subset: Subset, before: str, count: int) -> Iterator[Event]:
+    """Read `count` at a time."""
+    start, end = query.selection.bounds
+    position = min(_parse_position(before), (end, SMALLEST_KEY)) if before else (end, SMALLEST_KEY)
+    days = list(calendar.periods(start, end, "day"))[::-1]
+    series, parameters = query.selection.series().values("pk").query.sql_with_params()
+    sql = NEWEST.format(
+        series=series,
+        day_sums=f"{subset.sums.format(price='card_id')} AND {SELECTED}",
+        hour_sums=f"{subset.sums.format(price='tariff_id')} AND {SELECTED}",
+        events=subset.events,
+        count=count,
+    )
+    while opens := [day for day in days if day <= position[0]]:
+        closes = [min(calendar.following(day, "day"), position[0] + calendar.INSTANT) for day in opens]
+        events = list(Event.objects.raw(sql, [*parameters, opens, closes, start, *position]))
+        prefetch_related_objects(events, "series")
+        yield from events
+        if len(events) < count:
             return
-        remaining = events.filter(timestamp__lte=last.timestamp).exclude(timestamp=last.timestamp, key__gte=last.key)
+        position = events[-1].timestamp, events[-1].key
 
 
 def _parse_position(position: str) -> tuple[datetime, int]:
