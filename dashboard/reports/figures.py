@@ -177,7 +177,7 @@ FIGURES = {
             "Savings rate",
             "percent",
             "Net savings ÷ cost without caching.",
-            NO_PRICE,
+            "Requests whose savings are unknown, on both sides.",
             "up",
             savings_rate,
         ),
@@ -318,10 +318,7 @@ def figures_of(sums: Sums) -> dict[str, Value]:
     return {name: formula(sums) for name, formula in _FORMULAS.items()}
 
 
-def percentiles_of(histogram: bytes) -> dict[str, Value]:
-    if not histogram:
-        return dict.fromkeys(PERCENTILES)
-    counts = histograms.counts([histogram])
+def percentiles_of(counts: histograms.Counts) -> dict[str, Value]:
     return {
         name: histograms.percentile(counts[first : first + histograms.BINS], share)
         for name, (first, share) in PERCENTILES.items()

@@ -11,7 +11,7 @@ from django.utils.timezone import get_default_timezone
 
 from dashboard.reports.figures import figures_of, percentiles_of
 from dashboard.reports.query import QueryError, UsageQuery
-from ingest.rollups import calendar
+from ingest.rollups import calendar, histograms
 from ingest.rollups.calendar import Interval
 from ingest.rollups.freshness import is_pending
 from ingest.rollups.selection import Group
@@ -59,10 +59,12 @@ def build_report(query: UsageQuery, timings: bool = False) -> Report:
     totals = figures_of(overall)
     rows = {group: _row(query.group_by, group, groups[group]) for group in sorted(groups, key=_order)}
     if timings:
-        histograms = read_timings(selection, query.group_by, query.interval)
-        totals |= percentiles_of(b"".join(histograms.values()))
+        timed, all_counts = read_timings(selection, query.group_by, query.interval), histograms.counts(b"")
         for group, row in rows.items():
-            row |= percentiles_of(histograms.get(group, b""))
+            counts = histograms.counts(timed.get(group, b""))
+            row |= percentiles_of(counts)
+            all_counts += counts
+        totals |= percentiles_of(all_counts)
     return Report(query.currency, *selection.bounds, pending, totals, list(rows.values()), overall)
 
 

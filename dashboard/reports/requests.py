@@ -5,28 +5,31 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 
+from django.db import DEFAULT_DB_ALIAS
 from django.db.models import F, Q, QuerySet, prefetch_related_objects
 from django.db.models.lookups import Exact
 
 from dashboard.reports.query import QueryError, UsageQuery
+from ingest.db import binary_cursor
 from ingest.formats.blocks import HAS_USAGE
 from ingest.prices.book import PriceBook
 from ingest.rollups import calendar
 from ingest.rollups.adding import WRITES
 from ingest.rollups.models import UNPRICED
 from ingest.usage.identity import REUSED_ID, key_of
-from ingest.usage.models import Event, KnownId, Series
+from ingest.usage.models import Event, FrozenMonth, KnownId, Series
 from ingest.usage.models.events import Status
 from ingest.usage.quotes import Quote, quote
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 SMALLEST_KEY = -(2**63)
+FIELDS = [field.attname for field in Event._meta.concrete_fields]
 
 # The rollups say which days, hours and series are worth reading. Each loop runs newest first and stops at the limit.
 # OFFSET 0 keeps that shape, and IS TRUE has the series hashed once rather than joined in each loop.
 NEWEST = """
     WITH selected AS MATERIALIZED ({series})
-    SELECT event.* FROM (
+    SELECT {columns} FROM (
         SELECT * FROM unnest(%s::timestamptz[], %s::timestamptz[]) AS day (opens, closes) WHERE EXISTS (
             SELECT FROM rollups_daysum WHERE start = opens AND {day_sums} OFFSET 0
         ) OFFSET 0
@@ -116,10 +119,12 @@ def _newest(query: UsageQuery, subset: Subset, before: str, count: int) -> Itera
     """Read `count` at a time."""
     start, end = query.selection.bounds
     position = min(_parse_position(before), (end, SMALLEST_KEY)) if before else (end, SMALLEST_KEY)
-    days = list(calendar.periods(start, end, "day"))[::-1]
+    dropped = set(FrozenMonth.objects.exclude(dropped_at=None).values_list("start", flat=True))
+    days = [day for day in calendar.periods(start, end, "day") if calendar.floor(day, "month") not in dropped][::-1]
     series, parameters = query.selection.series().values("pk").query.sql_with_params()
     sql = NEWEST.format(
         series=series,
+        columns=", ".join(f'event."{name}"' for name in FIELDS),
         day_sums=f"{subset.sums.format(price='card_id')} AND {SELECTED}",
         hour_sums=f"{subset.sums.format(price='tariff_id')} AND {SELECTED}",
         events=subset.events,
@@ -127,7 +132,9 @@ def _newest(query: UsageQuery, subset: Subset, before: str, count: int) -> Itera
     )
     while opens := [day for day in days if day <= position[0]]:
         closes = [min(calendar.following(day, "day"), position[0] + calendar.INSTANT) for day in opens]
-        events = list(Event.objects.raw(sql, [*parameters, opens, closes, start, *position]))
+        with binary_cursor() as cursor:
+            cursor.execute(sql, [*parameters, opens, closes, start, *position])
+            events = [Event.from_db(DEFAULT_DB_ALIAS, FIELDS, row) for row in cursor]
         prefetch_related_objects(events, "series")
         yield from events
         if len(events) < count:

@@ -1,6 +1,7 @@
 """Typed readers for settings. A bad value stops the start, with the remedy in the message."""
 
 import hashlib
+import re
 import zoneinfo
 from contextlib import suppress
 from pathlib import Path
@@ -73,6 +74,13 @@ def origin(name: str) -> str:
     parts = urlsplit(value)
     if parts.path or parts.query or parts.fragment:
         refuse(name, "an address with no path, such as https://cache.example.com")
+    return value
+
+
+def broker(name: str) -> str:
+    value = text(name)
+    if value and not re.match(r"(rediss?|redis\+socket|sentinel|amqps?|pyamqp)://", value):
+        refuse(name, "a URL that starts with redis://, rediss:// (for Valkey too), amqp:// or amqps://")
     return value
 
 

@@ -70,7 +70,7 @@ DATABASES = {"default": env.database(env.text("DATABASE_URL") or Postgres(HOME).
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 EMBEDDED_BROKER = not env.text("CELERY_BROKER_URL")
-CELERY_BROKER_URL = env.text("CELERY_BROKER_URL") or Valkey(HOME).url
+CELERY_BROKER_URL = env.broker("CELERY_BROKER_URL") or Valkey(HOME).url
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BEAT_SCHEDULER = "dashboard.site.celery:Scheduler"
 CELERY_TASK_DEFAULT_QUEUE = "default"

@@ -6,7 +6,9 @@ that was already under way has ended and been rolled up.
 
 from datetime import date, timedelta
 
+from django.db import OperationalError
 from django.utils import timezone
+from psycopg.errors import LockNotAvailable
 
 from ingest.audit.models import AuditEntry
 from ingest.rollups import calendar
@@ -33,5 +35,10 @@ def drop_frozen_events() -> None:
     due = [month for month in settled if not month.dropped_at]
     if not due or any(is_pending(month.start, month.end) for month in settled):
         return
-    empty_partitions([(month.start, month.end) for month in settled])
+    try:
+        empty_partitions([(month.start, month.end) for month in settled])
+    except OperationalError as error:
+        if isinstance(error.__cause__, LockNotAvailable):
+            return  # The next run tries again.
+        raise
     FrozenMonth.objects.filter(pk__in=[month.pk for month in due]).update(dropped_at=timezone.now())

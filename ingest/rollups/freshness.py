@@ -9,7 +9,6 @@ from django.utils import timezone
 
 from ingest.prices.models import PriceChange
 from ingest.rollups import calendar
-from ingest.rollups.models import RollupState
 from ingest.usage.models import PendingBatch
 
 BUSY_BACKLOG = 20_000
@@ -45,11 +44,6 @@ def lag() -> timedelta:
 def intake_is_busy() -> bool:
     """Whether so many events wait for the rollups that other jobs should leave them the machine."""
     return PendingBatch.objects.aggregate(events=Sum("events", default=0))["events"] > BUSY_BACKLOG
-
-
-def last_run() -> datetime | None:
-    """The rollup job runs every few seconds even when idle, so this is also the workers' heartbeat."""
-    return RollupState.objects.values_list("ran_at", flat=True).first()
 
 
 def stored_range() -> tuple[datetime, datetime]:

@@ -6,7 +6,6 @@ and the last code takes one back. So one request takes two bytes, SQL merges his
 """
 
 import math
-from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +17,7 @@ BIN_BITS = 11
 WEIGHTS = np.array([*(2**code for code in range(31)), -1])
 RETRACTION = 31 << BIN_BITS
 COMPACT_ABOVE_BYTES = 3_000
+CHUNK = 2**17  # Entries that are counted at once, so that the work stays in the processor's cache.
 
 Counts = NDArray[np.int64]
 
@@ -29,16 +29,18 @@ def entry_sql(column: str, first_bin: int) -> str:
     return f"CASE WHEN {column} IS NOT NULL THEN int2send((greatest({index}, 0) + {first_bin} + {weight})::int2) END"
 
 
-def counts(histograms: Iterable[bytes]) -> Counts:
-    entries = np.frombuffer(b"".join(histograms), ">u2")
-    if len(entries) > 2**16:
-        return WEIGHTS @ np.bincount(entries, minlength=2**16).reshape(len(WEIGHTS), 2 * BINS)
-    return np.bincount(entries % (2 * BINS), WEIGHTS[entries >> BIN_BITS], 2 * BINS).astype(np.int64)
+def counts(histogram: bytes) -> Counts:
+    entries, totals = np.frombuffer(histogram, ">u2"), np.zeros(2 * BINS, np.int64)
+    for first in range(0, len(entries), CHUNK):
+        chunk = entries[first : first + CHUNK].astype(np.intp)
+        codes = (int(chunk.max()) >> BIN_BITS) + 1
+        totals += WEIGHTS[:codes] @ np.bincount(chunk, minlength=codes << BIN_BITS).reshape(codes, -1)
+    return totals
 
 
 def compacted(histogram: bytes) -> bytes:
     """The same counts, each spelt in binary."""
-    totals = counts([histogram])
+    totals = counts(histogram)
     bins = np.flatnonzero(totals)
     rows, codes = np.nonzero(totals[bins, None] & WEIGHTS[:-1])
     return (codes << BIN_BITS | bins[rows]).astype(">u2").tobytes()

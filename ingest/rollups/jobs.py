@@ -10,7 +10,6 @@ from datetime import datetime
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connection, transaction
-from django.utils import timezone
 
 from ingest.locks import try_lock
 from ingest.rollups import calendar
@@ -54,7 +53,6 @@ def add_new_events(wait: bool = False) -> bool:
         state, _ = RollupState.objects.get_or_create(pk=1, defaults={"time_zone": settings.TIME_ZONE})
         if state.time_zone != settings.TIME_ZONE:
             _start_over()
-        RollupState.objects.update(time_zone=settings.TIME_ZONE, ran_at=timezone.now())
 
         batches, is_full = _oldest_batches()
         still_pending = PendingBatch.objects.exclude(pk__in=batches).values("pk")
@@ -94,13 +92,15 @@ def _oldest_batches() -> tuple[dict[int, tuple[datetime, datetime]], bool]:
     return batches, total >= EVENTS_PER_STEP or len(batches) == BATCHES_PER_STEP
 
 
+def other_time_zone() -> str | None:
+    """The zone in which the stored days were cut, unless it is the reporting zone."""
+    return RollupState.objects.exclude(time_zone=settings.TIME_ZONE).values_list("time_zone", flat=True).first()
+
+
 def check_time_zone() -> None:
     """Days can be cut anew only from raw events."""
-    stored = RollupState.objects.exclude(time_zone=settings.TIME_ZONE).first()
-    if stored and FrozenMonth.objects.exists():
-        raise ImproperlyConfigured(
-            f"CACHELEDGER_TIME_ZONE must stay {stored.time_zone}: retention has frozen months in that zone."
-        )
+    if (zone := other_time_zone()) and FrozenMonth.objects.exists():
+        raise ImproperlyConfigured(f"CACHELEDGER_TIME_ZONE must stay {zone}: retention has frozen months in that zone.")
 
 
 def _start_over() -> None:
@@ -110,3 +110,4 @@ def _start_over() -> None:
         for table in ("rollups_tariff", *TABLES):
             cursor.execute(f"DELETE FROM {table}")
         cursor.execute(REQUEUE)
+        RollupState.objects.update(time_zone=settings.TIME_ZONE)

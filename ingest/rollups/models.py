@@ -159,7 +159,6 @@ class StaleDay(models.Model):
 
 class RollupState(models.Model):
     time_zone = models.TextField(help_text="The zone in which the stored days were cut.")
-    ran_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return f"rollups in {self.time_zone}"

@@ -9,7 +9,8 @@ from msgspec import Struct
 from ingest.formats.tokens import METERS, Tokens
 from ingest.usage.models import LABELS, ApiKey, Labels
 
-APP, PROVIDER, MODEL, TENANT_GROUP = map(LABELS.index, ("app", "provider", "model", "tenant_group"))
+APP, PROVIDER, MODEL = map(LABELS.index, ("app", "provider", "model"))
+TENANT_GROUP, TIER = map(LABELS.index, ("tenant_group", "service_tier"))
 
 
 class Call(Struct, gc=False):

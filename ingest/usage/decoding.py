@@ -163,7 +163,7 @@ class EventDecoder:
             raise FormatError("timestamp", f"The time is before {limits.EARLIEST_EVENT.year}")
         if given < self.never_frozen_after:  # Live traffic is spared the query.
             for month in self.frozen_months:
-                if month.start <= given < month.end:
+                if given in month:
                     raise FormatError("timestamp", f"{month} is closed and past retention, so its figures are final")
         return given.astimezone(UTC)
 

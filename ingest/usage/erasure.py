@@ -25,5 +25,6 @@ def erase_tenant(name: str, actor: object) -> int:
         segments=None,
         prefix=Case(When(prefix_scope="public", then=F("prefix"))),
     )
-    AuditEntry.record(actor, "tenant.erased", f"{count:,} events")
+    if count:
+        AuditEntry.record(actor, "tenant.erased", f"{count:,} events")
     return count

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
 from ingest.formats.blocks import HAS_USAGE, REPORTS_READS, REPORTS_WRITES, STATES_CHARGE
+from ingest.formats.names import billed_tier
 from ingest.formats.tokens import METERS, Flag
-from ingest.usage.calls import MODEL, PROVIDER, Call
+from ingest.usage.calls import MODEL, PROVIDER, TIER, Call
 
 STREAM_WINDOW = timedelta(minutes=1)
 REUSED_ID = Flag.REUSED_ID.value
@@ -45,7 +46,10 @@ def same_call(record: Call, known: Sequence[Call]) -> Call | None:
 def merged(known: Call, repeat: Call) -> Call:
     """The known call with the fuller usage of the two, and with its gaps filled."""
     call = replace(known)
-    labels = [have or offered for have, offered in zip(known.labels, repeat.labels, strict=True)]
+    brings_usage = repeat.flags & ~known.flags & HAS_USAGE
+    first, second = (repeat, known) if brings_usage else (known, repeat)
+    labels = [have or offered for have, offered in zip(first.labels, second.labels, strict=True)]
+    labels[TIER] = billed_tier(second.labels[TIER], first.labels[TIER])
     later = max(known, repeat, key=lambda record: (_progress(record), _detail(record)))
     # For one prompt size, the record with more output may still come from a route that knows less about the cache.
     detailed = max(later, known, repeat, key=_detail) if known.tokens.prompt == repeat.tokens.prompt else later
@@ -60,7 +64,7 @@ def merged(known: Call, repeat: Call) -> Call:
     elif later is repeat:
         call.status = repeat.status
         labels[MODEL] = repeat.labels[MODEL]  # The start of a stream can name a model that did not answer.
-    if repeat.flags & ~known.flags & HAS_USAGE:
+    if brings_usage:
         call.timestamp = min(known.timestamp, repeat.timestamp)  # A score can arrive before the call that it is for.
     for field in OPTIONAL_FIELDS:
         if getattr(call, field) is None:

@@ -44,6 +44,7 @@ def empty_partitions(spans: list[tuple[datetime, datetime]]) -> None:
     """Empty each partition whose events all lie in these spans of time, and forget their ids.
 
     Partitions are UTC months, so in another reporting zone one waits for both months that it overlaps.
+    Raises OperationalError if one is in use.
     """
     inside = reduce(or_, (Q(timestamp__gte=start, timestamp__lt=end) for start, end in spans))
     months = {edge.astimezone(UTC).date().replace(day=1) for span in spans for edge in span}
@@ -56,7 +57,8 @@ def empty_partitions(spans: list[tuple[datetime, datetime]]) -> None:
         with transaction.atomic(), connection.cursor() as cursor:
             KnownId.objects.filter(within & inside).delete()
             # Truncated rather than dropped, because other processes remember that the partition exists.
-            cursor.execute(f"LOCK TABLE {partition_name(month)}")
+            # A backup holds the table for minutes, and intake would queue behind a longer wait.
+            cursor.execute(f"SET LOCAL lock_timeout = '1s'; LOCK TABLE {partition_name(month)}")
             if events.exclude(inside).exists():
                 transaction.set_rollback(True)
             else:

@@ -17,7 +17,7 @@ from psycopg import Cursor
 from ingest.db import binary_cursor
 from ingest.usage.calls import APP, COLUMNS, Call, Sender
 from ingest.usage.identity import REUSED_ID, merged, same_call
-from ingest.usage.models import LABELS, Event
+from ingest.usage.models import LABELS, Event, FrozenMonth
 from ingest.usage.models.events import MEASURED_COLUMNS
 from ingest.usage.partitions import ensure_partitions
 from ingest.usage.series import assign_series
@@ -117,6 +117,7 @@ def _settle(cursor: Cursor[Any], records: list[Call], taken: set[int], sender: S
         for key in keys[call.request_id] if call.flags & REUSED_ID else [call.key]:
             known[key].append(call)
 
+    frozen = list(FrozenMonth.objects.all())
     to_write: dict[int, Call] = {}
     replaced: list[tuple[datetime, int]] = []
     for record in records:
@@ -129,7 +130,11 @@ def _settle(cursor: Cursor[Any], records: list[Call], taken: set[int], sender: S
             siblings.append(record)
             to_write[record.key] = record
             outcome.accepted += counts
-        elif sender.forbidden_label(match.labels) or (update := merged(match, record)) == match:
+        elif (
+            sender.forbidden_label(match.labels)
+            or any(match.timestamp in month for month in frozen)
+            or (update := merged(match, record)) == match
+        ):
             outcome.duplicates += counts
         else:
             if match.key not in to_write:

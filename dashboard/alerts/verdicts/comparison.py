@@ -10,7 +10,7 @@ from dashboard.alerts.traffic import Subject
 from dashboard.alerts.verdicts.judging import WATCH
 from dashboard.reports import figures
 from ingest.limits import EARLIEST_EVENT
-from ingest.rollups import calendar
+from ingest.rollups import calendar, histograms
 from ingest.rollups.selection import Selection
 from ingest.rollups.sums import read_sums, read_timings
 from ingest.rollups.totals import Sums, total_of
@@ -43,9 +43,9 @@ class Side:
 
     @cached_property
     def figures(self) -> dict[str, figures.Value]:
-        histogram = b"".join(read_timings(self.selection).values())
+        counts = histograms.counts(b"".join(read_timings(self.selection).values()))
         cost = {"cost_per_1k_requests": self.cost_per_1k_requests}
-        return figures.figures_of(self.sums) | figures.percentiles_of(histogram) | cost
+        return figures.figures_of(self.sums) | figures.percentiles_of(counts) | cost
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,6 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("time_zone", models.TextField(help_text="The zone in which the stored days were cut.")),
-                ("ran_at", models.DateTimeField(null=True)),
             ],
         ),
         migrations.CreateModel(

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from django.db import models
 
 
@@ -15,3 +17,6 @@ class FrozenMonth(models.Model):
 
     def __str__(self) -> str:
         return f"{self.month:%B %Y}"
+
+    def __contains__(self, moment: datetime) -> bool:
+        return self.start <= moment < self.end

@@ -18,6 +18,13 @@ def two_apps(ledger):
     ledger.send([event(app="[bold]\x1b[2J"), event(app="=search"), event(app="=search", model="unknown")])
 
 
+def test_another_time_zone_than_the_servers_is_refused_rather_than_cutting_the_days_anew(two_apps, settings):
+    report()
+    settings.TIME_ZONE = "Asia/Kolkata"
+    with pytest.raises(CommandError, match="those of UTC"):
+        report()
+
+
 def test_the_table_has_the_figures_and_what_they_leave_out(two_apps):
     printed = report("--by", "app")
     assert ["Total", "3", "97.7%", "0.0%", "$0.01", "$0.01", "$5.67"] in [line.split() for line in printed.splitlines()]

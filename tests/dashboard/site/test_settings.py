@@ -15,6 +15,7 @@ from tests.support.services import MANAGE, Installation, scratch_database
 @pytest.mark.parametrize(
     ("read", "value", "remedy"),
     [
+        (environment.broker, "valkey://cache:6379", "redis://"),
         (environment.time_zone, "Mars/Olympus", "such as Europe/Paris"),
         (environment.currency, "euros", "such as EUR"),
         (environment.positive_number, "-1", "above zero"),

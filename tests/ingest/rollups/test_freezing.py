@@ -1,11 +1,13 @@
 from datetime import date, timedelta
 
+import psycopg
 import pytest
 from django.core.exceptions import ImproperlyConfigured
+from django.db import connection
 
 from ingest.rollups import freezing
 from ingest.usage.models import Event, FrozenMonth, KnownId
-from tests.support.ledger import event
+from tests.support.ledger import event, usage
 
 OCTOBER, NOVEMBER = date(2026, 10, 1), date(2026, 11, 1)
 
@@ -32,6 +34,26 @@ def test_a_frozen_month_loses_its_events_and_keeps_its_sums_whatever_comes_later
     ledger.add_price(input="1", cache_read="1", output="1")
     assert ledger.totals("2026-10-01", "2026-11-01") == before
     assert ledger.totals("2026-12-01")["cost"] == "0.00245"
+
+
+def test_a_repeat_with_a_new_time_cannot_change_a_frozen_month(ledger):
+    ledger.send([event(id="old", timestamp="2026-10-05T00:00:00Z", usage=usage(100, output=1))])
+    before = ledger.totals("2026-10-01", "2026-11-01")
+    freezing.freeze(OCTOBER)
+    assert ledger.send([event(id="old", usage=usage(100, output=9_000))])["duplicates"] == 1
+    assert ledger.totals("2026-10-01", "2026-11-01") == before
+
+
+def test_events_that_a_backup_is_reading_go_in_a_later_run(transactional_db, ledger, no_grace):
+    ledger.send([event(id="old", timestamp="2026-10-05T00:00:00Z")])
+    ledger.roll_up()
+    freezing.freeze(OCTOBER)
+    with psycopg.connect(**connection.get_connection_params()) as backup:
+        backup.execute("SELECT count(*) FROM usage_event")
+        freezing.drop_frozen_events()
+        assert stored_ids() == {"old"}
+    freezing.drop_frozen_events()
+    assert stored_ids() == set()
 
 
 def test_nothing_goes_before_it_is_rolled_up_and_the_grace_period_is_over(ledger):

@@ -38,6 +38,16 @@ def test_snapshots_of_a_stream_give_the_same_call_in_any_order(ledger, in_one_ba
     assert (row["input_tokens"], row["output_tokens"], row["missing_usage_requests"]) == (6 * 18, 6 * 426, 0)
 
 
+@pytest.mark.parametrize(("asked", "billed"), [("priority", "standard"), ("batch", "batch")])
+def test_the_record_with_usage_gives_the_labels_in_either_order(ledger, asked, billed):
+    records = [{"usage": None, "app": "scorer", "service_tier": asked}, {"app": "chat", "service_tier": "default"}]
+    for number, order in enumerate(permutations(records)):
+        for record in order:
+            ledger.send([event(id=str(number), **record)])
+    [row] = ledger.metrics(group_by="app,service_tier")["rows"]
+    assert (row["app"], row["service_tier"], row["requests"]) == ("chat", billed, 2)
+
+
 def test_on_equal_output_the_record_that_knows_the_lifetime_wins(ledger):
     vague, exact = {"cache_write": 1000}, {"cache_write": 1000, "cache_write_by_ttl": {"1h": 1000}}
     ledger.send([event(id="a", tokens=vague), event(id="b", tokens=exact)])

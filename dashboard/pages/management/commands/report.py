@@ -10,7 +10,7 @@ from dashboard.reports.export import cell, report_table
 from dashboard.reports.query import PARAMETERS, PERIODS, QueryError, UsageQuery
 from dashboard.reports.report import build_report, report_json
 from ingest.api import to_json
-from ingest.rollups.jobs import catch_up
+from ingest.rollups.jobs import catch_up, other_time_zone
 from ingest.usage.models import DIMENSIONS
 
 
@@ -38,6 +38,8 @@ class Command(BaseCommand):
         for name in PARAMETERS:
             if value := given[name]:
                 params.setlist(name, value if isinstance(value, list) else [value])
+        if zone := other_time_zone():  # Catching up would cut every day anew, behind the server's back.
+            raise CommandError(f"The stored days are those of {zone}. Set CACHELEDGER_TIME_ZONE as the server has it.")
         catch_up()  # No worker may be running.
         try:
             query = UsageQuery.from_params(params, default_period="all")
