@@ -1,6 +1,7 @@
 """A month's figures as the rollups and the bills stand now."""
 
 from datetime import date
+from decimal import Context
 from functools import partial
 from itertools import groupby
 
@@ -97,5 +98,5 @@ def _conversions(month: date, foreign: set[str], currency: str) -> list[Conversi
     for other in sorted(foreign):
         for rate, run in groupby(days_between(month, month + MONTH), partial(table.rate, other, currency)):
             days = list(run)
-            conversions += [Conversion(other, rate, days[0], days[-1])] if rate else []
+            conversions += [Conversion(other, Context(prec=12).plus(rate), days[0], days[-1])] if rate else []
     return conversions

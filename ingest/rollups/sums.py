@@ -1,7 +1,7 @@
 """The one way to read the rollups."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
@@ -96,6 +96,9 @@ def read_groupings(
         )
         if cursor.rowcount > limits.SUMMED_ROWS:
             raise TooManyRows
+        if cursor.rowcount > limits.RESULT_ROWS:
+            _check_groups(cursor, by_card)
+            cursor.scroll(0, "absolute")
         found = cursor.fetchall()
 
     results: list[dict[Group, Sums]] = [defaultdict(Sums) for _ in groupings]
@@ -109,9 +112,16 @@ def read_groupings(
             exchange = converter.rate(rates.currency, day_position, sums) if rates else None
             dollar = converter.rate(CHARGE_CURRENCY, day_position, sums) if kind & STATES_CHARGE else None
             sums.price(counted, kind, rates, exchange, dollar)
-    if sum(map(len, results)) > limits.RESULT_ROWS:
-        raise TooManyRows
     return [dict(groups) for groups in results]
+
+
+def _check_groups(rows: Iterable[tuple[Any, ...]], by_card: bool) -> None:
+    """Counting the result's rows takes a fraction of the time of pricing them."""
+    groups = set()
+    for number, position, _, card_id, _, labels, *_ in rows:
+        groups.add((number, position, by_card and card_id, *labels))
+        if len(groups) > limits.RESULT_ROWS:
+            raise TooManyRows
 
 
 def read_timings(

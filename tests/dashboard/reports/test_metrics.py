@@ -130,3 +130,11 @@ def test_the_requests_behind_a_figure_page_newest_first_and_add_up_to_it(ledger)
     assert sum(request.quote.cost for request in requests) == cost
     assert get_request(first[0].position).event.request_id == find_requests("r3")[0].event.request_id == "r3"
     assert [request.event.request_id for request in list_requests(query(), "unpriced")] == ["unpriced"]
+
+
+def test_the_limit_on_rows_counts_those_of_the_answer(ledger, monkeypatch):
+    monkeypatch.setattr("ingest.limits.RESULT_ROWS", 2)
+    ledger.send(event(prompt=prompt, model=model) for prompt in "ab" for model in ("claude-sonnet-4-5", "unpriced"))
+    assert [row["requests"] for row in ledger.metrics(group_by="prompt")["rows"]] == [2, 2]
+    refusal = ledger.get("metrics", group_by="prompt,model", period="all")
+    assert (refusal.status_code, "over 2 rows" in refusal.text) == (400, True)
