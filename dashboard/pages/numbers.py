@@ -49,8 +49,8 @@ def percent(ratio: Number | None, places: int = 1) -> str:
         return UNKNOWN
     step = Decimal(1).scaleb(-places)
     shown = rounded(ratio * 100, places)
-    if shown == 0 and ratio > 0:
-        return f"<{step}%"
+    if shown == 0 and ratio:
+        return f"{MINUS if ratio < 0 else ''}<{step}%"
     if shown == 100 and ratio < 1:
         return f">{100 - step}%"
     return number(shown, places) + "%"

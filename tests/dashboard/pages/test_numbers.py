@@ -69,3 +69,7 @@ def test_unknown_is_a_dash_and_never_zero(name):
 )
 def test_a_change_is_coloured_by_whether_it_is_welcome(now, before, kind, good, shown):
     assert change(now, before, kind, good, "USD") == shown
+
+
+def test_a_tiny_negative_share_is_not_written_as_none():
+    assert numbers.percent(-0.000002) == "−<0.1%"
