@@ -1,6 +1,6 @@
 """The events behind a figure, each with its price and arithmetic."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import islice
@@ -13,13 +13,15 @@ from dashboard.reports.query import QueryError, UsageQuery
 from ingest.db import binary_cursor
 from ingest.formats.blocks import HAS_USAGE
 from ingest.prices.book import PriceBook
+from ingest.prices.models import RateCard
 from ingest.rollups import calendar
 from ingest.rollups.adding import WRITES
 from ingest.rollups.models import UNPRICED
+from ingest.rollups.totals import MissingRate
 from ingest.usage.identity import REUSED_ID, key_of
 from ingest.usage.models import Event, FrozenMonth, KnownId, Series
 from ingest.usage.models.events import Status
-from ingest.usage.quotes import Quote, quote
+from ingest.usage.quotes import CHARGE_CURRENCY, Quote, quote
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 SMALLEST_KEY = -(2**63)
@@ -83,15 +85,25 @@ class PricedRequest:
         return f"{(self.event.timestamp - EPOCH) // calendar.INSTANT}_{self.event.key}"
 
 
-def list_requests(query: UsageQuery, only: str = "", before: str = "", count: int = 50) -> list[PricedRequest]:
-    """The newest requests of a query, or of one of its SUBSETS."""
+def list_requests(
+    query: UsageQuery, only: str = "", before: str = "", count: int = 50, missing_rates: Set[MissingRate] = frozenset()
+) -> list[PricedRequest]:
+    """The newest requests of a query, or of one of its SUBSETS. Those that need `missing_rates` are unpriced too."""
     if only and only not in SUBSETS:
         raise QueryError("only", f"Choose from {', '.join(SUBSETS)}.")
-    book = PriceBook.load()
-    events = _newest(query, SUBSETS.get(only, EVERY_REQUEST), before, count)
+    book, subset = PriceBook.load(), SUBSETS.get(only, EVERY_REQUEST)
+    if only == "unpriced" and missing_rates:
+        subset = _or_unconverted(subset, missing_rates)
+
+    def is_wanted(request: PricedRequest) -> bool:
+        if only == "unpriced":
+            needed = (request.quote.currency, calendar.day_of(request.event.timestamp))
+            return request.quote.cost is None or needed in missing_rates
+        return only != "estimated" or request.quote.estimated
+
+    events = _newest(query, subset, before, count)
     priced = (PricedRequest(event, quote(event, event.series.product, book)) for event in events)
-    wanted = (r for r in priced if {"unpriced": r.quote.cost is None, "estimated": r.quote.estimated}.get(only, True))
-    return list(islice(wanted, count))
+    return list(islice(filter(is_wanted, priced), count))
 
 
 def get_request(position: str) -> PricedRequest | None:
@@ -108,6 +120,16 @@ def find_requests(request_id: str) -> list[PricedRequest]:
     for known in KnownId.objects.filter(key__in=keys):
         places |= Q(timestamp=known.timestamp, key=known.key)
     return _priced(Event.objects.filter(places, request_id=request_id).order_by("-timestamp")[:100])
+
+
+def _or_unconverted(unpriced: Subset, missing: Set[MissingRate]) -> Subset:
+    """Adds the series that had money in those currencies on those days. `opens` is the day that NEWEST is reading."""
+    currencies = {rate.currency for rate in missing}
+    cards = list(RateCard.objects.filter(currency__in=currencies).values_list("pk", flat=True))
+    days = ", ".join(f"'{calendar.midnight(day).isoformat()}'" for day in {rate.day for rate in missing})
+    foreign = f"card_id = ANY(ARRAY{cards}::int[]) OR charge IS NOT NULL AND {CHARGE_CURRENCY in currencies}"
+    found = f"SELECT series_id, start FROM rollups_daysum WHERE start IN ({days}) AND ({foreign})"
+    return Subset(unpriced.label, f"({unpriced.sums} OR (series_id, opens) IN ({found}))", f"flags & {HAS_USAGE} <> 0")
 
 
 def _priced(events: QuerySet[Event]) -> list[PricedRequest]:

@@ -102,11 +102,19 @@ class AppHealth:
                 f"{self._share(missing)} came without token counts, not counting failed ones.",
                 "For OpenAI-style streams, set stream_options.include_usage and read the stream to its end.",
             )
-        if unpriced := [model for model, part in self.by_model.items() if part.unpriced]:
+        if currencies := sorted({rate.currency for rate in sums.missing_rates}):
+            yield Finding(
+                "bad",
+                "No exchange rate",
+                f"Prices in {', '.join(currencies)} cannot be converted on some days.",
+                "Add a rate. It serves the 31 days that follow it.",
+                "exchange-rates",
+            )
+        if unpriced := {m: part for m, part in self.by_model.items() if part.unpriced and not part.missing_rates}:
             yield Finding(
                 "bad",
                 "Unpriced models",
-                f"{self._share(sums.unpriced)} have no price: {_some_of(unpriced)}.",
+                f"{self._share(total_of(unpriced.values()).unpriced)} have no price: {_some_of(list(unpriced))}.",
                 "Add a price, or an alias for a deployment name. Past requests are repriced.",
                 "prices",
             )

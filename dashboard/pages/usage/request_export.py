@@ -13,6 +13,7 @@ from dashboard.reports.query import QueryError, UsageQuery
 from dashboard.reports.requests import SUBSETS, PricedRequest, list_requests
 from ingest import limits
 from ingest.formats.tokens import METERS
+from ingest.rollups.totals import MissingRate
 from ingest.usage.models import DIMENSIONS
 
 CSV_HEADER = (
@@ -26,18 +27,20 @@ def export(request: HttpRequest) -> StreamingHttpResponse:
     query, only = filters.page_query(request), request.GET.get("only", "")
     if only not in ("", *SUBSETS):
         raise QueryError("only", f"Choose from {', '.join(SUBSETS)}.")
-    if (count := count_of(totals_of(query), only)) > limits.RESULT_ROWS:
+    report = totals_of(query)
+    if (count := count_of(report, only)) > limits.RESULT_ROWS:
         reason = f"An export holds {limits.RESULT_ROWS:,} requests at most, and this one has {count:,}."
         raise QueryError("period", f"{reason} Choose fewer days or add a filter.")
     headers = {"Content-Disposition": 'attachment; filename="cacheledger-requests.csv"'}
-    return StreamingHttpResponse(csv_chunks(query, only), content_type="text/csv; charset=utf-8", headers=headers)
+    chunks = csv_chunks(query, only, report.sums.missing_rates)
+    return StreamingHttpResponse(chunks, content_type="text/csv; charset=utf-8", headers=headers)
 
 
-def csv_chunks(query: UsageQuery, only: str) -> Iterator[str]:
+def csv_chunks(query: UsageQuery, only: str, missing_rates: set[MissingRate]) -> Iterator[str]:
     """Sent as they are priced, so that a long download starts at once."""
     yield ",".join(CSV_HEADER) + "\r\n"
     before = ""
-    while found := list_requests(query, only, before, EXPORT_SLICE):
+    while found := list_requests(query, only, before, EXPORT_SLICE, missing_rates):
         text = io.StringIO()
         csv.writer(text).writerows(map(cell, csv_row(each)) for each in found)
         yield text.getvalue()

@@ -31,8 +31,8 @@ def request_list(request: HttpRequest) -> HttpResponse:
         return render(request, "usage/requests.html", context | {"request_id": request_id, "rows": rows_of(found)})
 
     only = params.get("only", "")
-    found = list_requests(query, only, params.get("before", ""), PAGE_SIZE + 1)
     report = totals_of(query)
+    found = list_requests(query, only, params.get("before", ""), PAGE_SIZE + 1, report.sums.missing_rates)
     if not report.sums.requests:
         return render(request, "usage/requests.html", context | {"empty": empty_state(request, query)})
     subsets = {"": "All"} | {name: subset.label for name, subset in SUBSETS.items()}

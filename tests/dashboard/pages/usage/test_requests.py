@@ -52,3 +52,21 @@ def test_an_export_past_the_limit_is_refused_rather_than_cut_short(ledger, reade
     ledger.send([event(), event(), event()])
     monkeypatch.setattr("ingest.limits.RESULT_ROWS", 2)
     assert "this one has 3" in reader.text("/requests/export.csv?period=all", status=400)
+
+
+def test_requests_that_lack_only_an_exchange_rate_are_listed_as_unpriced(ledger, reader):
+    ledger.add_price(model="yuan", currency="CNY", input="7", cache_read="1", cache_write="7", output="9")
+    ledger.post("exchange-rates", {"date": "2026-12-02", "base": "USD", "quote": "CNY", "rate": "7"})
+    converted = event(id="converted", model="yuan", timestamp="2026-12-02T09:00:00Z")
+    ledger.send([event(id="no-rate", model="yuan"), event(id="no-price", model="unheard-of"), event(), converted])
+    unpriced = f"{REQUESTS}&only=unpriced"
+    assert {row["request"].event.request_id for row in reader.get(unpriced).context["rows"]} == {"no-rate", "no-price"}
+    assert {row["id"] for row in reader.csv(reader.link(unpriced, "Download CSV"))} == {"no-rate", "no-price"}
+
+
+def test_an_app_that_lacks_only_an_exchange_rate_is_not_told_to_add_a_price(ledger, reader, settings):
+    settings.REPORTING_CURRENCY = "EUR"
+    ledger.send([event(timestamp=None)])
+    text = reader.text("/sources/")
+    assert "No exchange rate Prices in USD" in text
+    assert "Unpriced models" not in text
