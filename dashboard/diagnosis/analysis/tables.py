@@ -1,12 +1,12 @@
 """Tables are NumPy record arrays. This module builds, adds up and packs them."""
 
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from io import BytesIO
 from typing import Any
 
 import msgspec
 import numpy as np
+from isal import isal_zlib
 from numpy.typing import NDArray
 
 Column = NDArray[Any]
@@ -78,11 +78,11 @@ def columns_of(rows: Table, *, without: Sequence[str] = ()) -> dict[str, Column]
 
 def deflate(rows: Table) -> bytes:
     np.save(file := BytesIO(), rows, allow_pickle=False)
-    return zlib.compress(file.getbuffer(), level=1)
+    return isal_zlib.compress(file.getbuffer())
 
 
 def inflate(deflated: Blob) -> Table:
-    return np.load(BytesIO(zlib.decompress(deflated))).view(np.recarray)
+    return np.load(BytesIO(isal_zlib.decompress(deflated))).view(np.recarray)
 
 
 def pack(tables: Mapping[str, Table]) -> bytes:
