@@ -57,7 +57,7 @@ def build_report(query: UsageQuery, timings: bool = False) -> Report:
         raise QueryError("group_by", str(error)) from error
     overall = total_of(groups.values())
     totals = figures_of(overall)
-    rows = {group: _row(query.group_by, group, groups[group]) for group in sorted(groups, key=_order)}
+    rows = _rows(query.group_by, groups)
     if timings:
         timed, all_counts = read_timings(selection, query.group_by, query.interval), histograms.counts(b"")
         for group, row in rows.items():
@@ -69,12 +69,21 @@ def build_report(query: UsageQuery, timings: bool = False) -> Report:
 
 
 def build_breakdowns(query: UsageQuery, groupings: Sequence[tuple[str, ...]]) -> dict[tuple[str, ...], list[Row]]:
-    """The rows of one report per grouping, from a single read."""
-    results = read_groupings(query.selection, groupings, currency=query.currency)
-    return {
-        group_by: [_row(group_by, group, groups[group]) for group in sorted(groups, key=_order)]
-        for group_by, groups in zip(groupings, results, strict=True)
-    }
+    """The rows of one report per grouping. Those that need the same rollups share a read."""
+    by_summary, results = defaultdict(list), {}
+    for group_by in groupings:
+        by_summary[query.selection.summary(group_by)].append(group_by)
+    for shared in by_summary.values():
+        results.update(zip(shared, read_groupings(query.selection, shared, currency=query.currency), strict=True))
+    return {group_by: list(_rows(group_by, results[group_by]).values()) for group_by in groupings}
+
+
+def percentile_rows(query: UsageQuery) -> list[Row]:
+    """Rows with the percentiles alone, which need no sums."""
+    return [
+        _named(query.group_by, group) | percentiles_of(histograms.counts(histogram))
+        for group, histogram in read_timings(query.selection, query.group_by, query.interval).items()
+    ]
 
 
 def report_json(query: UsageQuery, report: Report) -> dict[str, Any]:
@@ -106,8 +115,12 @@ def period_name(start: datetime | None, interval: Interval | None) -> str | None
     return start.astimezone(get_default_timezone()).isoformat() if interval == "hour" else str(calendar.day_of(start))
 
 
-def _row(group_by: tuple[str, ...], group: Group, sums: Sums) -> Row:
-    return {"period": group.period, **dict(zip(group_by, group.labels, strict=True)), **figures_of(sums)}
+def _rows(group_by: tuple[str, ...], groups: dict[Group, Sums]) -> dict[Group, Row]:
+    return {group: _named(group_by, group) | figures_of(groups[group]) for group in sorted(groups, key=_order)}
+
+
+def _named(group_by: tuple[str, ...], group: Group) -> Row:
+    return {"period": group.period, **dict(zip(group_by, group.labels, strict=True))}
 
 
 def _order(group: Group) -> tuple[float, tuple[str, ...]]:

@@ -68,6 +68,9 @@ class HourSum(SeriesBucket, Sum):
 class DaySum(SeriesBucket, CardSum):
     pk = models.CompositePrimaryKey("start", "series_id", "card_id", "kind")
 
+    class Meta:
+        indexes = [models.Index(fields=["series", "start"], name="day_sum_by_series")]
+
 
 class MonthSum(SeriesBucket, CardSum):
     pk = models.CompositePrimaryKey("start", "series_id", "card_id", "kind")
@@ -100,6 +103,9 @@ class HourTiming(SeriesBucket, Timing):
 
 class DayTiming(SeriesBucket, Timing):
     pk = models.CompositePrimaryKey("start", "series_id")
+
+    class Meta:
+        indexes = [models.Index(fields=["series", "start"], name="day_timing_by_series")]
 
 
 class MonthTiming(SeriesBucket, Timing):

@@ -59,12 +59,16 @@ class Selection:
             series = series.exclude(**{f"{label}__in": values})
         return series if "response_cache_result" in self.filters else series.exclude(response_cache_result="hit")
 
+    def summary(self, labels: Collection[str]) -> str | None:
+        """The smallest summary that has these labels and those of the filters."""
+        named = {*labels, *self.filters, *self.excluded}
+        return next((name for name, kept in SUMMARIES.items() if named.issubset(kept)), None)
+
     def source(self, table: str, coarsest: Interval, labels: Collection[str]) -> Source:
         """The rows of the "sum" or "timing" tables that are quickest to read for a grouping by these labels."""
         if not set(labels) <= set(LABELS):
             raise ValueError(f"Not all of {labels} are labels.")
-        named = {*labels, *self.filters, *self.excluded}
-        summary = next((name for name, kept in SUMMARIES.items() if named.issubset(kept)), None)
+        summary = self.summary(labels)
         spans = _spans(*self.bounds, coarsest) or [Span("hour", self.start, self.start)]
         if table == "sum" and coarsest == "month":
             spans = [part for span in spans for part in _by_subtraction(span)]

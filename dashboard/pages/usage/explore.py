@@ -17,7 +17,7 @@ from dashboard.pages.usage.timeline import time_chart, values_over_time
 from dashboard.reports.export import report_csv
 from dashboard.reports.figures import FIGURES, Figure
 from dashboard.reports.query import QueryError, UsageQuery
-from dashboard.reports.report import Report, Row, build_report
+from dashboard.reports.report import Report, Row, build_report, percentile_rows
 from ingest import limits
 from ingest.rollups import calendar
 
@@ -138,13 +138,13 @@ def largest_groups_over_time(query: UsageQuery, report: Report, figure: Figure) 
     size = figure.name if figure.is_additive else "requests"
     largest = sorted(report.rows, key=lambda row: abs(row[size] or 0), reverse=True)[: charts.PALETTE_SIZE]
     narrowed = {name: list({row[name] for row in largest}) for name in query.group_by}
-    over_time = build_report(replace(query, filters={**query.filters, **narrowed}), timings=bool(figure.percentile))
+    charted = replace(query, filters={**query.filters, **narrowed})
 
     def group(row: Row) -> tuple[str, ...]:
         return tuple(row[name] for name in query.group_by)
 
     rows = defaultdict(list)
-    for row in over_time.rows:
+    for row in percentile_rows(charted) if figure.percentile else build_report(charted).rows:
         rows[group(row)].append(row)
     return [
         charts.Series(name_of(row, query.group_by), values_over_time(query, rows[group(row)], figure))

@@ -225,85 +225,6 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="DaySum",
-            fields=[
-                ("start", models.DateTimeField()),
-                ("requests", models.BigIntegerField()),
-                ("hits", models.BigIntegerField()),
-                ("cold_writes", models.BigIntegerField()),
-                ("errors", models.BigIntegerField()),
-                ("estimated", models.BigIntegerField()),
-                ("scored", models.BigIntegerField()),
-                (
-                    "quality_ppm",
-                    models.BigIntegerField(help_text="In millionths, so that taking a score back out is exact."),
-                ),
-                ("input", models.BigIntegerField()),
-                ("cache_read", models.BigIntegerField()),
-                ("write_5m", models.BigIntegerField()),
-                ("write_30m", models.BigIntegerField()),
-                ("write_1h", models.BigIntegerField()),
-                ("write_12h", models.BigIntegerField()),
-                ("output", models.BigIntegerField()),
-                ("web_searches", models.BigIntegerField()),
-                ("kind", models.SmallIntegerField(help_text="The requests' shared flags; see ingest.rollups.adding.")),
-                ("charge", models.DecimalField(decimal_places=20, max_digits=40, null=True)),
-                ("card_id", models.IntegerField()),
-                (
-                    "pk",
-                    models.CompositePrimaryKey(
-                        "start",
-                        "series_id",
-                        "card_id",
-                        "kind",
-                        blank=True,
-                        editable=False,
-                        primary_key=True,
-                        serialize=False,
-                    ),
-                ),
-                (
-                    "series",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="usage.series",
-                    ),
-                ),
-            ],
-            options={
-                "abstract": False,
-            },
-        ),
-        migrations.CreateModel(
-            name="DayTiming",
-            fields=[
-                ("start", models.DateTimeField()),
-                ("histogram", models.BinaryField(help_text="See ingest.rollups.histograms.")),
-                (
-                    "pk",
-                    models.CompositePrimaryKey(
-                        "start", "series_id", blank=True, editable=False, primary_key=True, serialize=False
-                    ),
-                ),
-                (
-                    "series",
-                    models.ForeignKey(
-                        db_constraint=False,
-                        db_index=False,
-                        on_delete=django.db.models.deletion.DO_NOTHING,
-                        related_name="+",
-                        to="usage.series",
-                    ),
-                ),
-            ],
-            options={
-                "abstract": False,
-            },
-        ),
-        migrations.CreateModel(
             name="HourSum",
             fields=[
                 ("start", models.DateTimeField()),
@@ -493,6 +414,85 @@ class Migration(migrations.Migration):
             ],
             options={
                 "indexes": [models.Index(fields=["day", "product_key"], name="tariff_by_day")],
+            },
+        ),
+        migrations.CreateModel(
+            name="DaySum",
+            fields=[
+                ("start", models.DateTimeField()),
+                ("requests", models.BigIntegerField()),
+                ("hits", models.BigIntegerField()),
+                ("cold_writes", models.BigIntegerField()),
+                ("errors", models.BigIntegerField()),
+                ("estimated", models.BigIntegerField()),
+                ("scored", models.BigIntegerField()),
+                (
+                    "quality_ppm",
+                    models.BigIntegerField(help_text="In millionths, so that taking a score back out is exact."),
+                ),
+                ("input", models.BigIntegerField()),
+                ("cache_read", models.BigIntegerField()),
+                ("write_5m", models.BigIntegerField()),
+                ("write_30m", models.BigIntegerField()),
+                ("write_1h", models.BigIntegerField()),
+                ("write_12h", models.BigIntegerField()),
+                ("output", models.BigIntegerField()),
+                ("web_searches", models.BigIntegerField()),
+                ("kind", models.SmallIntegerField(help_text="The requests' shared flags; see ingest.rollups.adding.")),
+                ("charge", models.DecimalField(decimal_places=20, max_digits=40, null=True)),
+                ("card_id", models.IntegerField()),
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "start",
+                        "series_id",
+                        "card_id",
+                        "kind",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                (
+                    "series",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="usage.series",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [models.Index(fields=["series", "start"], name="day_sum_by_series")],
+            },
+        ),
+        migrations.CreateModel(
+            name="DayTiming",
+            fields=[
+                ("start", models.DateTimeField()),
+                ("histogram", models.BinaryField(help_text="See ingest.rollups.histograms.")),
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "start", "series_id", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                (
+                    "series",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="usage.series",
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [models.Index(fields=["series", "start"], name="day_timing_by_series")],
             },
         ),
         migrations.RunSQL([*INLINE_HISTOGRAMS], migrations.RunSQL.noop),
