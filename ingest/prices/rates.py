@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from ingest.formats.tokens import METERS, Tokens
@@ -39,7 +40,7 @@ class Rates:
     web_searches: Decimal | None = None
     assumed: frozenset[str] = frozenset()  # Meters whose rate is derived or borrowed rather than published.
 
-    @property
+    @cached_property
     def missing(self) -> frozenset[str]:
         """Meters that leave a request unpriced if it uses them. Cached tokens need the input rate for savings."""
         unknown = {meter for meter in METERS if getattr(self, meter) is None}

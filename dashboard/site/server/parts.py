@@ -20,6 +20,7 @@ from dashboard.site.embedded.service import Service
 from dashboard.site.embedded.valkey import Valkey
 from dashboard.site.monitoring import jobs
 from dashboard.site.server.address import Address
+from ingest.heap import keep_trimmed
 
 WEB_THREADS = 4  # Each holds a database connection.
 WSGI_MODULE = "dashboard.site.wsgi"
@@ -38,7 +39,7 @@ def processes(wanted: list[str], address: Address | None, web_processes: int) ->
     """Everything is imported here, once, so that the forked processes start at once and share its memory."""
     chosen: dict[str, Callable] = {}
     jobs.expect(periodic_tasks())
-    import_module("genai_prices.data")
+    import_module("genai_prices.data")  # Each would load it with its first price.
     if wanted != ["web"]:
         app.connection_for_write().get_transport_cls()
     if address:
@@ -57,8 +58,8 @@ def processes(wanted: list[str], address: Address | None, web_processes: int) ->
 
 def run_web(address: Address, web_processes: int) -> None:
     WorkerProcess._spawn_method = "fork"  # Granian's default would import everything again in each process.
-    Granian(
-        f"{WSGI_MODULE}:application",
+    server = Granian(
+        WSGI_MODULE,
         address=str(address.ip),
         port=address.port,
         interface=Interfaces.WSGI,
@@ -68,11 +69,19 @@ def run_web(address: Address, web_processes: int) -> None:
         websockets=False,
         log_level=LogLevels.warning,
         log_dictconfig={**settings.LOGGING, "loggers": {**settings.LOGGING["loggers"]}},
-    ).serve()
+    )
+    server.serve(target_loader=load_application)
+
+
+def load_application(module: str) -> Callable:
+    """Runs in each web process."""
+    keep_trimmed()
+    return import_module(module).application
 
 
 def run_worker(queue: str, threads: int, niceness: int) -> None:
     os.nice(niceness)
+    keep_trimmed()
     os.environ["CELERY_SKIP_CHECKS"] = "true"  # The command has run Django's checks.
     settings.DATABASES["default"]["CONN_MAX_AGE"] = 60  # A database process keeps the memory of its largest job.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Celery announces its shutdown there, past the logging set-up.
