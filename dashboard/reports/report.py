@@ -70,7 +70,8 @@ def build_report(query: UsageQuery, timings: bool = False) -> Report:
 
 def build_breakdowns(query: UsageQuery, groupings: Sequence[tuple[str, ...]]) -> dict[tuple[str, ...], list[Row]]:
     """The rows of one report per grouping. Those that need the same rollups share a read."""
-    by_summary, results = defaultdict(list), {}
+    by_summary = defaultdict(list)
+    results: dict[tuple[str, ...], dict[Group, Sums]] = {}
     for group_by in groupings:
         by_summary[query.selection.summary(group_by)].append(group_by)
     for shared in by_summary.values():
