@@ -41,3 +41,18 @@ def test_recorded_responses_keep_their_token_counts(samples, ingest_key, as_sdk_
     for case, event in zip(cases, answer["events"], strict=False):  # Advisor calls follow the rest.
         for meter in ("input", "cache_read", "cache_write", "output"):
             assert event["tokens"][meter] == case["expect"][meter], case["id"]
+
+
+@pytest.mark.parametrize(
+    ("response", "provider"),
+    [
+        ({"id": "msg_1", "usage": {"input_tokens": 1}}, "anthropic"),
+        ({"type": "message", "usage": None}, "anthropic"),
+        ({"model": "claude-sonnet-4-5", "usage": {"input_tokens": 1}}, "anthropic"),
+        ({"usage": {"input_tokens": 1, "cache_read_input_tokens": 0}}, "anthropic"),
+        ({"id": "resp_1", "model": "gpt-5", "usage": {"input_tokens": 1, "input_tokens_details": {}}}, "openai"),
+        ({"id": "chatcmpl-1", "usage": {"prompt_tokens": 1, "cache_read_input_tokens": 0}}, "openai"),
+    ],
+)
+def test_the_provider_is_told_without_a_stop_reason(response, provider):
+    assert json.loads(encode_event(response, {}))["provider"] == provider

@@ -30,6 +30,7 @@ PROVIDER_SIGNS = {
     "stopReason": "bedrock",
     "stop_reason": "anthropic",
 }
+ANTHROPIC_COUNTS = frozenset({"cache_read_input_tokens", "cache_creation_input_tokens", "cache_creation"})
 
 
 def fields_of(value: Any) -> Mapping[str, Any]:
@@ -48,6 +49,16 @@ def trimmed(response: Any, kept: dict[str, Any] = KEPT) -> dict[str, Any]:
     }
 
 
+def provider_of(response: Mapping[str, Any]) -> str:
+    if named := next((name for sign, name in PROVIDER_SIGNS.items() if sign in response), None):
+        return named
+    # A message that was cut down or put together by hand. Gateways copy its cache counts, but beside `prompt_tokens`.
+    usage = fields_of(response.get("usage") or {})
+    is_message = response.get("type") == "message" or str(response.get("id")).startswith("msg_")
+    is_claudes = str(response.get("model")).startswith("claude") or not ANTHROPIC_COUNTS.isdisjoint(usage)
+    return "anthropic" if "prompt_tokens" not in usage and (is_message or is_claudes) else "openai"
+
+
 def _as_sent(value: Any) -> dict[str, Any]:
     # SDK models fill in None for what the provider did not send.
     return {name: item for name, item in fields_of(value).items() if item is not None}
@@ -62,7 +73,7 @@ def encode_event(response: Any, labels: Mapping[str, Any]) -> bytes:
     event = {name: value for name, value in labels.items() if name != "stable_messages"}
     event["response"] = kept = trimmed(fields)
     if "provider" not in event:
-        event["provider"] = next((name for sign, name in PROVIDER_SIGNS.items() if sign in fields), "openai")
+        event["provider"] = provider_of(fields)
     if "id" not in event:
         own_id = kept.get("id") or kept.get("responseId") or kept.get("response_id")
         event["id"] = own_id or kept.get("ResponseMetadata", {}).get("RequestId") or os.urandom(16).hex()
