@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 from django.db.models import Q, TextField
 from django.db.models.functions import Cast
 from django.http import HttpRequest, HttpResponse
@@ -5,6 +7,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from dashboard.pages.components import paginate
+from dashboard.pages.numbers import exact_money
 from ingest.audit.models import AuditEntry
 
 
@@ -19,4 +22,8 @@ def audit_log(request: HttpRequest) -> HttpResponse:
             | Q(subject__icontains=search)
             | Q(text__icontains=search)
         )
-    return render(request, "site/audit_log.html", {"page": paginate(request, entries), "search": search})
+    page = paginate(request, entries)
+    for entry in page:
+        if total := entry.details.get("total"):
+            entry.details["total"] = exact_money(Decimal(total), entry.details["currency"])
+    return render(request, "site/audit_log.html", {"page": page, "search": search})

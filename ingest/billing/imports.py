@@ -14,6 +14,7 @@ from django.db import DEFAULT_DB_ALIAS, InterfaceError, OperationalError, connec
 from django.utils import timezone
 
 from ingest import limits
+from ingest.api import plain_decimal
 from ingest.audit.models import AuditEntry
 from ingest.billing.in_force import replacement_by
 from ingest.billing.models import Bill, BillChunk, State
@@ -165,7 +166,8 @@ def undo(bill: Bill, actor: object) -> None:
 def _change(bill: Bill, state: State, actor: object, **details: object) -> None:
     bill.state = state
     bill.save()
-    facts = {name: getattr(bill, name) for name in ("provider", "account", "currency", "total", "digest")}
+    facts = {name: getattr(bill, name) for name in ("provider", "account", "currency", "digest")}
+    facts["total"] = None if bill.total is None else plain_decimal(bill.total)
     AuditEntry.record(actor, f"bill.{state}", bill, **facts, **details)
     bills_changed.send(Bill)
 

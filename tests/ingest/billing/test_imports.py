@@ -215,3 +215,10 @@ def test_the_parts_of_one_aws_delivery_are_added(ledger):
     parts = {f"part{cost}": as_csv(row | {"lineItem/UnblendedCost": cost}) for cost in (1, 2)}
     upload(ledger, zipped(**parts), currency="USD")
     assert billed(ledger, "bedrock") == {1: 3}
+
+
+def test_the_audit_log_shows_a_bills_total_as_money(ledger, signed_in):
+    bill = upload(ledger, costs({1: "1206.8", 2: "0.1"}))
+    ledger.client.delete(f"/api/v1/bills/{bill['id']}")
+    assert [entry.details["total"] for entry in AuditEntry.objects.filter(action__startswith="bill")] == ["1206.9"] * 2
+    assert signed_in("viewer").get("/audit-log/").text.count("total: $1,206.90<") == 2
