@@ -33,9 +33,9 @@ BEDROCK_METERS = {
 def conclude(now: datetime) -> None:
     start, end = month_of(calendar.day_of(now).replace(day=1) - DAY)
     anthropic = _usage("anthropic", start, end)
-    _import(f"claude_api_cost_{start:%Y_%m_%d}_to_{end - DAY:%Y_%m_%d}.csv", _anthropic_costs(anthropic))
-    _import(f"claude_api_tokens_{start:%Y_%m}.csv", _anthropic_tokens(anthropic))
-    _import(f"aws-cost-and-usage-{start:%Y-%m}.csv", _aws_report(_usage("bedrock", start, end), start))
+    _import(f"claude_api_cost_{start:%Y_%m_%d}_to_{end - DAY:%Y_%m_%d}.csv", _anthropic_costs(anthropic), now)
+    _import(f"claude_api_tokens_{start:%Y_%m}.csv", _anthropic_tokens(anthropic), now)
+    _import(f"aws-cost-and-usage-{start:%Y-%m}.csv", _aws_report(_usage("bedrock", start, end), start), now)
 
 
 def _usage(provider: str, start: date, end: date) -> Usage:
@@ -48,12 +48,12 @@ def _usage(provider: str, start: date, end: date) -> Usage:
     return dict(sorted(usage.items()))
 
 
-def _import(name: str, rows: Rows) -> None:
+def _import(name: str, rows: Rows, exported_at: datetime) -> None:
     first, text = next(rows), io.StringIO()
     writer = csv.DictWriter(text, list(first))
     writer.writeheader()
     writer.writerows([first, *rows])
-    import_bill(io.BytesIO(text.getvalue().encode()), name, "demo")
+    import_bill(io.BytesIO(text.getvalue().encode()), name, "demo", exported_at=exported_at.isoformat())
 
 
 def _anthropic_costs(usage: Usage) -> Rows:

@@ -5,7 +5,10 @@ from django.utils import timezone
 
 from dashboard.site.demo import loading, stories
 from dashboard.site.demo.fleet import fleet_events
+from dashboard.site.demo.stories import bills
+from ingest.billing.models import Bill
 from ingest.usage.models import Event
+from tests.support.books import call
 
 
 def test_the_trickle_continues_the_history_without_gap_or_overlap(ledger, monkeypatch):
@@ -28,3 +31,11 @@ def test_the_fleet_fills_its_span_with_distinct_events():
     events = list(fleet_events(5_000, start, start + timedelta(days=10)))
     assert len({event["id"] for event in events}) == len(events) == 5_000
     assert 8 < (events[-1]["timestamp"] - start.timestamp()) / 86_400 < 10
+
+
+def test_the_bills_say_when_they_were_exported(ledger):
+    ledger.send([call("10-31"), call("10-31", provider="bedrock")])
+    ledger.roll_up()
+    bills.conclude(datetime(2026, 11, 5, tzinfo=UTC))
+    assert Bill.objects.count() == 3
+    assert [note for bill in Bill.objects.all() for note in bill.notes if "exported_at" in note] == []
