@@ -6,6 +6,7 @@ class FinanceConfig(AppConfig):
     name = "dashboard.finance"
 
     def ready(self) -> None:
-        from dashboard.finance import drafts, months, retention  # noqa: F401 - importing connects their receivers.
+        # Importing connects their receivers.
+        from dashboard.finance import drafts, lateness, months, retention  # noqa: F401
 
         register_converter(months.MonthConverter, "month")

@@ -14,11 +14,14 @@ from ingest.rollups.calendar import day_of
 from ingest.rollups.selection import Group, Selection
 from ingest.rollups.sums import read_sums
 from ingest.rollups.totals import Sums, total_of
+from ingest.usage.quotes import CHARGE_CURRENCY
 
 SHORTFALLS = {
     "unpriced": "No price, so left out of cost and savings",
+    "unconverted": "No exchange rate, so left out of cost and savings",
     "missing_usage": "No token counts, so left out of cost and savings",
     "unknown_savings": "A charge but no unit prices, so left out of savings",
+    "unconverted_savings": "A charge but no exchange rate for its unit prices, so left out of savings",
     "estimated": "Priced at an assumed rate",
 }
 NAMED = 3
@@ -30,18 +33,34 @@ BUSY_DAY = 100
 def what_is_missing(
     month: Selection, by_model: Mapping[Group, Sums], bills: Mapping[str, Reconciliation], currency: str
 ) -> list[str]:
-    notes = [*_shortfalls(by_model), *missing_rate_notes(total_of(by_model.values()), currency), *_silences(month)]
+    notes = [
+        *_shortfalls(month, by_model),
+        *missing_rate_notes(total_of(by_model.values()), currency),
+        *_silences(month),
+    ]
     if unbilled := sorted({group.labels[0] for group in by_model} - bills.keys()):
         notes.append(f"No bill has been uploaded for {', '.join(unbilled)}.")
     return notes + [f"{provider}: {note}" for provider, bill in sorted(bills.items()) for note in _gaps(bill)]
 
 
-def _shortfalls(by_model: Mapping[Group, Sums]) -> Iterator[str]:
-    for count, problem in SHORTFALLS.items():
-        models: Counter[str] = Counter()
-        for group in sorted(by_model):
-            models[group.labels[1]] += getattr(by_model[group], count)
-        if models := +models:
+def _shortfalls(month: Selection, by_model: Mapping[Group, Sums]) -> Iterator[str]:
+    # Stated charges need no conversion in their own currency, which tells them from requests that have no price.
+    is_mixed = any(sums.missing_rates for group, sums in by_model.items() if not group.card_id)
+    as_charged = read_sums(month, ("provider", "model"), currency=CHARGE_CURRENCY, by_card=True) if is_mixed else {}
+    found: dict[str, Counter[str]] = defaultdict(Counter)
+    for group, sums in sorted(by_model.items()):
+        no_price = 0 if group.card_id else as_charged.get(group, sums).unpriced
+        counts = {
+            "unpriced": no_price,
+            "unconverted": sums.unpriced - no_price,
+            "missing_usage": sums.missing_usage,
+            "unconverted_savings" if group.card_id else "unknown_savings": sums.unknown_savings,
+            "estimated": sums.estimated,
+        }
+        for kind, count in counts.items():
+            found[kind][group.labels[1]] += count
+    for kind, problem in SHORTFALLS.items():
+        if models := +found[kind]:
             names = ", ".join(name for name, _ in models.most_common(NAMED))
             others = f" and {len(models) - NAMED:,} more" if len(models) > NAMED else ""
             yield f"{problem}: {models.total():,} request{'s' * (models.total() != 1)} to {names}{others}."

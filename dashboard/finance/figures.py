@@ -10,6 +10,7 @@ from django.conf import settings
 from dashboard.finance.cents import steady
 from dashboard.finance.chargeback import chargebacks
 from dashboard.finance.completeness import what_is_missing
+from dashboard.finance.lateness import late_arrivals
 from dashboard.finance.months import MONTH
 from dashboard.finance.statement import BillUsed, Conversion, Figures, Line, ProviderMonth, is_known, total
 from ingest.billing.periods import days_between
@@ -49,6 +50,7 @@ def build_figures(month: date, currency: str) -> Figures:
         chargebacks=chargebacks(selection, list(bills.values()), currency),
         conversions=_conversions(month, foreign - {"", currency}, currency),
         missing=what_is_missing(selection, sums, bills, currency),
+        late_arrivals=late_arrivals(month, sum(line.requests for line in lines)),
         pending=pending or any(each.pending for each in bills.values()),
     )
 
@@ -58,11 +60,12 @@ def _line(group: Group, sums: Sums) -> Line:
     rates = rates_of(group.card_id or 0)
     notes = [rates.description] if rates else []
     notes += ["Charge stated in the response"] if sums.stated_cost else []
+    unpriced = "No price or exchange rate" if sums.missing_rates else "No price"
     return Line(
         provider=provider,
         model=model,
         card=group.card_id or 0,
-        price="; ".join(notes) or ("No price" if sums.unpriced else "No usage"),
+        price="; ".join(notes) or (unpriced if sums.unpriced else "No usage"),
         price_currency=rates.currency if rates else "",
         rates=known_prices(rates) if rates else {},
         requests=sums.requests,

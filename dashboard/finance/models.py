@@ -57,3 +57,18 @@ class Draft(models.Model):
 
     def __str__(self) -> str:
         return f"draft of {self.month:%B %Y}"
+
+
+class Arrivals(models.Model):
+    """How many of a month's requests came in time, and when the last late event did."""
+
+    month = models.DateField(primary_key=True)
+    on_time = models.BigIntegerField(default=0)
+    time_zone = models.TextField(blank=True, help_text="In which those were counted.")
+    last_late_at = models.DateTimeField(null=True)
+
+    class Meta:
+        verbose_name_plural = "arrivals"
+
+    def __str__(self) -> str:
+        return f"arrivals of {self.month:%B %Y}"

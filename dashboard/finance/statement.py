@@ -128,6 +128,7 @@ class Figures(Struct, kw_only=True):
     chargebacks: dict[str, Chargeback]
     conversions: list[Conversion]
     missing: list[str]
+    late_arrivals: str = ""
     pending: bool
 
     def known(self, amount: Decimal) -> Decimal | None:

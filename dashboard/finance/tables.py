@@ -22,7 +22,7 @@ def statement_tables(statement: Statement, close: Close | None) -> dict[str, lis
     tables = {
         "Statement": [{"item": item, "value": value} for item, value in _heading(figures, close).items()],
         "Summary": [{"item": item, "value": value} for item, value in _summary(figures).items()],
-        "Missing": [{"item": note} for note in figures.missing],
+        "Missing": [{"item": note} for note in (*figures.missing, figures.late_arrivals) if note],
         "Change since last month": list(_movements(statement)),
         "Providers": list(_providers(figures)),
         "Bill differences": [

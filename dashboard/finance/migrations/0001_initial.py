@@ -8,6 +8,16 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Arrivals",
+            fields=[
+                ("month", models.DateField(primary_key=True, serialize=False)),
+                ("on_time", models.BigIntegerField(default=0)),
+                ("time_zone", models.TextField(blank=True, help_text="In which those were counted.")),
+                ("last_late_at", models.DateTimeField(null=True)),
+            ],
+            options={"verbose_name_plural": "arrivals"},
+        ),
+        migrations.CreateModel(
             name="Draft",
             fields=[
                 ("month", models.DateField(primary_key=True, serialize=False)),

@@ -87,7 +87,8 @@ def test_money_that_a_closed_month_loses_for_want_of_a_rate_is_named_with_its_ad
     ledger.add_price(currency="EUR", **CHEAPER)
     assert [each.cost for each in adjustments(ledger, OCTOBER)] == [Decimal("-0.06")]
     assert close(ledger, OCTOBER).statement.figures.missing == [
-        "Adjustments to September 2026: No price, so left out of cost and savings: 1 request to claude-sonnet-4-5.",
+        "Adjustments to September 2026: No exchange rate, so left out of cost and savings: "
+        "1 request to claude-sonnet-4-5.",
         "Adjustments to September 2026: No exchange rate from EUR to USD on 2026-09-10.",
     ]
     assert Books().statement(NOVEMBER).figures.missing == []

@@ -137,3 +137,13 @@ def test_a_statement_that_waits_for_the_rollups_says_so_in_any_currency(ledger, 
     books = Books()
     books.statement(OCTOBER, currency)
     assert books.pending
+
+
+def test_a_missing_exchange_rate_is_told_from_a_missing_price(ledger):
+    charged = {"prompt_tokens": 10, "completion_tokens": 1, "cost": 0.5}
+    routed = {"timestamp": "2026-10-02T00:00:00Z", "provider": "openrouter", "model": "in-house"}
+    ledger.send([call("10-10"), call("10-11"), event(**routed, usage=charged), event(**routed)])
+    assert statement(ledger, currency="EUR").figures.missing[:2] == [
+        "No price, so left out of cost and savings: 1 request to in-house.",
+        "No exchange rate, so left out of cost and savings: 3 requests to claude-sonnet-4-5, in-house.",
+    ]
