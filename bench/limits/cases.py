@@ -211,7 +211,6 @@ def answers():
         yield ask("RESULT_ROWS", path + by_day, too_many)
         yield ask("RESULT_ROWS", path + by_day, DAYS - 1)
         yield ask("SUMMED_ROWS", path + by_day, DAYS)
-    yield ask("RESULT_ROWS", "/requests/export.csv?", too_many)
 
 
 def all_cases():

@@ -10,14 +10,13 @@ from dashboard.diagnosis.findings.explanations import explain
 from dashboard.pages import filters
 from dashboard.pages.components import PAGE_SIZE, Link
 from dashboard.pages.usage.empty import empty_state
-from dashboard.reports.query import UsageQuery
 from dashboard.reports.report import Report, build_report
+from dashboard.reports.request_csv import REPORTED_IF
 from dashboard.reports.requests import SUBSETS, PricedRequest, find_requests, list_requests
+from ingest import limits
 from ingest.formats.tokens import Flag
-from ingest.prices.rates import CACHE_WRITES
 from ingest.usage.models import Event
 
-REPORTED_IF = {"cache_read": Flag.REPORTS_READS} | dict.fromkeys(("cache_write", *CACHE_WRITES), Flag.REPORTS_WRITES)
 LISTED_COUNTS = ("input", "cache_read", "cache_write", "output")
 
 
@@ -31,7 +30,7 @@ def request_list(request: HttpRequest) -> HttpResponse:
         return render(request, "usage/requests.html", context | {"request_id": request_id, "rows": rows_of(found)})
 
     only = params.get("only", "")
-    report = totals_of(query)
+    report = build_report(replace(query, group_by=(), interval=None))
     found = list_requests(query, only, params.get("before", ""), PAGE_SIZE + 1, report.sums.missing_rates)
     if not report.sums.requests:
         return render(request, "usage/requests.html", context | {"empty": empty_state(request, query)})
@@ -42,6 +41,7 @@ def request_list(request: HttpRequest) -> HttpResponse:
             Link(label, filters.changed(params, {"only": [name] if name else []}), name == only, count_of(report, name))
             for name, label in subsets.items()
         ],
+        "is_long_export": count_of(report, only) > limits.RESULT_ROWS,
         "rows": rows_of(found[:PAGE_SIZE]),
         "older": found[PAGE_SIZE - 1].position if len(found) > PAGE_SIZE else "",
     }
@@ -63,10 +63,6 @@ def rows_of(found: list[PricedRequest]) -> list[dict[str, Any]]:
 def known_count(event: Event, name: str) -> int | None:
     """A count that the provider does not report is stored as zero, but is not known to be zero."""
     return getattr(event.tokens, name) if event.flags & REPORTED_IF.get(name, Flag.HAS_USAGE) else None
-
-
-def totals_of(query: UsageQuery) -> Report:
-    return build_report(replace(query, group_by=(), interval=None))
 
 
 def count_of(report: Report, subset: str) -> int:

@@ -3,15 +3,13 @@ from argparse import ArgumentParser
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
-from django.http import QueryDict
 
+from dashboard.pages.arguments import add_selection, caught_up_query
 from dashboard.pages.terminal import report_text
 from dashboard.reports.export import cell, report_table
-from dashboard.reports.query import PARAMETERS, PERIODS, QueryError, UsageQuery
+from dashboard.reports.query import QueryError
 from dashboard.reports.report import build_report, report_json
 from ingest.api import to_json
-from ingest.rollups.jobs import catch_up, other_time_zone
-from ingest.usage.models import DIMENSIONS
 
 
 class Command(BaseCommand):
@@ -22,27 +20,14 @@ class Command(BaseCommand):
         add = parser.add_argument
         add("--by", "--group-by", dest="group_by", action="append", help="dimensions, with commas; default: model")
         add("--interval", choices=["hour", "day", "month"], help="a row for each")
-        add("--period", choices=PERIODS, help="default: all")
-        add("--from", help="a date or an instant")
-        add("--to", help="a date or an instant, not included")
-        add("--currency", help="default: the reporting currency")
         add("--format", choices=["table", "json", "csv"], default="table", help="default: %(default)s")
-        filters = parser.add_argument_group("dimensions", "Each is a filter too, and may be repeated.")
-        for dimension in DIMENSIONS:
-            filters.add_argument(f"--{dimension.replace('_', '-')}", action="append", metavar="VALUE")
+        add_selection(parser)
 
     def handle(self, **given: Any) -> None:
         if not (given["group_by"] or given["interval"]):
             given["group_by"] = "model"
-        params = QueryDict(mutable=True)
-        for name in PARAMETERS:
-            if value := given[name]:
-                params.setlist(name, value if isinstance(value, list) else [value])
-        if zone := other_time_zone():  # Catching up would cut every day anew, behind the server's back.
-            raise CommandError(f"The stored days are those of {zone}. Set CACHELEDGER_TIME_ZONE as the server has it.")
-        catch_up()  # No worker may be running.
         try:
-            query = UsageQuery.from_params(params, default_period="all")
+            query = caught_up_query(given)
             report = build_report(query, timings=given["format"] != "table")
         except QueryError as error:
             raise CommandError(error.message) from error

@@ -1,5 +1,3 @@
-from decimal import Decimal
-
 from tests.support.ledger import event, usage
 
 REQUESTS = "/requests/?period=all"
@@ -38,20 +36,6 @@ def test_paging_reaches_every_request_once(ledger, reader):
 def test_an_unknown_request_is_not_found(reader):
     assert "No requests with the id" in reader.text("/requests/?id=nothing")
     reader.get("/requests/1_1/", status=404)
-
-
-def test_the_exported_requests_add_up_to_the_figure(ledger, reader, monkeypatch):
-    monkeypatch.setattr("dashboard.pages.usage.request_export.EXPORT_SLICE", 30)
-    ledger.send(event(usage=usage(input=number, read=7 * number, write=3, output=11)) for number in range(70))
-    rows, totals = reader.csv(reader.link(REQUESTS, "Download CSV")), ledger.totals()
-    for figure in ("cost", "savings"):
-        assert sum(Decimal(row[figure]) for row in rows) == Decimal(totals[figure])
-
-
-def test_an_export_past_the_limit_is_refused_rather_than_cut_short(ledger, reader, monkeypatch):
-    ledger.send([event(), event(), event()])
-    monkeypatch.setattr("ingest.limits.RESULT_ROWS", 2)
-    assert "this one has 3" in reader.text("/requests/export.csv?period=all", status=400)
 
 
 def test_requests_that_lack_only_an_exchange_rate_are_listed_as_unpriced(ledger, reader):

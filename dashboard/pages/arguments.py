@@ -1,0 +1,34 @@
+"""A usage query as the options of a command."""
+
+from argparse import ArgumentParser
+from collections.abc import Mapping
+from typing import Any
+
+from django.core.management.base import CommandError
+from django.http import QueryDict
+
+from dashboard.reports.query import PARAMETERS, PERIODS, UsageQuery
+from ingest.rollups.jobs import catch_up, other_time_zone
+from ingest.usage.models import DIMENSIONS
+
+
+def add_selection(parser: ArgumentParser) -> None:
+    parser.add_argument("--period", choices=PERIODS, help="default: all")
+    parser.add_argument("--from", help="a date or an instant")
+    parser.add_argument("--to", help="a date or an instant, not included")
+    parser.add_argument("--currency", help="default: the reporting currency")
+    filters = parser.add_argument_group("dimensions", "Each is a filter, and may be repeated.")
+    for dimension in DIMENSIONS:
+        filters.add_argument(f"--{dimension.replace('_', '-')}", action="append", metavar="VALUE")
+
+
+def caught_up_query(given: Mapping[str, Any]) -> UsageQuery:
+    """Brings the rollups up to date first, since no worker may be running."""
+    params = QueryDict(mutable=True)
+    for name in PARAMETERS:
+        if value := given.get(name):
+            params.setlist(name, value if isinstance(value, list) else [value])
+    if zone := other_time_zone():  # Catching up would cut every day anew, behind the server's back.
+        raise CommandError(f"The stored days are those of {zone}. Set CACHELEDGER_TIME_ZONE as the server has it.")
+    catch_up()
+    return UsageQuery.from_params(params, default_period="all")

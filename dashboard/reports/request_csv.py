@@ -1,0 +1,150 @@
+"""Any number of requests as CSV, each with its prices. They are read a slice at a time, so memory stays flat."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import datetime
+from functools import lru_cache
+
+from dashboard.reports.export import cell
+from dashboard.reports.query import QueryError, UsageQuery
+from dashboard.reports.report import build_report
+from dashboard.reports.requests import EVERY_REQUEST, SMALLEST_KEY, SUBSETS, list_requests
+from ingest.api import plain_decimal
+from ingest.db import binary_cursor, planner_settings
+from ingest.formats.tokens import METERS, Flag
+from ingest.prices.book import PriceBook
+from ingest.prices.rates import CACHE_WRITES, Product, Rates, Slot
+from ingest.rollups import calendar
+from ingest.usage.calls import Call
+from ingest.usage.models import DIMENSIONS, Event, FrozenMonth, Series
+from ingest.usage.models.events import Status
+from ingest.usage.quotes import Quote, quote
+
+HEADER = (
+    *("timestamp", "id", *DIMENSIONS, "status", *METERS, "cost", "cost_currency", "savings", "price_currency"),
+    *(*(f"{meter}_price" for meter in METERS), "price_source", "estimated"),
+)
+SLICE = 5000
+STATUSES = {status.value: status.label.lower() for status in Status}
+REPORTED_IF = {"cache_read": Flag.REPORTS_READS} | dict.fromkeys(("cache_write", *CACHE_WRITES), Flag.REPORTS_WRITES)
+METER_FLAGS = [(meter, int(REPORTED_IF.get(meter, Flag.HAS_USAGE))) for meter in METERS]
+TOLD_BY_PRICE = ("unpriced", "estimated")  # No column marks these, so the rollups have to say where they are.
+
+CALL_COLUMNS = ", ".join(f'"{name}"' for name in Call.__struct_fields__[: -len(Call.__struct_defaults__)])
+# IS TRUE has the series hashed once, rather than joined.
+OLDER = """
+    SELECT series_id, {columns} FROM usage_event
+    WHERE "timestamp" BETWEEN %s AND %s AND NOT ("timestamp" = %s AND key >= %s)
+        AND {events} AND (series_id IN ({series})) IS TRUE
+    ORDER BY "timestamp" DESC, key DESC LIMIT {count}
+"""
+
+Priced = tuple[Call | Event, Series, Quote]
+
+
+class IncompleteExport(Exception):
+    pass
+
+
+class RequestCsv:
+    """The requests of a query, or of one of its SUBSETS, newest first. Iterating gives the text in pieces."""
+
+    def __init__(self, query: UsageQuery, only: str = "") -> None:
+        if only and only not in SUBSETS:
+            raise QueryError("only", f"Choose from {', '.join(SUBSETS)}.")
+        self.query, self.only = query, only
+        self.start, self.end = query.selection.bounds
+        dropped = FrozenMonth.objects.exclude(dropped_at=None).filter(start__lt=self.end, end__gt=self.start)
+        if last := dropped.order_by("month").last():
+            reason = f"Retention has dropped the requests of {last.month:%B %Y}."
+            raise QueryError("from", f"{reason} Start on {calendar.day_of(last.end)} or later.")
+        self.sums = build_report(replace(query, group_by=(), interval=None)).sums
+        self.count: int = getattr(self.sums, only or "requests")
+
+    def __iter__(self) -> Iterator[str]:
+        yield _fields(HEADER) + "\r\n"
+        written = 0
+        for requests in self._listed() if self.only in TOLD_BY_PRICE else self._scanned():
+            written += len(requests)
+            yield _lines(requests)
+        if written < self.count:
+            raise IncompleteExport(
+                f"Only {written:,} of {self.count:,} requests were found, since some changed meanwhile. Export again."
+            )
+
+    def _listed(self) -> Iterator[list[Priced]]:
+        before = ""
+        while found := list_requests(self.query, self.only, before, SLICE, self.sums.missing_rates):
+            yield [(each.event, each.event.series, each.quote) for each in found]
+            before = found[-1].position
+
+    def _scanned(self) -> Iterator[list[Priced]]:
+        book = SlottedBook(self.start, self.end)
+        selected, parameters = self.query.selection.series().values("pk").query.sql_with_params()
+        events = SUBSETS.get(self.only, EVERY_REQUEST).events
+        sql = OLDER.format(columns=CALL_COLUMNS, events=events, series=selected, count=SLICE)
+        timestamp, key = self.end, SMALLEST_KEY
+        while True:
+            # Without fresh statistics, PostgreSQL may sort all that is left for each slice.
+            with planner_settings(enable_sort="off"), binary_cursor() as cursor:
+                rows = cursor.execute(sql, [self.start, timestamp, timestamp, key, *parameters]).fetchall()
+            series = Series.objects.only(*DIMENSIONS).in_bulk({row[0] for row in rows})
+            calls = [(Call(*row[1:]), series[row[0]]) for row in rows]
+            yield [(call, labels, quote(call, labels.product, book)) for call, labels in calls]
+            if len(calls) < SLICE:
+                return
+            timestamp, key = calls[-1][0].timestamp, calls[-1][0].key
+
+
+class SlottedBook(PriceBook):
+    """Works out each product's rates once for a range of time, and not for every request."""
+
+    def __init__(self, starts: datetime, ends: datetime) -> None:
+        self._book, self._range = PriceBook.load(), (starts, ends)
+        super().__init__(self._book.terms)
+        self._slots: dict[Product, list[Slot]] = {}
+
+    def rates_at(self, product: Product, when: datetime, prompt_tokens: int) -> Rates | None:
+        if product not in self._slots:
+            self._slots[product] = self._book.slots(product, *self._range)
+        for starts, ends, min_tokens, max_tokens, rates in self._slots[product]:
+            if starts <= when < ends and min_tokens <= prompt_tokens < max_tokens:
+                return rates
+        return None
+
+
+def _lines(requests: list[Priced]) -> str:
+    distinct = {series.pk: series for _, series, _ in requests}
+    labels = {pk: _fields(getattr(series, name) for name in DIMENSIONS) for pk, series in distinct.items()}
+    lines = []
+    for call, series, price in requests:
+        request_id = call.request_id
+        is_plain = request_id[:1].isalnum() and request_id.replace("_", "").replace("-", "").isalnum()
+        fields = (
+            call.timestamp.isoformat(),
+            request_id if is_plain else _fields([request_id]),
+            labels[series.pk],
+            STATUSES[call.status],
+            *[str(getattr(call, meter)) if call.flags & flag else "" for meter, flag in METER_FLAGS],
+            "" if (cost := price.cost) is None else plain_decimal(cost),
+            price.currency or "",
+            "" if (savings := price.savings) is None else plain_decimal(savings),
+            _prices(price.rates, price.charge is not None),
+            f"{price.estimated}\r\n",
+        )
+        lines.append(",".join(fields))
+    return "".join(lines)
+
+
+@lru_cache(maxsize=1024)
+def _prices(rates: Rates | None, is_stated: bool) -> str:
+    source = "Stated in the response" if is_stated else rates and rates.description
+    return _fields([*(getattr(rates, name, None) for name in ("currency", *METERS)), source])
+
+
+def _fields(values: Iterable[object]) -> str:
+    """Part of a line. Most of a line repeats, and quoting it anew would take longer than pricing it."""
+    csv.writer(text := io.StringIO()).writerow(map(cell, values))
+    return text.getvalue().removesuffix("\r\n")
