@@ -1,6 +1,7 @@
 """Each command on a stored history, and repricing all of it, with the server running."""
 
 import tempfile
+import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -14,8 +15,11 @@ EVENTS, IMPORTED = 10_000_000, 10_000
 
 
 def timed_run(installation, *arguments, name=None):
-    with harness.timed(f"cacheledger {name or ' '.join(arguments)}"):
-        installation.run(*arguments)
+    started = time.perf_counter()
+    lines = installation.run(*arguments).stdout.count("\n")
+    harness.show(
+        f"cacheledger {name or ' '.join(arguments)}", f"{time.perf_counter() - started:.1f} s, {lines:,} lines"
+    )
 
 
 def main():
@@ -25,6 +29,7 @@ def main():
         events, backup = Path(folder, "events.jsonl"), Path(folder, "backup.zip")
         write_events(events, IMPORTED, options.seed + 1, with_ids=True)
         timed_run(server, "report", "--period=90d", "--by=prompt,region")
+        timed_run(server, "export", "--period=7d")
         timed_run(server, "key", "create", "timed", "--scope=read")
         timed_run(server, "bill", "list")
         timed_run(server, "import", events, name=f"import, {IMPORTED:,} events")

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
-from ingest.formats.tokens import Flag
+from ingest.formats.blocks import CONTRADICTORY, HAS_USAGE, MEDIA_TOKENS, REPORTS_READS
 from ingest.prices.book import PriceBook
 from ingest.prices.rates import Cost, Product, Rates, cost_of, used_meters
 from ingest.usage.calls import Call
+from ingest.usage.identity import REUSED_ID
 from ingest.usage.models import Event
 
 CHARGE_CURRENCY = "USD"  # Of every charge that a response states.
@@ -35,10 +36,10 @@ class Quote:
 
 
 def quote(call: Call | Event, product: Product, book: PriceBook) -> Quote:
-    if not call.flags & Flag.HAS_USAGE:
+    if not call.flags & HAS_USAGE:
         return Quote(warnings=("The event has no usage, so its cost is unknown.",))
     warnings = [text for flag, text in FLAG_WARNINGS.items() if call.flags & flag]
-    if not call.flags & Flag.REPORTS_READS:
+    if not call.flags & REPORTS_READS:
         warnings.append("Cache reads are not reported, so the request is left out of hit rates.")
     if call.charge == 0:
         return Quote(charge=call.charge, warnings=tuple(warnings))
@@ -51,12 +52,12 @@ def quote(call: Call | Event, product: Product, book: PriceBook) -> Quote:
         return Quote(charge=call.charge, warnings=tuple(warnings))
     if assumed := used & rates.assumed:
         warnings.append(f"The rate for {', '.join(sorted(assumed))} is assumed.")
-    estimated = bool(assumed or call.flags & Flag.MEDIA_TOKENS)
+    estimated = bool(assumed or call.flags & MEDIA_TOKENS)
     return Quote(rates, cost_of(tokens, rates), call.charge, estimated, tuple(warnings))
 
 
 FLAG_WARNINGS = {
-    Flag.CONTRADICTORY: "The provider's counts do not add up, and were clamped.",
-    Flag.MEDIA_TOKENS: "Audio or generated-image tokens are priced as text.",
-    Flag.REUSED_ID: "An earlier, different call has the same id.",
+    CONTRADICTORY: "The provider's counts do not add up, and were clamped.",
+    MEDIA_TOKENS: "Audio or generated-image tokens are priced as text.",
+    REUSED_ID: "An earlier, different call has the same id.",
 }
