@@ -5,12 +5,19 @@ from typing import NamedTuple
 
 from django.db import connection
 
+from ingest.rollups.levels import SUMMARY_NUMBERS
+
 SAMPLE = 200
 SEARCHED = 3_000  # Events have no index by app, so a quiet one gets a smaller sample.
 
+# An app can be left with no calls, since a call takes the labels of the record that brings its usage.
 LATEST = f"""
     SELECT app, at, latest.* FROM rollups_lastcall
-    JOIN (SELECT app, array_agg(id) AS ids FROM usage_series GROUP BY app) series USING (app),
+    JOIN (
+        SELECT app, array_agg(id) AS ids FROM usage_series WHERE outline IN (
+            SELECT key FROM rollups_summarymonthsum WHERE summary = {SUMMARY_NUMBERS["outline"]} AND requests > 0
+        ) GROUP BY app
+    ) series USING (app),
     LATERAL (
         SELECT count(*), count(*) FILTER (WHERE prefix IS NULL) FROM (
             SELECT prefix FROM (

@@ -113,3 +113,11 @@ def test_an_upload_past_the_limit_names_it(signed_in, monkeypatch):
     monkeypatch.setattr(limits, "USAGE_UPLOAD_BYTES", limits.MIB)
     file = SimpleUploadedFile("a.jsonl", b" " * (limits.MIB + 1))
     assert "over 1 MiB" in signed_in("admin").post("/sources/import/", {"uploads": file}).text
+
+
+def test_an_app_is_not_listed_once_its_scores_have_joined_the_calls_of_another(ledger):
+    ledger.send([recent(id="scored", app="scorer", usage=None, quality=0.5)])
+    ledger.roll_up()
+    ledger.send([recent(id="scored", app="chat")])
+    ledger.roll_up()
+    assert [app.name for app in apps_health()] == ["chat"]
