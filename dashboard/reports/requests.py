@@ -55,8 +55,8 @@ SELECTED = "requests > 0 AND (series_id IN (TABLE selected)) IS TRUE"
 @dataclass(frozen=True)
 class Subset:
     label: str
-    sums: str  # SQL that finds the rollup rows which count such requests.
-    events: str
+    sums: str  # SQL that finds the rollup rows which count such requests. {price} is their card or tariff.
+    events: str  # SQL that finds the events. Where it finds too many, `list_requests` sifts them by their price.
 
 
 SUBSETS = {
@@ -138,7 +138,7 @@ def _priced(events: QuerySet[Event]) -> list[PricedRequest]:
 
 
 def _newest(query: UsageQuery, subset: Subset, before: str, count: int) -> Iterator[Event]:
-    """Read `count` at a time."""
+    """The events before a position, in falling order of (timestamp, key), read `count` at a time."""
     start, end = query.selection.bounds
     position = min(_parse_position(before), (end, SMALLEST_KEY)) if before else (end, SMALLEST_KEY)
     dropped = set(FrozenMonth.objects.exclude(dropped_at=None).values_list("start", flat=True))

@@ -34,6 +34,7 @@ ROLLED_ROWS = recorded(
 )
 OF_THE_DAY = "start >= %(start)b AND start < %(end)b"
 # Hours of the given series are removed, and those under the given tariffs move to their new cards.
+# It finds the old cards in the tariffs, so it must run before those are rewritten.
 REVISE_DAY = f"""
     WITH removed AS (
         DELETE FROM rollups_hoursum WHERE {OF_THE_DAY} AND series_id IN (SELECT unnest(%(series)b::int[])) RETURNING *
@@ -101,6 +102,7 @@ def _reprice(cursor: Cursor[Any], day: datetime) -> None:
         writer.write(revisions.values())
         if series:
             adder.add_sums()
+    # Emptied rows of months are left, since they count for nothing and are few.
     emptied = {"start__gte": day, "start__lt": end, "requests": 0}
     DaySum.objects.filter(**emptied).delete()
     for table in (SummaryHourSum, SummaryDaySum):

@@ -85,7 +85,7 @@ def _rows(table: str, summary: str | None, span: Span) -> str:
     if table == "sum":
         sign = "-" if span.sign < 0 else ""
         columns = ", ".join((f"coalesce(card_id, {UNPRICED}) AS card_id, kind", *(f"{sign}{c} AS {c}" for c in SUMS)))
-    if rows == HourSum._meta.db_table:
+    if rows == HourSum._meta.db_table:  # Its card is its tariff's. The range of days only spares reading them all.
         rows += f" LEFT JOIN rollups_tariff ON id = tariff_id AND day > {start} - interval '2 days' AND day < {end}"
     key, of_summary = ("key", f"AND summary = {SUMMARY_NUMBERS[summary]}") if summary else ("series_id", "")
     return f"SELECT start, {key} AS key, {columns} FROM {rows} WHERE start >= {start} AND start < {end} {of_summary}"
