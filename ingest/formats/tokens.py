@@ -49,6 +49,7 @@ class Flag(IntFlag):
     CONTRADICTORY = 16  # The provider's counts did not add up, and were clamped.
     MEDIA_TOKENS = 32  # Some tokens are audio or generated images, which are priced here as text.
     REUSED_ID = 64  # An earlier, different call has the same id.
+    STATES_TIER = 128  # The service tier is the one that the response names, not only the one asked for.
 
 
 class Usage(Struct, gc=False):

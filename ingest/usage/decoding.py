@@ -19,7 +19,7 @@ from ingest.formats.tokens import TTL_SECONDS, FormatError, Tokens, Ttl, Usage
 from ingest.usage.bodies import JsonText, without_lone_surrogates
 from ingest.usage.calls import MODEL, Call, Sender
 from ingest.usage.hashing import identity_hasher
-from ingest.usage.identity import key_of
+from ingest.usage.identity import STATES_TIER, key_of
 from ingest.usage.models import LABELS, FrozenMonth, Labels
 from ingest.usage.models.events import Status
 from ingest.usage.schema import UsageEvent
@@ -105,6 +105,7 @@ class EventDecoder:
         identity = f"{request_id}@{when.timestamp()}" if cache and cache.result == "hit" else request_id
 
         call = self._call(event, when, key_of(provider, identity), request_id, usage, labels, ttl)
+        call.flags |= STATES_TIER if tier else 0
         call.request_hash = self.hash(event.request_hash) if event.request_hash else None
         call.prefix, call.miss_reason = event.prefix or None, miss_reason
         if event.segments:

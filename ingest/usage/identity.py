@@ -12,7 +12,7 @@ from ingest.formats.tokens import METERS, Flag
 from ingest.usage.calls import MODEL, PROVIDER, TIER, Call
 
 STREAM_WINDOW = timedelta(minutes=1)
-REUSED_ID = Flag.REUSED_ID.value
+REUSED_ID, STATES_TIER = Flag.REUSED_ID.value, Flag.STATES_TIER.value
 PROMPT_METERS = tuple(meter for meter in METERS if meter not in ("output", "web_searches"))
 OPTIONAL_FIELDS = (
     *("tenant", "session", "cache_key", "request_hash", "prefix", "prefix_tokens", "prefix_scope", "segments"),
@@ -43,13 +43,17 @@ def same_call(record: Call, known: Sequence[Call]) -> Call | None:
     )
 
 
+def brings_usage(repeat: Call, known: Call) -> bool:
+    return bool(repeat.flags & ~known.flags & HAS_USAGE)
+
+
 def merged(known: Call, repeat: Call) -> Call:
     """The known call with the fuller usage of the two, and with its gaps filled."""
     call = replace(known)
-    brings_usage = repeat.flags & ~known.flags & HAS_USAGE
-    first, second = (repeat, known) if brings_usage else (known, repeat)
+    first, second = (repeat, known) if brings_usage(repeat, known) else (known, repeat)
     labels = [have or offered for have, offered in zip(first.labels, second.labels, strict=True)]
-    labels[TIER] = billed_tier(second.labels[TIER], first.labels[TIER])
+    asked, served = sorted((second, first), key=lambda record: record.flags & STATES_TIER)
+    labels[TIER] = billed_tier(asked.labels[TIER], served.labels[TIER])
     later = max(known, repeat, key=lambda record: (_progress(record), _detail(record)))
     # For one prompt size, the record with more output may still come from a route that knows less about the cache.
     detailed = max(later, known, repeat, key=_detail) if known.tokens.prompt == repeat.tokens.prompt else later
@@ -57,14 +61,14 @@ def merged(known: Call, repeat: Call) -> Call:
         setattr(call, field, getattr(detailed, field))
     call.output, call.web_searches = later.output, max(known.web_searches, repeat.web_searches)
     call.charge = detailed.charge if later.charge is None else later.charge
-    call.flags = detailed.flags | known.flags & REUSED_ID | later.flags & STATES_CHARGE
+    call.flags = detailed.flags | known.flags & REUSED_ID | later.flags & STATES_CHARGE | served.flags & STATES_TIER
 
     if _progress(known) == _progress(repeat):
         call.status = known.status or repeat.status
     elif later is repeat:
         call.status = repeat.status
         labels[MODEL] = repeat.labels[MODEL]  # The start of a stream can name a model that did not answer.
-    if brings_usage:
+    if brings_usage(repeat, known):
         call.timestamp = min(known.timestamp, repeat.timestamp)  # A score can arrive before the call that it is for.
     for field in OPTIONAL_FIELDS:
         if getattr(call, field) is None:

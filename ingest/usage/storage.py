@@ -16,7 +16,7 @@ from psycopg import Cursor
 
 from ingest.db import binary_cursor
 from ingest.usage.calls import APP, COLUMNS, Call, Sender
-from ingest.usage.identity import REUSED_ID, merged, same_call
+from ingest.usage.identity import REUSED_ID, brings_usage, merged, same_call
 from ingest.usage.models import LABELS, Event, FrozenMonth
 from ingest.usage.models.events import MEASURED_COLUMNS
 from ingest.usage.partitions import ensure_partitions
@@ -131,7 +131,7 @@ def _settle(cursor: Cursor[Any], records: list[Call], taken: set[int], sender: S
             to_write[record.key] = record
             outcome.accepted += counts
         elif (
-            sender.forbidden_label(match.labels)
+            (sender.forbidden_label(match.labels) and not brings_usage(record, match))
             or any(match.timestamp in month for month in frozen)
             or (update := merged(match, record)) == match
         ):

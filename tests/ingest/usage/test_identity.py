@@ -48,6 +48,22 @@ def test_the_record_with_usage_gives_the_labels_in_either_order(ledger, asked, b
     assert (row["app"], row["service_tier"], row["requests"]) == ("chat", billed, 2)
 
 
+def test_the_tier_that_was_served_beats_the_one_asked_for_in_any_order(ledger):
+    records = [{"service_tier": "priority"}, {"usage": usage(50, 2100, output=300) | {"service_tier": "standard"}}]
+    for number, order in enumerate(permutations([*records, records[0] | {"quality": 1}])):
+        for record in order:
+            ledger.send([event(id=str(number), **record)])
+    [row] = ledger.metrics(group_by="service_tier")["rows"]
+    assert (row["service_tier"], row["requests"]) == ("standard", 6)
+
+
+def test_a_bound_key_brings_the_usage_of_a_call_that_was_scored_first(ledger):
+    ledger.send([event(id="a", usage=None, app="scorer", quality=1)])
+    assert take_in([event(id="a")], Sender("chat", only_app="chat", only_tenant_group="gold")).updated == 1
+    [row] = ledger.metrics(group_by="app,tenant_group")["rows"]
+    assert (row["app"], row["tenant_group"], row["output_tokens"], row["quality"]) == ("chat", "gold", 300, 1)
+
+
 def test_on_equal_output_the_record_that_knows_the_lifetime_wins(ledger):
     vague, exact = {"cache_write": 1000}, {"cache_write": 1000, "cache_write_by_ttl": {"1h": 1000}}
     ledger.send([event(id="a", tokens=vague), event(id="b", tokens=exact)])
