@@ -14,7 +14,8 @@ from typing import NamedTuple
 from bench.backtest.cases import Case, Fault, Request, Source
 from bench.backtest.scenarios import simulated_sources
 from bench.backtest.traces import cut_into, read_traces
-from dashboard.alerts.evidence.judge import BASELINE_CALLS, find_drop, judge
+from dashboard.alerts.evidence.drops import find_drop
+from dashboard.alerts.evidence.judge import BASELINE_CALLS, judge
 
 CASES: dict[Fault, int] = {"none": 100, "full": 40, "half": 40, "partial": 20}  # For each source.
 WITHIN: dict[Fault, int] = {"none": 200, "full": 30, "half": 100, "partial": 30}
@@ -98,6 +99,7 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--tuning", action="store_true", help="use the traffic on which the test was tuned")
     parser.add_argument("--only", default="", help="keep the sources whose name holds this text")
+    parser.add_argument("--seed", default="reported", help="draws the cases, unless --tuning is given")
     options = parser.parse_args()
     traces = {}
     if samples := os.environ.get("CACHELEDGER_SAMPLES"):
@@ -106,7 +108,7 @@ def main() -> None:
         print("CACHELEDGER_SAMPLES is not set, so the recorded traces are left out.\n")
     sources = {name: cut_into(trace) for name, trace in traces.items()} | simulated_sources()
     sources = {name: source for name, source in sources.items() if options.only in name}
-    results = run(sources, options.scale, "tuning" if options.tuning else "held out")
+    results = run(sources, options.scale, "tuning" if options.tuning else options.seed)
 
     print(HEADER.format("Detector"))
     for detector in (WITH, WITHOUT, THRESHOLD):

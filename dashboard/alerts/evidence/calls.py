@@ -2,6 +2,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from ingest.formats.cache_rules import CacheRules, cache_rules
+
 
 class Place(Struct, frozen=True, gc=False):
     """Where a request ran. Each place has a cache, and a usual miss rate, of its own."""
@@ -34,6 +36,19 @@ class Call(Struct, gc=False):
     quality: float | None = None
     tenant: int | None = None
     private: bool = False  # The prefix holds the tenant's own data.
+
+    @property
+    def cache(self) -> tuple[Place, int | None]:
+        """Requests with different caches share nothing."""
+        return self.place, self.owner
+
+    @property
+    def rules(self) -> CacheRules:
+        return cache_rules(self.place.provider, self.place.model)
+
+    @property
+    def lifetime(self) -> int:
+        return self.rules.lifetime(self.ttl)
 
     @property
     def stored(self) -> int:

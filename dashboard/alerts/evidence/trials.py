@@ -1,26 +1,32 @@
 """Trials: the requests that should have hit, each with how much of the cached prompt it read."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
 from statistics import fmean, mode
 
 from msgspec import Struct
 
-from dashboard.alerts.evidence.calls import Call, Place
-from dashboard.alerts.evidence.threads import InferredThreads, Link, Thread
-from ingest.formats.cache_rules import cache_rules
+from dashboard.alerts.evidence.calls import Call
+from dashboard.alerts.evidence.reuse import Reuse, learn_reuse
+from dashboard.alerts.evidence.threads import Thread
 
 SESSIONS_RECUR = 0.1  # Under this share of returning sessions, a session id says nothing about the cache.
 SHARING_CALLS, SHARING_SESSIONS, MOSTLY_SHARED = 200, 20, 0.9
 MOSTLY_CACHEABLE = 0.95
-CROWDED_PREFIXES, CROWDED_SECONDS, FLOODED_SECONDS = 50, 150, 10
+CONVERSATIONAL = 0.1  # Under this share of hits, nothing but the prefix is cached.
+CROWDED_PREFIXES, CROWDED_SECONDS, FLOODED_SECONDS = 50, 300, 10
 
 
 class Trial(Struct, gc=False):
     call: Call
-    thread: Thread
+    thread: Hashable
     offered: int  # The most it could have read: what it has in common with the request before, at best.
-    pause: float | None  # Set if the conversation was inferred, so that this may be the start of another.
+    warmth: float | None = None  # Set if it names no session, and so may be a cold start: see `Thread.warmth`.
+
+    @property
+    def expected(self) -> float:
+        """The share of the usual hits that is expected of it."""
+        return 1 if self.warmth is None else self.warmth
 
     @property
     def share(self) -> float:
@@ -31,10 +37,11 @@ class Trial(Struct, gc=False):
         return max(self.offered - self.call.read, 0)
 
 
-def find_trials(calls: Sequence[Call], version: str | None = None) -> list[Trial]:
+def find_trials(calls: Sequence[Call], usual: Sequence[Call], version: str | None = None) -> list[Trial]:
     """The calls, given in time order, that follow another of their thread and version within its lifetime.
 
-    Prompts too short to cache are left out, unless `version` is what made them too short.
+    The `usual` calls show how soon the cache is reused. Prompts too short to cache are left out, unless `version` is
+    what made them too short.
     """
     measured = [call for call in calls if call.size]
     before = [call for call in measured if call.version != version]
@@ -42,7 +49,9 @@ def find_trials(calls: Sequence[Call], version: str | None = None) -> list[Trial
     eligible = [call for call in measured if _cacheable(call) or (shrunk and call.version == version)]
     # The oldest version's earliest calls, since a break hides what the sessions share.
     sound = [call for call in eligible[:SHARING_CALLS] if call.version == eligible[0].version]
-    return list(_follow(eligible, by_session=_sessions_recur(eligible) and not _sessions_share_prefix(sound)))
+    by_session = _sessions_recur(eligible) and not _sessions_share_prefix(sound)
+    unnamed = [call for call in usual if call.size and _cacheable(call) and (call.session is None or not by_session)]
+    return list(_follow(eligible, learn_reuse(unnamed), by_session))
 
 
 def is_crowded(calls: Sequence[Call]) -> bool:
@@ -54,7 +63,7 @@ def is_crowded(calls: Sequence[Call]) -> bool:
 
 def crowd_trials(calls: Sequence[Call]) -> list[Trial]:
     """In a crowd that has warmed up every request is a trial, and the baseline allows for those that open a thread."""
-    return [Trial(call, Thread(), call.size, None) for call in calls if call.size]
+    return [Trial(call, object(), call.size) for call in calls if call.size]
 
 
 def _sessions_recur(calls: Sequence[Call]) -> bool:
@@ -71,21 +80,21 @@ def _sessions_share_prefix(calls: Sequence[Call]) -> bool:
 
 
 def _cacheable(call: Call) -> bool:
-    return call.read > 0 or call.size >= (cache_rules(call.place.provider, call.place.model).minimum or 0)
+    return call.read > 0 or call.size >= (call.rules.minimum or 0)
 
 
-def _follow(calls: Sequence[Call], by_session: bool) -> Iterator[Trial]:
-    named: defaultdict[tuple[Place, int], Thread] = defaultdict(Thread)
-    inferred: defaultdict[tuple[Place, int | None], InferredThreads] = defaultdict(InferredThreads)
+def _follow(calls: Sequence[Call], reuse: Reuse, by_session: bool) -> Iterator[Trial]:
+    threads: dict[Hashable, Thread] = {}
     for call in calls:
-        most = call.size
-        if by_session and call.session is not None:
-            thread = named[call.place, call.session]
-            link = Link(thread, thread.entry_for(call))
-            thread.extend(call)
-        else:
-            link = inferred[call.place, call.owner].follow(call)
-            if call.prefix_tokens and link.pause is None:
-                most = min(most, call.prefix_tokens)
-        if link.entry:
-            yield Trial(call, link.thread, min(link.entry.call.size, most), link.pause)
+        is_named = by_session and call.session is not None
+        key = is_named, call.place, call.session if is_named else call.owner, call.version
+        thread = threads.get(key)
+        if thread is None or thread.expires < call.at:
+            threads[key] = Thread(call)
+            continue
+        if thread.ready <= call.at and is_named:
+            yield Trial(call, key, min(call.size, thread.sizes[-1]))
+        elif thread.ready <= call.at:
+            cached = call.prefix_tokens if call.prefix_tokens and reuse.conversational < CONVERSATIONAL else call.size
+            yield Trial(call, key, min(call.size, cached, max(thread.sizes)), thread.warmth(call, reuse))
+        thread.extend(call)

@@ -6,7 +6,7 @@ from math import inf
 from django.conf import settings
 
 from dashboard.alerts.evidence.calls import Call, Place, hit_rate
-from dashboard.alerts.evidence.judge import LEAST_DROP, find_drop
+from dashboard.alerts.evidence.drops import LEAST_DROP, find_drop
 from dashboard.alerts.evidence.trials import is_crowded
 from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Threshold, is_costly
 from dashboard.alerts.traffic import moment

@@ -67,7 +67,8 @@ def _last_before(traffic: Traffic, start: datetime, versions: set[str]) -> list[
 
 def _record(judgement: Judgement, decision: Decision, places: int) -> None:
     test = decision.test
-    judgement.trials, judgement.misses, judgement.partial_misses = test.trials, test.misses, test.partial_misses
+    judgement.trials, judgement.misses = round(test.trials), round(test.misses)
+    judgement.partial_misses = round(test.partial_misses)
     judgement.baseline_trials, judgement.baseline_misses = decision.baseline_trials, decision.baseline_misses
     judgement.healthy_at = None if test.healthy_at is None else moment(test.healthy_at)
     judgement.regressed_at = None if decision.regressed_at is None else moment(decision.regressed_at)

@@ -5,7 +5,8 @@ import pytest
 from bench.backtest.scenarios import simulated_sources
 from bench.backtest.traces import cut_into, read_usage_trace
 from dashboard.alerts.evidence.calls import Call, Place
-from dashboard.alerts.evidence.judge import find_drop, judge
+from dashboard.alerts.evidence.drops import find_drop
+from dashboard.alerts.evidence.judge import judge
 
 US, EU = Place("anthropic", "claude-sonnet-4-5", "us"), Place("anthropic", "claude-sonnet-4-5", "eu")
 
