@@ -6,10 +6,10 @@ from django.urls import reverse
 from dashboard.alerts.models import Alert
 from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Threshold
 from dashboard.alerts.verdicts.comparison import Side
+from dashboard.alerts.watch import DAY
 from dashboard.diagnosis.findings import isolation
 from ingest.rollups.selection import Selection
 
-DAY = timedelta(days=1)
 RECOVERY_REQUESTS = 20
 
 

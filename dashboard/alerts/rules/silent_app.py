@@ -7,12 +7,12 @@ from django.db.models import Max, Min, Q
 
 from dashboard.alerts.models import Stream
 from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Threshold
+from dashboard.alerts.watch import DAY
 from ingest.rollups import calendar, freshness
 from ingest.rollups.calendar import HOUR
 from ingest.rollups.selection import Selection
 from ingest.rollups.sums import read_sums
 
-DAY = timedelta(days=1)
 HABIT_DAYS = 7
 LAG_TOLERANCE = timedelta(minutes=1)
 

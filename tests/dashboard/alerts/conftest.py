@@ -1,6 +1,6 @@
 import pytest
 
-from dashboard.alerts import jobs
+from dashboard.alerts import checks
 from tests.support.alerts import Receiver
 
 
@@ -12,7 +12,7 @@ def no_hidden_faults(request, monkeypatch):
         raise
 
     if "caplog" not in request.fixturenames:
-        monkeypatch.setattr(jobs.logger, "exception", fail)
+        monkeypatch.setattr(checks.logger, "exception", fail)
 
 
 @pytest.fixture
