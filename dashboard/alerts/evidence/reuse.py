@@ -46,11 +46,14 @@ def _entry(call: Call, tokens: int, shift: int = 0) -> Hashable:
 
 def _trace_hits(calls: Sequence[Call]) -> tuple[list[list[float]], list[int]]:
     """For each later turn of a conversation, the pauses that it may have followed. For each other hit, its gap."""
-    reads = Counter(_entry(call, call.read) for call in calls)
+    surplus: Counter[Hashable] = Counter()  # How many more times each entry was read than added.
     stored_at: defaultdict[Hashable, list[float]] = defaultdict(list)
     for call in calls:
+        read, stored = _entry(call, call.read), _entry(call, call.stored)
+        surplus[read] += 1
+        surplus[stored] -= stored != read
         if call.stored > call.read:
-            stored_at[_entry(call, call.stored)].append(call.at)
+            stored_at[stored].append(call.at)
 
     last_use: dict[Hashable, tuple[float, int]] = {}
     positions: Counter[Hashable] = Counter()
@@ -60,7 +63,7 @@ def _trace_hits(calls: Sequence[Call]) -> tuple[list[list[float]], list[int]]:
         position = positions[call.cache, call.version] = positions[call.cache, call.version] + 1
         # A conversation adds to the cache with each turn, and reads each entry once.
         reads_prefix = call.written == 0 or call.read <= (call.prefix_tokens or 0)
-        if call.read and (reads_prefix or reads[entry] > len(stored_at[entry]) + 1):
+        if call.read and (reads_prefix or surplus[entry] > 1):
             if (used := last_use.get(entry)) and call.at - used[0] <= call.lifetime:
                 gaps.append(position - used[1])
         elif call.read and (pauses := _possible_pauses(call, stored_at, calls[0].at, calls[-1].at)):

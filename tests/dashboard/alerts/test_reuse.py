@@ -67,3 +67,10 @@ def test_a_short_baseline_is_not_taken_to_show_short_pauses():
 def test_prefixes_that_take_turns_are_not_taken_for_conversations():
     reuse = learn_reuse([Call(n, "v1", CLAUDE, 9_000, 4_000 + n % 7, 0) for n in range(100)])
     assert (reuse.conversational, set(reuse.gaps)) == (0, {7})
+
+
+def test_short_questions_that_end_in_the_prefixs_last_block_are_not_taken_for_conversations():
+    def questions(version, start, read):
+        return [Call(start + n, version, KIMI, 4_100 + n % 50, read) for n in range(400)]
+
+    assert judge(questions("v1", 0, 4_096) + questions("v2", 400, 0)[:30], "v2").reason == "cache"
