@@ -29,7 +29,12 @@ class Figure:
     leaves_out: str = ""
     good: Literal["up", "down"] | None = None
     from_sums: Callable[[Sums], Value] | None = None
-    percentile: tuple[int, float] | None = None  # The measure's first bin, and the share of requests.
+    percentile: tuple[str, float] | None = None  # The measure, and the share of requests.
+
+    @property
+    def timings(self) -> tuple[str, ...]:
+        """The measures that it needs."""
+        return self.percentile[:1] if self.percentile else ()
 
     @property
     def is_additive(self) -> bool:
@@ -269,7 +274,7 @@ FIGURES = {
             "Median time to first token.",
             NO_TIMING,
             "down",
-            percentile=(0, 0.5),
+            percentile=("ttft_ms", 0.5),
         ),
         Figure(
             "ttft_p95_ms",
@@ -278,7 +283,7 @@ FIGURES = {
             "95th percentile of time to first token.",
             NO_TIMING,
             "down",
-            percentile=(0, 0.95),
+            percentile=("ttft_ms", 0.95),
         ),
         Figure(
             "latency_p95_ms",
@@ -287,7 +292,7 @@ FIGURES = {
             "95th percentile of the whole request's duration.",
             NO_TIMING,
             "down",
-            percentile=(histograms.BINS, 0.95),
+            percentile=("latency_ms", 0.95),
         ),
         Figure(
             "error_rate",
@@ -318,8 +323,5 @@ def figures_of(sums: Sums) -> dict[str, Value]:
     return {name: formula(sums) for name, formula in _FORMULAS.items()}
 
 
-def percentiles_of(counts: histograms.Counts) -> dict[str, Value]:
-    return {
-        name: histograms.percentile(counts[first : first + histograms.BINS], share)
-        for name, (first, share) in PERCENTILES.items()
-    }
+def percentiles_of(measure: str, counts: histograms.Counts) -> dict[str, Value]:
+    return {name: histograms.percentile(counts, share) for name, (of, share) in PERCENTILES.items() if of == measure}

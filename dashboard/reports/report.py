@@ -1,7 +1,7 @@
 """The answer to a usage query."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -47,8 +47,8 @@ def missing_rate_notes(sums: Sums, currency: str) -> list[str]:
     ]
 
 
-def build_report(query: UsageQuery, timings: bool = False) -> Report:
-    """Rows are in order of time, then of labels. Percentiles take a second read, so they come only with `timings`."""
+def build_report(query: UsageQuery, timings: Iterable[str] = ()) -> Report:
+    """Rows are in order of time, then of labels. Percentiles come only for the measures in `timings`."""
     selection = query.selection
     pending = is_pending(*selection.bounds)
     try:
@@ -58,13 +58,13 @@ def build_report(query: UsageQuery, timings: bool = False) -> Report:
     overall = total_of(groups.values())
     totals = figures_of(overall)
     rows = _rows(query.group_by, groups)
-    if timings:
-        timed, all_counts = read_timings(selection, query.group_by, query.interval), histograms.counts(b"")
+    for measure in timings:
+        timed, all_counts = read_timings(selection, measure, query.group_by, query.interval), histograms.counts(b"")
         for group, row in rows.items():
             counts = histograms.counts(timed.get(group, b""))
-            row |= percentiles_of(counts)
+            row |= percentiles_of(measure, counts)
             all_counts += counts
-        totals |= percentiles_of(all_counts)
+        totals |= percentiles_of(measure, all_counts)
     return Report(query.currency, *selection.bounds, pending, totals, list(rows.values()), overall)
 
 
@@ -79,11 +79,11 @@ def build_breakdowns(query: UsageQuery, groupings: Sequence[tuple[str, ...]]) ->
     return {group_by: list(_rows(group_by, results[group_by]).values()) for group_by in groupings}
 
 
-def percentile_rows(query: UsageQuery) -> list[Row]:
-    """Rows with the percentiles alone, which need no sums."""
+def percentile_rows(query: UsageQuery, measure: str) -> list[Row]:
+    """Rows with one measure's percentiles alone, which need no sums."""
     return [
-        _named(query.group_by, group) | percentiles_of(histograms.counts(histogram))
-        for group, histogram in read_timings(query.selection, query.group_by, query.interval).items()
+        _named(query.group_by, group) | percentiles_of(measure, histograms.counts(histogram))
+        for group, histogram in read_timings(query.selection, measure, query.group_by, query.interval).items()
     ]
 
 

@@ -11,6 +11,7 @@ from dashboard.reports.export import report_csv
 from dashboard.reports.figures import FIGURES
 from dashboard.reports.query import PARAMETERS, PERIODS, QueryError, UsageQuery
 from dashboard.reports.report import build_report, report_json
+from ingest.rollups.histograms import MEASURES
 from ingest.usage.models import DIMENSIONS
 
 FILTER_PARAMETERS = [
@@ -64,7 +65,7 @@ class MetricsView(APIView):
     )
     def get(self, request: Request) -> Response:
         query = query_of(request)
-        return Response(report_json(query, build_report(query, timings=True)))
+        return Response(report_json(query, build_report(query, MEASURES)))
 
 
 class MetricsCsvView(APIView):
@@ -75,4 +76,4 @@ class MetricsCsvView(APIView):
     )
     def get(self, request: Request) -> HttpResponse:
         query = query_of(request)
-        return report_csv(query, build_report(query, timings=True))
+        return report_csv(query, build_report(query, MEASURES))

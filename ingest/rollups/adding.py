@@ -4,6 +4,7 @@ Each statement starts from `source`: a query for the measured columns of some ev
 those to take back out.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
@@ -12,7 +13,8 @@ from psycopg import Cursor
 
 from ingest.formats.tokens import METERS, Flag
 from ingest.rollups import calendar, histograms
-from ingest.rollups.levels import CARRY_SUMS, CARRY_TIMINGS, LEVELS, SUM_COLUMNS, SUMMARY_KEYS, upsert_sums
+from ingest.rollups.histograms import MEASURES
+from ingest.rollups.levels import CARRY_SUMS, CARRY_TIMINGS, SUM_COLUMNS, SUMMARY_KEYS, upsert_sums
 from ingest.rollups.models import UNPRICED
 from ingest.rollups.signals import Change
 from ingest.rollups.tariffs import meter_bits
@@ -71,21 +73,20 @@ ADD_SUMS = f"""
     {CARRY_SUMS}
     {upsert_sums("rollups_hoursum", "series_id, tariff_id", HOUR_ROWS)}
 """
+ENTRIES = ", ".join(f"coalesce(string_agg({histograms.entry_sql(name)}, ''), '') AS {name}" for name in MEASURES)
 ADD_TIMINGS = f"""
     WITH hourly AS (
         SELECT timed.*, {SUMMARY_KEYS} FROM (
-            SELECT hour, day, series_id,
-                coalesce(string_agg({histograms.entry_sql("ttft_ms", 0)}, ''), '')
-                || coalesce(string_agg({histograms.entry_sql("latency_ms", histograms.BINS)}, ''), '') AS histogram
-            FROM ({DATED}) event WHERE ttft_ms IS NOT NULL OR latency_ms IS NOT NULL GROUP BY 1, 2, 3
+            SELECT hour, day, series_id, {ENTRIES}
+            FROM ({DATED}) event WHERE coalesce({", ".join(MEASURES)}) IS NOT NULL GROUP BY 1, 2, 3
         ) timed JOIN usage_series series ON series.id = series_id
     ),
     {CARRY_TIMINGS}
-    SELECT * FROM timings WHERE length(histogram) > {histograms.COMPACT_ABOVE_BYTES}
+    SELECT * FROM timings WHERE greatest(length(ttft_ms), length(latency_ms)) > {histograms.COMPACT_ABOVE_BYTES}
 """
 REPLACE_TIMINGS = """
-    UPDATE rollups_{level}timing SET histogram = compacted
-    FROM unnest(%(histograms)b::bytea[], %(rows)b::text[]::tid[]) AS shortened (compacted, row)
+    UPDATE rollups_{level}timing SET ttft_ms = compacted.ttft_ms, latency_ms = compacted.latency_ms
+    FROM unnest(%(rows)b::text[]::tid[], %(ttft)b::bytea[], %(latency)b::bytea[]) compacted (row, ttft_ms, latency_ms)
     WHERE ctid = ANY(%(rows)b::text[]::tid[]) AND ctid = row
 """
 CHANGES = f"""
@@ -129,11 +130,12 @@ class Adder:
         self._run(ADD_SUMS)
 
     def add_timings(self) -> None:
-        grown = self._run(ADD_TIMINGS).fetchall()
-        for level in LEVELS:
-            if shortened := {row: histograms.compacted(bins) for name, bins, row in grown if name == level.name}:
-                parameters = {"rows": list(shortened), "histograms": list(shortened.values())}
-                self.cursor.execute(REPLACE_TIMINGS.format(level=level.name), parameters)
+        grown = defaultdict(list)
+        for level, row, *measures in self._run(ADD_TIMINGS).fetchall():
+            grown[level].append((row, *map(histograms.compacted, measures)))
+        for level, compacted in grown.items():
+            rows, ttft, latency = map(list, zip(*compacted, strict=True))
+            self.cursor.execute(REPLACE_TIMINGS.format(level=level), {"rows": rows, "ttft": ttft, "latency": latency})
 
     def _run(self, statement: str) -> Cursor[Any]:
         return self.cursor.execute(statement.replace("{source}", self.source), self.parameters)

@@ -1,36 +1,42 @@
 """Mergeable histograms of time to first token and latency.
 
-A histogram is a string of 16-bit entries: 5 bits of weight, then 11 bits of bin. Weight code k counts 2**k requests,
+A histogram is a string of 16-bit entries: 5 bits of weight, then 10 bits of bin. Weight code k counts 2**k requests,
 and the last code takes one back. So one request takes two bytes, SQL merges histograms by concatenating them, and
 `compacted` shortens one that has grown.
 """
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
+MEASURES = ("ttft_ms", "latency_ms")  # Each is a column of the events, and of the timing tables.
 GROWTH = 1.025  # From one bin to the next, which keeps a percentile within 1.3%.
 SHORTEST_MS = 0.01
-BINS = 1024  # For each measure: time to first token, then latency.
-BIN_BITS = 11
+BIN_BITS = 10
+BINS = 2**BIN_BITS
 WEIGHTS = np.array([*(2**code for code in range(31)), -1])
 RETRACTION = 31 << BIN_BITS
-COMPACT_ABOVE_BYTES = 3_000
+COMPACT_ABOVE_BYTES = 1_500
 CHUNK = 2**17  # Entries that are counted at once, so that the work stays in the processor's cache.
 
 Counts = NDArray[np.int64]
 
 
-def entry_sql(column: str, first_bin: int) -> str:
-    """The entry for a row that has this column and a `sign`, or null where the column is."""
-    index = f"ceil(ln(({column} + {SHORTEST_MS / 1000}) / {SHORTEST_MS}) / {math.log(GROWTH)})::int"
-    weight = f"CASE WHEN sign < 0 THEN {RETRACTION - 2**16} ELSE 0 END"
-    return f"CASE WHEN {column} IS NOT NULL THEN int2send((greatest({index}, 0) + {first_bin} + {weight})::int2) END"
+def entry_sql(measure: str) -> str:
+    """The entry for a row that has this measure and a `sign`, or null where the measure is."""
+    index = f"ceil(ln(({measure} + {SHORTEST_MS / 1000}) / {SHORTEST_MS}) / {math.log(GROWTH)})::int"
+    weight = f"CASE WHEN sign < 0 THEN {RETRACTION} ELSE 0 END"
+    return f"CASE WHEN {measure} IS NOT NULL THEN int2send((greatest({index}, 0) + {weight})::int2) END"
+
+
+def merged_sql(measures: Iterable[str] = MEASURES) -> str:
+    return ", ".join(f"string_agg({measure}, '') AS {measure}" for measure in measures)
 
 
 def counts(histogram: bytes) -> Counts:
-    entries, totals = np.frombuffer(histogram, ">u2"), np.zeros(2 * BINS, np.int64)
+    entries, totals = np.frombuffer(histogram, ">u2"), np.zeros(BINS, np.int64)
     for first in range(0, len(entries), CHUNK):
         chunk = entries[first : first + CHUNK].astype(np.intp)
         codes = (int(chunk.max()) >> BIN_BITS) + 1
@@ -46,9 +52,9 @@ def compacted(histogram: bytes) -> bytes:
     return (codes << BIN_BITS | bins[rows]).astype(">u2").tobytes()
 
 
-def percentile(measure: Counts, share: float) -> float | None:
-    """The nearest-rank percentile of one measure's bins, in milliseconds."""
-    running = measure.cumsum()
+def percentile(bins: Counts, share: float) -> float | None:
+    """The nearest-rank percentile, in milliseconds."""
+    running = bins.cumsum()
     if not running[-1]:
         return None
     index = int(running.searchsorted(math.ceil(round(share * running[-1], 6))))

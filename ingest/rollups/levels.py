@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from ingest.formats.tokens import METERS
 from ingest.rollups.calendar import Interval
+from ingest.rollups.histograms import MEASURES, merged_sql
 from ingest.usage.models.series import SUMMARIES
 
 SUMS = ("requests", "hits", "cold_writes", "errors", "estimated", "scored", "quality_ppm", *METERS, "charge")
@@ -67,12 +68,13 @@ def _carry_sums(level: Level) -> str:
 
 
 def _add_timings(level: Level) -> str:
+    merged = ", ".join(f"{measure} = old.{measure} || excluded.{measure}" for measure in MEASURES)
     return f"""
-        INSERT INTO rollups_{level.name}timing AS old (start, {level.key}, histogram)
-        SELECT {level.period}, {level.key}, string_agg(histogram, '')
+        INSERT INTO rollups_{level.name}timing AS old (start, {level.key}, {", ".join(MEASURES)})
+        SELECT {level.period}, {level.key}, {merged_sql()}
         FROM {"summarised" if level.is_summary else "hourly"} GROUP BY 1, {level.key}
-        ON CONFLICT (start, {level.key}) DO UPDATE SET histogram = old.histogram || excluded.histogram
-        RETURNING '{level.name}' AS level, histogram, ctid::text
+        ON CONFLICT (start, {level.key}) DO UPDATE SET {merged}
+        RETURNING '{level.name}' AS level, ctid::text, {", ".join(MEASURES)}
     """
 
 
@@ -86,7 +88,7 @@ CARRY_SUMS = f"""
     {", ".join(f"{level.name}s AS ({_carry_sums(level)})" for level in LEVELS[1:])}
 """
 CARRY_TIMINGS = f"""
-    summarised AS ({_summarised("hour, day", "string_agg(histogram, '') AS histogram")}),
+    summarised AS ({_summarised("hour, day", merged_sql())}),
     {", ".join(f"{level.name}s AS ({_add_timings(level)})" for level in LEVELS)},
     timings AS ({" UNION ALL ".join(f"TABLE {level.name}s" for level in LEVELS)})
 """

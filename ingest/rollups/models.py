@@ -91,7 +91,8 @@ class SummaryMonthSum(SummaryBucket, CardSum):
 class Timing(models.Model):
     """Apart from the sums, which stay narrow for it, and untouched by repricing."""
 
-    histogram = models.BinaryField(help_text="See ingest.rollups.histograms.")
+    ttft_ms = models.BinaryField(help_text="See ingest.rollups.histograms.")
+    latency_ms = models.BinaryField()
 
     class Meta:
         abstract = True

@@ -9,6 +9,7 @@ from django.db.models import F, QuerySet
 
 from ingest.rollups import calendar
 from ingest.rollups.calendar import Interval
+from ingest.rollups.histograms import MEASURES
 from ingest.rollups.levels import SUMMARY_NUMBERS, SUMS, Level
 from ingest.rollups.models import UNPRICED, HourSum
 from ingest.usage.models import LABELS, Series
@@ -81,7 +82,7 @@ class Selection:
 def _rows(table: str, summary: str | None, span: Span) -> str:
     start, end = (f"'{edge.isoformat()}'::timestamptz" for edge in (span.start, span.end))
     rows = f"rollups_{Level(span.grain, bool(summary)).name}{table}"
-    columns = "histogram"
+    columns = ", ".join(MEASURES)
     if table == "sum":
         sign = "-" if span.sign < 0 else ""
         columns = ", ".join((f"coalesce(card_id, {UNPRICED}) AS card_id, kind", *(f"{sign}{c} AS {c}" for c in SUMS)))

@@ -19,6 +19,7 @@ from ingest.prices.models import RateCard
 from ingest.prices.rates import Rates
 from ingest.rollups import calendar
 from ingest.rollups.calendar import Interval
+from ingest.rollups.histograms import merged_sql
 from ingest.rollups.levels import SUMS, TOTALS
 from ingest.rollups.models import UNPRICED
 from ingest.rollups.selection import Group, Selection
@@ -125,15 +126,15 @@ def _check_groups(rows: Iterable[tuple[Any, ...]], by_card: bool) -> None:
 
 
 def read_timings(
-    selection: Selection, group_by: Sequence[str] = (), interval: Interval | None = None
+    selection: Selection, measure: str, group_by: Sequence[str] = (), interval: Interval | None = None
 ) -> dict[Group, bytes]:
-    """The histogram of each group that `read_sums` gives, where any request had a timing."""
+    """One measure's histogram for each group that `read_sums` gives, where any request had a timing."""
     periods = list(calendar.periods(*selection.bounds, interval)) if interval else []
     source = selection.source("timing", interval or "month", group_by)
     period, period_parameters = _position_among(periods)
     with binary_cursor() as cursor:
         cursor.execute(
-            f"""{source.sql} SELECT {", ".join((period, *group_by))}, string_agg(histogram, '')
+            f"""{source.sql} SELECT {", ".join((period, *group_by))}, {merged_sql([measure])}
             FROM bucket JOIN series USING (key) GROUP BY {", ".join(("1", *group_by))}""",
             [*source.parameters, *period_parameters],
         )

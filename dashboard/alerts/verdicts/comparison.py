@@ -43,9 +43,9 @@ class Side:
 
     @cached_property
     def figures(self) -> dict[str, figures.Value]:
-        counts = histograms.counts(b"".join(read_timings(self.selection).values()))
+        ttft = histograms.counts(b"".join(read_timings(self.selection, "ttft_ms").values()))
         cost = {"cost_per_1k_requests": self.cost_per_1k_requests}
-        return figures.figures_of(self.sums) | figures.percentiles_of(counts) | cost
+        return figures.figures_of(self.sums) | figures.percentiles_of("ttft_ms", ttft) | cost
 
 
 @dataclass(frozen=True)

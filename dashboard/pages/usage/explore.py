@@ -20,6 +20,7 @@ from dashboard.reports.query import QueryError, UsageQuery
 from dashboard.reports.report import Report, Row, build_report, percentile_rows
 from ingest import limits
 from ingest.rollups import calendar
+from ingest.rollups.histograms import MEASURES
 
 COLUMNS = ("requests", "hit_rate", "cold_write_ratio", "cost", "savings")
 PERIOD_FORMATS = {"hour": "j M Y, H:i", "day": "D j M Y", "month": "F Y"}
@@ -29,7 +30,7 @@ def explore(request: HttpRequest) -> HttpResponse:
     """The table has a row for each group, or for each period when nothing is grouped."""
     params = request.GET
     query, figure = explored_query(request), chosen_figure(params)
-    report = build_report(replace(query, interval=None) if query.group_by else query, timings=bool(figure.percentile))
+    report = build_report(replace(query, interval=None) if query.group_by else query, figure.timings)
     context = controls(params, query, figure)
     if not report.rows:
         return render(request, "usage/explore.html", context | {"empty": empty_state(request, query)})
@@ -61,7 +62,7 @@ def explore(request: HttpRequest) -> HttpResponse:
 
 def export(request: HttpRequest) -> HttpResponse:
     query = filters.page_query(request)
-    return report_csv(query, build_report(query, timings=True))
+    return report_csv(query, build_report(query, MEASURES))
 
 
 def explored_query(request: HttpRequest) -> UsageQuery:
@@ -144,7 +145,7 @@ def largest_groups_over_time(query: UsageQuery, report: Report, figure: Figure) 
         return tuple(row[name] for name in query.group_by)
 
     rows = defaultdict(list)
-    for row in percentile_rows(charted) if figure.percentile else build_report(charted).rows:
+    for row in percentile_rows(charted, *figure.timings) if figure.percentile else build_report(charted).rows:
         rows[group(row)].append(row)
     return [
         charts.Series(name_of(row, query.group_by), values_over_time(query, rows[group(row)], figure))

@@ -84,7 +84,8 @@ class Migration(migrations.Migration):
                 ("start", models.DateTimeField()),
                 ("key", models.BigIntegerField(help_text="As in the series' field of the summary's name.")),
                 ("summary", models.SmallIntegerField(help_text="See ingest.rollups.levels.SUMMARY_NUMBERS.")),
-                ("histogram", models.BinaryField(help_text="See ingest.rollups.histograms.")),
+                ("ttft_ms", models.BinaryField(help_text="See ingest.rollups.histograms.")),
+                ("latency_ms", models.BinaryField()),
                 (
                     "pk",
                     models.CompositePrimaryKey(
@@ -148,7 +149,8 @@ class Migration(migrations.Migration):
                 ("start", models.DateTimeField()),
                 ("key", models.BigIntegerField(help_text="As in the series' field of the summary's name.")),
                 ("summary", models.SmallIntegerField(help_text="See ingest.rollups.levels.SUMMARY_NUMBERS.")),
-                ("histogram", models.BinaryField(help_text="See ingest.rollups.histograms.")),
+                ("ttft_ms", models.BinaryField(help_text="See ingest.rollups.histograms.")),
+                ("latency_ms", models.BinaryField()),
                 (
                     "pk",
                     models.CompositePrimaryKey(
@@ -212,7 +214,8 @@ class Migration(migrations.Migration):
                 ("start", models.DateTimeField()),
                 ("key", models.BigIntegerField(help_text="As in the series' field of the summary's name.")),
                 ("summary", models.SmallIntegerField(help_text="See ingest.rollups.levels.SUMMARY_NUMBERS.")),
-                ("histogram", models.BinaryField(help_text="See ingest.rollups.histograms.")),
+                ("ttft_ms", models.BinaryField(help_text="See ingest.rollups.histograms.")),
+                ("latency_ms", models.BinaryField()),
                 (
                     "pk",
                     models.CompositePrimaryKey(
@@ -281,7 +284,8 @@ class Migration(migrations.Migration):
             name="HourTiming",
             fields=[
                 ("start", models.DateTimeField()),
-                ("histogram", models.BinaryField(help_text="See ingest.rollups.histograms.")),
+                ("ttft_ms", models.BinaryField(help_text="See ingest.rollups.histograms.")),
+                ("latency_ms", models.BinaryField()),
                 (
                     "pk",
                     models.CompositePrimaryKey(
@@ -360,7 +364,8 @@ class Migration(migrations.Migration):
             name="MonthTiming",
             fields=[
                 ("start", models.DateTimeField()),
-                ("histogram", models.BinaryField(help_text="See ingest.rollups.histograms.")),
+                ("ttft_ms", models.BinaryField(help_text="See ingest.rollups.histograms.")),
+                ("latency_ms", models.BinaryField()),
                 (
                     "pk",
                     models.CompositePrimaryKey(
@@ -473,7 +478,8 @@ class Migration(migrations.Migration):
             name="DayTiming",
             fields=[
                 ("start", models.DateTimeField()),
-                ("histogram", models.BinaryField(help_text="See ingest.rollups.histograms.")),
+                ("ttft_ms", models.BinaryField(help_text="See ingest.rollups.histograms.")),
+                ("latency_ms", models.BinaryField()),
                 (
                     "pk",
                     models.CompositePrimaryKey(

@@ -10,6 +10,7 @@ from dashboard.reports.export import cell, report_table
 from dashboard.reports.query import QueryError
 from dashboard.reports.report import build_report, report_json
 from ingest.api import to_json
+from ingest.rollups.histograms import MEASURES
 
 
 class Command(BaseCommand):
@@ -28,7 +29,7 @@ class Command(BaseCommand):
             given["group_by"] = "model"
         try:
             query = caught_up_query(given)
-            report = build_report(query, timings=given["format"] != "table")
+            report = build_report(query, timings=() if given["format"] == "table" else MEASURES)
         except QueryError as error:
             raise CommandError(error.message) from error
 
