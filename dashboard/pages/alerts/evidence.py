@@ -15,6 +15,7 @@ from dashboard.alerts.traffic import Subject
 from dashboard.alerts.verdicts.comparison import compare_release, hit_rate_of
 from dashboard.pages import charts, filters
 from dashboard.pages.alerts.timeline import hit_rate_chart
+from dashboard.pages.alerts.undecided import obstacle_to
 from dashboard.pages.components import Change, change
 from dashboard.reports.figures import Value
 from ingest.rollups import calendar, freshness
@@ -27,7 +28,7 @@ PLACES = ("model", "region", "tenant_group")
 GRACE = timedelta(seconds=30)
 MOST_ROWS = 8
 LEAST_REQUESTS = 20  # On each side, for another prompt to say anything.
-FALL = 0.1
+FALL, DIP = 0.1, 0.05
 FIGURES = (
     ("hit_rate", "Hit rate", "percent", "up"),
     ("cold_write_ratio", "Cold writes", "percent", "down"),
@@ -68,11 +69,20 @@ class Evidence:
         self.judgement, self.comparison = judgement, compare_release(judgement)
         self.subject = Subject(judgement.environment, judgement.release.prompt)
         self.selection = self.comparison.new.selection
+        self.obstacle = obstacle_to(judgement)
 
     @property
     def figures(self) -> list[Row]:
         old, new = self.comparison.old.figures, self.comparison.new.figures
         return [Row(label, old[name], new[name], kind, good) for name, label, kind, good in FIGURES]
+
+    @property
+    def is_harmless_dip(self) -> bool:
+        """Whether the hit rate fell although the requests that should have hit give no cause for concern."""
+        judgement = self.judgement
+        if judgement.judged_at is None or judgement.regressed_at or judgement.shared:
+            return False
+        return self.figures[0].fall > DIP and (judgement.healthy_at is not None or not judgement.misses)
 
     @cached_property
     def _new_places(self) -> dict[tuple[str, ...], Sums]:

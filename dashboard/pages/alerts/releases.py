@@ -7,6 +7,7 @@ from dashboard.alerts.models import State
 from dashboard.alerts.verdicts.status import NO_TRAFFIC, deciding
 from dashboard.pages.alerts.evidence import Evidence
 from dashboard.pages.alerts.forms import ReleaseForm, RevocationForm
+from dashboard.pages.alerts.undecided import obstacle_to
 from dashboard.pages.components import NOT_SET, Link, paginate
 from dashboard.site.access import Role, requires
 from ingest.releases import registry
@@ -18,9 +19,10 @@ def release_list(request: HttpRequest) -> HttpResponse:
     if search := request.GET.get("q", "").replace("\0", "").strip():
         releases = releases.filter(prompt__icontains=search)
     page = paginate(request, releases.prefetch_related("judgements"))
+    judgements = {release: deciding(release.judgements.all()) for release in page}
     context = {
         "page": page,
-        "rows": [(release, deciding(release.judgements.all())) for release in page],
+        "rows": [(release, judgement, obstacle_to(judgement)) for release, judgement in judgements.items()],
         "search": search,
     }
     return render(request, "alerts/releases.html", context)

@@ -5,10 +5,11 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from dashboard.alerts.models import Alert, Destination
+from dashboard.pages.alerts import undecided
 from dashboard.pages.alerts.alerts import cost_of_waiting
 from ingest.audit.models import AuditEntry
 from ingest.releases.models import Release
-from tests.support.alerts import MISS, Receiver, ago, evaluate, release, run_of, states, webhook
+from tests.support.alerts import HIT, MISS, Receiver, ago, evaluate, release, run_of, states, webhook
 
 MARKUP = "<script>alert(1)</script>"
 
@@ -21,6 +22,45 @@ def test_a_release_page_shows_where_it_broke_and_that_another_prompt_fell_too(le
     for expected in ("Regressed", "Roll back to", "eu-west-1", "1 of 1 on the same models fell", "&lt;script&gt;"):
         assert expected in text
     assert MARKUP not in text
+
+
+def page_of_v2(client):
+    return client.get(f"/releases/{Release.objects.get(version='v2').pk}/").text
+
+
+@pytest.mark.parametrize(
+    ("earlier", "count", "usage", "obstacle"),
+    [
+        (0, 60, MISS, undecided.FIRST_VERSION),
+        (10, 60, MISS, undecided.SHORT_BASELINE),
+        (100, 10, HIT, undecided.FEW_REQUESTS),
+        (100, 60, None, undecided.FEW_REQUESTS),
+        (100, 60, lambda n: HIT if n % 4 else MISS, undecided.UNCLEAR),
+    ],
+)
+def test_an_undecided_release_says_why_and_does_not_call_its_misses_harmless(
+    ledger, signed_in, earlier, count, usage, obstacle
+):
+    evaluate(ledger, run_of(earlier, ago(hours=5)) + run_of(count, ago(hours=3), "v2", usage=usage))
+    client = signed_in("viewer")
+    assert obstacle.label in client.get("/releases/").text
+    text = page_of_v2(client)
+    assert "Insufficient data" in text
+    assert obstacle.explanation in text
+    assert "no sign of a break" not in text
+
+
+def test_a_fault_that_the_old_version_shares_is_not_called_a_warm_up(ledger, signed_in):
+    start = ago(hours=3)
+    evaluate(ledger, run_of(100, ago(hours=5)), release(start), run_of(60, start, usage=MISS))
+    text = page_of_v2(signed_in("viewer"))
+    assert undecided.SHARED.explanation in text
+    assert "no sign of a break" not in text
+
+
+def test_a_canary_that_is_too_rare_to_stay_warm_is_called_harmless(ledger, signed_in):
+    evaluate(ledger, run_of(100, ago(hours=5)), run_of(5, ago(hours=3), "v2", every=400, usage=MISS))
+    assert "no sign of a break" in page_of_v2(signed_in("viewer"))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,39 @@
+"""Why a release has no verdict either way, which its counts alone do not tell."""
+
+from typing import NamedTuple
+
+from dashboard.alerts.evidence.misses import BASELINE_TRIALS, HEALTHY_TRIALS
+from dashboard.alerts.models import Judgement
+
+
+class Obstacle(NamedTuple):
+    label: str
+    explanation: str
+
+
+FIRST_VERSION = Obstacle(
+    "No earlier version to compare with",
+    "A first version can be cleared, but never blamed: its misses may be how this prompt has always behaved. "
+    "The causes below say why it misses.",
+)
+SHORT_BASELINE = Obstacle(
+    "Too little earlier traffic to compare with",
+    f"Blaming the release for its misses takes {BASELINE_TRIALS} earlier requests that should have hit. "
+    "A break would not page, so check the causes below.",
+)
+SHARED = Obstacle("Older versions missed too", "The cache broke for the older versions at the same time.")
+FEW_REQUESTS = Obstacle(
+    "Too few requests should have hit",
+    f"Clearing it takes at least {HEALTHY_TRIALS} requests that should have hit. Those without usage do not count.",
+)
+UNCLEAR = Obstacle("No clear change", "Its misses neither show a break nor rule one out.")
+
+
+def obstacle_to(judgement: Judgement | None) -> Obstacle | None:
+    if judgement is None or judgement.judged_at is None or judgement.regressed_at or judgement.healthy_at:
+        return None
+    if judgement.shared:
+        return SHARED
+    if judgement.misses and judgement.baseline_trials < BASELINE_TRIALS:
+        return FIRST_VERSION if judgement.previous_version is None else SHORT_BASELINE
+    return FEW_REQUESTS if judgement.trials < HEALTHY_TRIALS else UNCLEAR
