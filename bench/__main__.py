@@ -52,5 +52,5 @@ if __name__ == "__main__":
     scale = f"--scale={max(options.sizes) / FULL_SIZE}"
     for name in ON_THEIR_OWN:
         run(name, scale, f"--seed={options.seed}")
-    run("client", scale)
+    run("client")
     sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)

@@ -1,6 +1,7 @@
 """How soon a broken release pages, with 10 million events stored: at rest, and while intake runs flat out."""
 
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -9,7 +10,7 @@ import msgspec
 from bench import harness
 
 # isort: split
-from dashboard.alerts.models import Activity, Alert, Judgement, Stream
+from dashboard.alerts.models import Alert, Judgement
 from tests.support.alerts import Receiver, ago, release, webhook
 from tests.support.services import wait_for
 
@@ -22,10 +23,6 @@ def seconds_until_paged(server, receiver, prompt):
     server.request("POST", "/api/v1/events", msgspec.json.encode(events))
     wait_for(lambda: any(message["alert"]["prompt"] == prompt for message in receiver.messages), seconds=600)
     return time.perf_counter() - started
-
-
-def evaluated():
-    return not (Activity.objects.exists() or any(it.objects.filter(stale=True).exists() for it in (Judgement, Stream)))
 
 
 def show_page(server, name, path):
@@ -41,8 +38,6 @@ def main():
     options = harness.parser(__doc__).parse_args()
     with harness.serving() as server, Receiver() as receiver:
         server.load(int(STORED * options.scale), options.seed)
-        with harness.timed("Verdicts and rules caught up, after the rollups"):
-            wait_for(evaluated, seconds=3_600)
         regressed = Judgement.objects.exclude(regressed_at=None).count()
         harness.show("Harmless versions called regressed", f"{regressed} of {Judgement.objects.count()}")
         busiest = Judgement.objects.exclude(previous_version=None).earliest("first_seen")
@@ -59,8 +54,7 @@ def main():
         harness.show("Intake meanwhile", f"{len(bodies) * harness.BATCH / intake.result():,.0f} events/s")
         destination.delete()
 
-        server.settle()
-        wait_for(evaluated, seconds=3_600)
+        server.rest()
         show_page(server, "Releases page", "/releases/")
         show_page(server, "Release page", busiest.get_absolute_url())
         show_page(server, "Release API", f"/api/v1/releases/{busiest.release.prompt}/{busiest.release.version}")
@@ -69,7 +63,8 @@ def main():
 
 
 def _needless_pages():
-    return Alert.objects.filter(severity="page", prompt__startswith="prompt-").count()
+    pages = Alert.objects.filter(severity="page", prompt__startswith="prompt-")
+    return dict(Counter(pages.values_list("kind", flat=True))) or 0
 
 
 if __name__ == "__main__":

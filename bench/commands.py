@@ -1,5 +1,6 @@
 """Each command on a stored history, and repricing all of it, with the server running."""
 
+import json
 import tempfile
 import time
 from datetime import UTC, datetime, timedelta
@@ -33,7 +34,7 @@ def main():
         timed_run(server, "key", "create", "timed", "--scope=read")
         timed_run(server, "bill", "list")
         timed_run(server, "import", events, name=f"import, {IMPORTED:,} events")
-        timed_run(server, "erase_tenant", "trial-7")
+        timed_run(server, "erase_tenant", json.loads(events.read_text().partition("\n")[0])["tenant"])
         server.rest()
         timed_run(server, "backup", backup, name="backup")
         timed_run(Installation(Path(folder, "restored")), "restore", backup, name="restore")

@@ -21,6 +21,7 @@ HEALTHY_AT = 12.0
 HEALTHY_TRIALS = 50  # The fewest trials that can clear a release.
 UNCHANGED_TRIALS = 150  # A cache that mostly missed before gives little evidence either way; this many clear it.
 BASELINE_TRIALS = 20  # With fewer there is nothing to compare with.
+NEVER_HIT = 0.95  # A cache that missed this often before cannot be broken.
 # The share of requests that each kind of break is supposed to hit: after a hit in their thread, and after a miss.
 HALF, ALL, SOME_SESSIONS = (0.5, 0.5), (0.99, 0.99), (0, 0.95)
 LEAST_BREAK = 0.1  # Any break takes this share of the hits, so that one odd thread among many is forgiven.
@@ -53,6 +54,7 @@ class MissTest(Struct):
 def run_miss_test(baseline: Baseline, trials: Sequence[Trial], head_start: float = 0, most: float = inf) -> MissTest:
     """Test until the cache is found broken, or the trials have reached the `most` weight."""
     test, comparable = MissTest(), baseline.trials >= BASELINE_TRIALS
+    has_hits_to_lose = not comparable or baseline.misses < NEVER_HIT * baseline.trials
     runs: dict[Hashable, tuple[float, float]] = {}  # Each sum, and when it began to climb.
     places: set[Place] = set()
     against = 0.0  # The evidence that not even half of the requests have lost anything.
@@ -66,7 +68,7 @@ def run_miss_test(baseline: Baseline, trials: Sequence[Trial], head_start: float
         for level, kind, step in _log_likelihood_ratios(baseline, trial, loss, previous):
             if (level, kind) == (Loss.PARTIAL, HALF):
                 against -= step
-            for scope, enough in scopes:
+            for scope, enough in scopes if has_hits_to_lose else ():
                 total, since = runs.get((scope, level, kind), (head_start, at))
                 total, since = runs[scope, level, kind] = max(total + step, 0), since if total else at
                 test.evidence = max(test.evidence, total / enough)

@@ -86,11 +86,13 @@ class Judgement(models.Model):
             change = "The error rate rose" if self.reason == "errors" else "Quality fell"
             return f"{change} by more than chance explains, whatever the release saves."
         if not self.trials:
-            return "No request has yet followed another closely enough that it should have hit."
+            return "No request with usage has yet followed another closely enough that it should have hit."
         kind = "missed all or part of the cache" if self.partial_misses else "missed the cache"
         counted = f"Of its first {self.trials:,} requests that should have hit, {self.misses:,} {kind}"
-        if not self.baseline_trials:
+        if self.previous_version is None:
             return f"{counted}. There is no earlier version to compare with."
+        if not self.baseline_trials:
+            return f"{counted}. The earlier version had none to compare with."
         compared = f"{counted}, against {self.baseline_miss_rate:.0%} before the release."
         if self.shared:
             return f"{compared} The older versions missed too, so suspect the gateway or the provider."

@@ -85,6 +85,14 @@ def test_control_traffic_and_response_cache_hits_never_count(ledger, labels):
     assert not Alert.objects.exists()
 
 
+@pytest.mark.parametrize("labels", [{}, {"session": lambda n: f"s{n // 20}"}])
+def test_a_prompt_that_never_hit_does_not_regress(ledger, labels):
+    old = run_of(40, ago(minutes=35), usage=MISS, **labels)
+    evaluate(ledger, old, run_of(1_700, ago(minutes=30), "v2", every=0.5, usage=MISS, **labels))
+    assert verdict(ledger)["regressed_at"] is None
+    assert not Alert.objects.filter(severity="page").exists()
+
+
 def test_a_failed_fix_is_compared_with_the_last_good_version(ledger):
     evaluate(ledger, release(), run_of(60, ago(minutes=25), "v3", usage=MISS))
     assert (verdict(ledger, "v3")["verdict"], verdict(ledger, "v3")["roll_back_to"]) == ("regressed", "v1")
