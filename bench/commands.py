@@ -17,7 +17,7 @@ EVENTS, IMPORTED = 10_000_000, 10_000
 
 def timed_run(installation, *arguments, name=None):
     started = time.perf_counter()
-    lines = installation.run(*arguments).stdout.count("\n")
+    lines = installation.run(*arguments, timeout=3_600).stdout.count("\n")
     harness.show(
         f"cacheledger {name or ' '.join(arguments)}", f"{time.perf_counter() - started:.1f} s, {lines:,} lines"
     )

@@ -63,10 +63,10 @@ class Installation:
         self.url = f"http://127.0.0.1:{self.port}"
         self.log = self.home / "output.log"
 
-    def run(self, *arguments, check=True):
+    def run(self, *arguments, check=True, timeout=300):
         """Run a command to its end. The result has `stdout`, `stderr` and `returncode`."""
         command = [*self.program, *map(str, arguments)]
-        result = subprocess.run(command, env=self.env, capture_output=True, text=True, timeout=300)
+        result = subprocess.run(command, env=self.env, capture_output=True, text=True, timeout=timeout)
         assert not (check and result.returncode), result.stderr
         return result
 
