@@ -15,7 +15,7 @@ from ingest.rollups import calendar, histograms
 from ingest.rollups.calendar import Interval
 from ingest.rollups.freshness import is_pending
 from ingest.rollups.selection import Group
-from ingest.rollups.sums import TooManyRows, read_groupings, read_sums, read_timings
+from ingest.rollups.sums import TooManyRows, check_result_size, read_groupings, read_sums, read_timings
 from ingest.rollups.totals import Sums, total_of
 
 Row = dict[str, Any]
@@ -52,6 +52,7 @@ def build_report(query: UsageQuery, timings: Iterable[str] = ()) -> Report:
     selection = query.selection
     pending = is_pending(*selection.bounds)
     try:
+        check_result_size(selection, query.group_by, query.interval)
         groups = read_sums(selection, query.group_by, query.interval, query.currency)
     except TooManyRows as error:
         raise QueryError("group_by", str(error)) from error

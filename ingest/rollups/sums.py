@@ -1,7 +1,7 @@
 """The one way to read the rollups."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
@@ -97,9 +97,6 @@ def read_groupings(
         )
         if cursor.rowcount > limits.SUMMED_ROWS:
             raise TooManyRows
-        if cursor.rowcount > limits.RESULT_ROWS:
-            _check_groups(cursor, by_card)
-            cursor.scroll(0, "absolute")
         found = cursor.fetchall()
 
     results: list[dict[Group, Sums]] = [defaultdict(Sums) for _ in groupings]
@@ -116,12 +113,21 @@ def read_groupings(
     return [dict(groups) for groups in results]
 
 
-def _check_groups(rows: Iterable[tuple[Any, ...]], by_card: bool) -> None:
-    """Counting the result's rows takes a fraction of the time of pricing them."""
-    groups = set()
-    for number, position, _, card_id, _, labels, *_ in rows:
-        groups.add((number, position, by_card and card_id, *labels))
-        if len(groups) > limits.RESULT_ROWS:
+def check_result_size(selection: Selection, group_by: Sequence[str], interval: Interval | None) -> None:
+    """Counting an answer's rows takes a fraction of the time of adding them up."""
+    periods = list(calendar.periods(*selection.bounds, interval)) if interval else []
+    groups = selection.series().values(*group_by).distinct().count() if group_by else 1
+    if groups * (len(periods) or 1) <= limits.RESULT_ROWS:
+        return
+    source = selection.source("sum", interval or "month", group_by)
+    period, period_parameters = _position_among(periods)
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"""{source.sql} SELECT {period} FROM bucket JOIN series USING (key)
+            GROUP BY {", ".join(("1", *group_by))} HAVING sum(requests) <> 0 OFFSET {limits.RESULT_ROWS} LIMIT 1""",
+            [*source.parameters, *period_parameters],
+        )
+        if cursor.rowcount:
             raise TooManyRows
 
 
