@@ -1,7 +1,7 @@
 // On a page with filters and charts, a link that changes only the query replaces the content in place, so that plotly.js
 // need not start again. Anything unusual is left to an ordinary navigation.
 (() => {
-  let shownQuery = location.search;
+  let shownQuery = new URL(performance.getEntriesByType("navigation")[0].name).search;
   let latest;
   const announce = () => document.dispatchEvent(new Event("content-shown"));
 
@@ -34,6 +34,8 @@
     show(link);
   });
 
-  addEventListener("popstate", () => location.search !== shownQuery && location.reload());
+  const followHistory = () => location.search !== shownQuery && location.reload();
+  addEventListener("popstate", followHistory);
+  followHistory(); // Back or Forward may have been pressed while this page was loading.
   document.addEventListener("DOMContentLoaded", announce);
 })();

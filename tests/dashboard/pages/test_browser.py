@@ -28,6 +28,22 @@ def headline(page, title):
     return page.locator(".stat", has=page.get_by_text(title, exact=True)).locator(".stat-value span")
 
 
+def test_forward_pressed_while_the_page_loads_shows_what_the_address_says(demo, visitor):
+    page, held = visitor, []
+    page.goto(demo.link)
+    assert charts_drawn(page)
+    page.locator(".ranking a").first.click()
+    expect(page.locator(".chip").first).to_be_visible()
+
+    page.route("**/filtering.js*", lambda route: held.append(route), times=1)
+    with page.expect_request("**/filtering.js*"):
+        page.evaluate("history.back()")
+    page.evaluate("history.forward()")
+    page.wait_for_function("() => location.search")
+    held[0].continue_()
+    expect(page.locator(".chip").first).to_be_visible()
+
+
 def test_the_demo_leads_from_savings_to_the_arithmetic_of_one_request(demo, visitor):
     page = visitor
     page.goto(demo.link)
