@@ -10,7 +10,7 @@ from functools import lru_cache
 from dashboard.reports.export import cell
 from dashboard.reports.query import QueryError, UsageQuery
 from dashboard.reports.report import build_report
-from dashboard.reports.requests import EVERY_REQUEST, SMALLEST_KEY, SUBSETS, list_requests
+from dashboard.reports.requests import SMALLEST_KEY, list_requests, subset_named
 from ingest.api import plain_decimal
 from ingest.db import binary_cursor, planner_settings
 from ingest.formats.tokens import METERS, Flag
@@ -52,9 +52,7 @@ class RequestCsv:
     """The requests of a query, or of one of its SUBSETS, newest first. Iterating gives the text in pieces."""
 
     def __init__(self, query: UsageQuery, only: str = "") -> None:
-        if only and only not in SUBSETS:
-            raise QueryError("only", f"Choose from {', '.join(SUBSETS)}.")
-        self.query, self.only = query, only
+        self.query, self.only, self.subset = query, only, subset_named(only)
         self.start, self.end = query.selection.bounds
         dropped = FrozenMonth.objects.exclude(dropped_at=None).filter(start__lt=self.end, end__gt=self.start)
         if last := dropped.order_by("month").last():
@@ -83,8 +81,7 @@ class RequestCsv:
     def _scanned(self) -> Iterator[list[Priced]]:
         book = SlottedBook(self.start, self.end)
         selected, parameters = self.query.selection.series().values("pk").query.sql_with_params()
-        events = SUBSETS.get(self.only, EVERY_REQUEST).events
-        sql = OLDER.format(columns=CALL_COLUMNS, events=events, series=selected, count=SLICE)
+        sql = OLDER.format(columns=CALL_COLUMNS, events=self.subset.events, series=selected, count=SLICE)
         timestamp, key = self.end, SMALLEST_KEY
         while True:
             # Without fresh statistics, PostgreSQL may sort all that is left for each slice.

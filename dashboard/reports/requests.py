@@ -85,13 +85,17 @@ class PricedRequest:
         return f"{(self.event.timestamp - EPOCH) // calendar.INSTANT}_{self.event.key}"
 
 
+def subset_named(only: str) -> Subset:
+    if only and only not in SUBSETS:
+        raise QueryError("only", f"Choose from {', '.join(SUBSETS)}.")
+    return SUBSETS.get(only, EVERY_REQUEST)
+
+
 def list_requests(
     query: UsageQuery, only: str = "", before: str = "", count: int = 50, missing_rates: Set[MissingRate] = frozenset()
 ) -> list[PricedRequest]:
     """The newest requests of a query, or of one of its SUBSETS. Those that need `missing_rates` are unpriced too."""
-    if only and only not in SUBSETS:
-        raise QueryError("only", f"Choose from {', '.join(SUBSETS)}.")
-    book, subset = PriceBook.load(), SUBSETS.get(only, EVERY_REQUEST)
+    subset, book = subset_named(only), PriceBook.load()
     if only == "unpriced" and missing_rates:
         subset = _or_unconverted(subset, missing_rates)
 

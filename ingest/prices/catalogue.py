@@ -100,6 +100,11 @@ def _at_size(price: Any, tokens: int) -> Decimal:
     return next((tier.price for tier in reversed(price.tiers) if tokens > tier.start), price.base)
 
 
+def load() -> None:
+    """Now rather than on first use, for a process that is about to fork."""
+    _providers()
+
+
 @cache
 def _providers() -> dict[str, "Provider"]:
     from genai_prices.data import providers

@@ -73,7 +73,7 @@ def read_groupings(
 ) -> list[dict[Group, Sums]]:
     """`read_sums` for several groupings of one selection, from a single pass over the rollups."""
     converter = Converter(selection, currency or settings.REPORTING_CURRENCY)
-    periods = list(calendar.periods(*selection.bounds, interval) if interval else periods)
+    periods = _periods(selection, interval) if interval else list(periods)
     coarsest = _coarsest([*periods, *(converter.days if converter.is_needed else ())])
     source = selection.source("sum", coarsest, {label for group_by in groupings for label in group_by})
     period, period_parameters = _position_among(periods)
@@ -115,7 +115,7 @@ def read_groupings(
 
 def check_result_size(selection: Selection, group_by: Sequence[str], interval: Interval | None) -> None:
     """Counting an answer's rows takes a fraction of the time of adding them up."""
-    periods = list(calendar.periods(*selection.bounds, interval)) if interval else []
+    periods = _periods(selection, interval)
     groups = selection.series().values(*group_by).distinct().count() if group_by else 1
     if groups * (len(periods) or 1) <= limits.RESULT_ROWS:
         return
@@ -135,7 +135,7 @@ def read_timings(
     selection: Selection, measure: str, group_by: Sequence[str] = (), interval: Interval | None = None
 ) -> dict[Group, bytes]:
     """One measure's histogram for each group that `read_sums` gives, where any request had a timing."""
-    periods = list(calendar.periods(*selection.bounds, interval)) if interval else []
+    periods = _periods(selection, interval)
     source = selection.source("timing", interval or "month", group_by)
     period, period_parameters = _position_among(periods)
     with binary_cursor() as cursor:
@@ -145,6 +145,10 @@ def read_timings(
             [*source.parameters, *period_parameters],
         )
         return {Group(periods[row[0] - 1] if periods else None, row[1:-1]): row[-1] for row in cursor}
+
+
+def _periods(selection: Selection, interval: Interval | None) -> list[datetime]:
+    return list(calendar.periods(*selection.bounds, interval)) if interval else []
 
 
 def _coarsest(cuts: list[datetime]) -> Interval:

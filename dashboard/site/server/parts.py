@@ -21,6 +21,7 @@ from dashboard.site.embedded.valkey import Valkey
 from dashboard.site.monitoring import jobs
 from dashboard.site.server.address import Address
 from ingest.heap import keep_trimmed
+from ingest.prices import catalogue
 
 WEB_THREADS = 4  # Each holds a database connection.
 WSGI_MODULE = "dashboard.site.wsgi"
@@ -39,9 +40,9 @@ def processes(wanted: list[str], address: Address | None, web_processes: int) ->
     """Everything is imported here, once, so that the forked processes start at once and share its memory."""
     chosen: dict[str, Callable] = {}
     jobs.expect(periodic_tasks())
-    import_module("genai_prices.data")  # Each would load it with its first price.
+    catalogue.load()
     if wanted != ["web"]:
-        app.connection_for_write().get_transport_cls()
+        app.connection_for_write().get_transport_cls()  # Imports the broker's client, and does not connect.
     if address:
         import_module(WSGI_MODULE)
         import_module(settings.ROOT_URLCONF)
