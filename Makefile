@@ -5,7 +5,7 @@ BIN := .venv/bin
 UV := $(BIN)/uv --system-certs
 INSTALL := $(UV) pip install --quiet --python $(BIN)/python --compile-bytecode
 
-.PHONY: demo serve test lint install install-clients lock
+.PHONY: demo serve test lint install install-clients install-bench lock
 
 demo serve: install
 	$(BIN)/cacheledger $@ $(ARGS)
@@ -21,10 +21,11 @@ lint: .venv/lint.done
 
 install: .venv/product.done
 install-clients: .venv/clients.done
+install-bench: .venv/bench.done
 
 lock: $(BIN)/uv
 	$(UV) pip compile --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command "make lock" \
-		pyproject.toml --group test --group clients --group lint --output-file requirements.lock
+		pyproject.toml --group test --group clients --group bench --group lint --output-file requirements.lock
 
 $(BIN)/uv:
 	$(if $(PYTHON),,$(error Python 3.11 or later is needed; name it with PYTHON=/path/to/python))
