@@ -1,86 +1,62 @@
-"""The one navigation, grouped by the job that a visitor came to do."""
+"""The links that one visitor gets to the pages of `menu.py`."""
+
+from collections.abc import Iterable
+from functools import cached_property
 
 from django.http import HttpRequest
 from django.urls import reverse
 
-from dashboard.accounts.access import Role, has_role
+from dashboard.accounts.access import access_of, has_role
 from dashboard.accounts.team_limits import may_open
 from dashboard.pages import filters
 from dashboard.pages.components import Link
-
-SECTIONS = {
-    "Usage": {"overview": "Overview", "explore": "Explore", "tenants": "Customers", "requests": "Requests"},
-    "Finance": {
-        "statements": "Statements",
-        "budgets": "Budgets",
-        "reconciliation": "Reconciliation",
-        "bills": "Bills",
-        "prices": "Prices",
-        "exchange-rates": "Exchange rates",
-    },
-    "On call": {
-        "releases": "Releases",
-        "alerts": "Alerts",
-        "alert-rules": "Alert rules",
-        "destinations": "Destinations",
-    },
-    "Improve": {
-        "misses": "Miss causes",
-        "prefixes": "Prefixes",
-        "ttl-replay": "TTL replay",
-        "isolation": "Tenant isolation",
-        "control-group": "Control group",
-        "response-caches": "Response caches",
-    },
-    "Set up": {
-        "sources": "Sources and keys",
-        "users": "Users and teams",
-        "audit-log": "Audit log",
-        "api-docs": "API reference",
-    },
-}
-TABS = {
-    "Bills": {"bills": "Bills", "connections": "Connections"},
-    "Budgets": {"budgets": "Budgets", "digest": "Weekly digest"},
-    "Misses": {"misses": "Miss causes", "fixes": "Tracked fixes"},
-    "Replay": {"ttl-replay": "Another TTL", "model-replay": "Another model"},
-    "Users": {"users": "Users", "teams": "Teams", "groups": "Sign-on groups"},
-    "Prices": {
-        "prices": "Models in use",
-        "price-terms": "Your terms",
-        "list-prices": "List prices",
-        "price-changes": "Changes",
-    },
-    "Sources": {
-        "sources": "Apps",
-        "source-set-up": "Set-up",
-        "keys": "Keys",
-        "usage-upload": "Import files",
-        "corrections": "Corrections",
-    },
-}
-ADMIN_ONLY = {"users", "keys", "usage-upload"}
-FILTERED = {*SECTIONS["Usage"], *SECTIONS["Improve"]}  # The period and filters follow a visitor among these.
+from dashboard.pages.menu import ENTRIES, MENU, PAGES, SETTINGS, Entry, Page
 
 
-def sections(request: HttpRequest) -> dict[str, list[Link]]:
-    links = _links(request, {name: label for pages in SECTIONS.values() for name, label in pages.items()})
-    if any(link.current and name in FILTERED for name, link in links.items()):
-        carried = filters.shared(request.GET).removesuffix("?")
-        links |= {name: links[name]._replace(url=links[name].url + carried) for name in FILTERED & links.keys()}
-    offered = {title: [links[name] for name in pages if name in links] for title, pages in SECTIONS.items()}
-    return {title: found for title, found in offered.items() if found}
+class Navigation:
+    def __init__(self, request: HttpRequest) -> None:
+        self.request = request
+        self.paths = {name: reverse(name) for name in PAGES}
+        # A record, such as one bill, belongs to the page with the longest path above its own.
+        above = [name for name, path in self.paths.items() if self._lies_under(path)]
+        self.page = PAGES[max(above, key=self.paths.__getitem__)] if above else None
+        self.entry = next((entry for entry in ENTRIES if self.page in entry.pages), None)
 
+    def menu(self) -> dict[str, list[Link]]:
+        """The entries under each question."""
+        links = {question: list(filter(None, map(self._entry_link, entries))) for question, entries in MENU.items()}
+        return {question: found for question, found in links.items() if found}
 
-def tabs(request: HttpRequest, title: str) -> list[Link]:
-    carried = filters.shared(request.GET).removesuffix("?") if FILTERED & TABS[title].keys() else ""
-    return [link._replace(url=link.url + carried) for link in _links(request, TABS[title]).values()]
+    @cached_property
+    def tabs(self) -> list[Link]:
+        """A record has a breadcrumb instead."""
+        if not self.entry or not self.is_at_page:
+            return []
+        pages = [page for page in self.allowed(self.entry.pages) if page == self.page or not self.is_unused(page)]
+        return [Link(page.label, self._url(page), page == self.page) for page in pages] if len(pages) > 1 else []
 
+    @property
+    def is_at_page(self) -> bool:
+        return self.request.path in self.paths.values()
 
-def _links(request: HttpRequest, labels: dict[str, str]) -> dict[str, Link]:
-    """The current link is the one with the longest path that the page lies under."""
-    hidden = set() if has_role(request.user, Role.ADMIN) else ADMIN_ONLY
-    urls = {name: reverse(name) for name in labels if name not in hidden and may_open(request.user, name)}
-    above = [url for url in urls.values() if request.path.startswith(url) and (url != "/" or request.path == url)]
-    current = max(above, key=len, default=None)
-    return {name: Link(labels[name], url, url == current) for name, url in urls.items()}
+    @property
+    def is_in_settings(self) -> bool:
+        return self.entry in SETTINGS or self.request.path == reverse("settings")
+
+    def allowed(self, pages: Iterable[Page]) -> list[Page]:
+        user = self.request.user
+        return [page for page in pages if has_role(user, page.role) and may_open(user, page.name)]
+
+    def is_unused(self, page: Page) -> bool:
+        return page.is_used is not None and not page.is_used(access_of(self.request))
+
+    def _entry_link(self, entry: Entry) -> Link | None:
+        pages = self.allowed(entry.pages)
+        return Link(entry.label, self._url(pages[0]), entry == self.entry) if pages else None
+
+    def _url(self, page: Page) -> str:
+        keeps_filters = page.filtered and self.page and self.page.filtered
+        return self.paths[page.name] + (filters.shared(self.request.GET).removesuffix("?") if keeps_filters else "")
+
+    def _lies_under(self, path: str) -> bool:
+        return self.request.path == path or (path != "/" and self.request.path.startswith(path))

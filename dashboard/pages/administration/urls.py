@@ -2,8 +2,10 @@ from django.urls import path
 
 from dashboard.pages.administration import groups, teams, users
 from dashboard.pages.administration.audit_log import audit_log
+from dashboard.pages.administration.settings import settings_index
 
 urlpatterns = [
+    path("settings/", settings_index, name="settings"),
     path("audit-log/", audit_log, name="audit-log"),
     path("users/", users.users, name="users"),
     path("users/<int:pk>/role", users.change_access, name="user-role"),

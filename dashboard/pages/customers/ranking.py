@@ -4,15 +4,13 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
-from django.urls import reverse
 
 from dashboard.customers import parameters
-from dashboard.customers.identities import MODELS, Kind, who_of
+from dashboard.customers.identities import Kind, who_of
 from dashboard.customers.ranking import SORTS, Order, rank
 from dashboard.customers.reading import Reading
 from dashboard.customers.search import find_hashes
 from dashboard.pages import filters
-from dashboard.pages.components import Link
 from dashboard.pages.usage.coverage import gaps_of
 from dashboard.pages.usage.empty import empty_state
 from dashboard.reports.figures import FIGURES, ratio
@@ -40,7 +38,6 @@ def ranking(request: HttpRequest, kind: Kind) -> HttpResponse:
         "report": reading.report,
         "gaps": [] if only else gaps_of(params, reading.report),
         "shared": shared,
-        "kinds": [Link(f"{each.title()}s", reverse(f"{each}s") + shared, each == kind) for each in MODELS],
         "only_tenants": tenants,
         "is_narrowed": bool(only),
         "headings": [_heading(params, name, order) for name in SORTS],

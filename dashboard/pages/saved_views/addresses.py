@@ -6,7 +6,7 @@ from django.core.exceptions import ValidationError
 from django.http import QueryDict
 from django.urls import reverse
 
-from dashboard.pages import filters, navigation
+from dashboard.pages import filters, menu
 from dashboard.reports.query import PERIODS
 from ingest.usage.access import Access
 from ingest.usage.dimensions import column_of, is_dimension, title_of
@@ -18,10 +18,7 @@ CHOICES = {*filters.SHARED, "figure", "group_by", "interval", "sort", "order", "
 
 def page_titles() -> dict[str, str]:
     """By path, for the pages that can be saved."""
-    in_menu = {name: title for pages in navigation.SECTIONS.values() for name, title in pages.items()}
-    titles = {name: in_menu[name] for name in navigation.FILTERED}
-    titles |= {"sessions": "Sessions", "model-replay": "Another model"}
-    return {reverse(name): title for name, title in titles.items()}
+    return {reverse(page.name): page.label for page in menu.PAGES.values() if page.filtered}
 
 
 class Address(NamedTuple):
@@ -36,7 +33,7 @@ class Address(NamedTuple):
     def checked(self) -> str:
         """The text to store, which starts at the first page of results."""
         if self.path not in page_titles():
-            raise ValidationError("Only the pages under Usage and Improve can be saved, and no single record of them.")
+            raise ValidationError("Only a page with a period and filters can be saved, and no single record.")
         others = [name for name in self.params if name not in CHOICES and not is_dimension(name)]
         if any(self.params[name] for name in others if name not in (*filters.PAGING, "prefix")):
             raise ValidationError("A search cannot be saved. Clear it, and save the view again.")

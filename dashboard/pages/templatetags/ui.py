@@ -129,16 +129,11 @@ def filter_bar(context: template.RequestContext, query: UsageQuery) -> dict[str,
     return filters.filter_bar(context.request.GET, query) | {"saved_views_url": saved_views_url}
 
 
-@register.inclusion_tag("components/navigation.html")
-def site_navigation(request: HttpRequest) -> dict[str, Any]:
-    return {"sections": navigation.sections(request)}
+@register.simple_tag
+def navigation_for(request: HttpRequest) -> navigation.Navigation:
+    return navigation.Navigation(request)
 
 
 @register.inclusion_tag("components/tabs.html")
 def tabs(links: Iterable[components.Link], label: str) -> dict[str, Any]:
     return {"links": links, "label": label}
-
-
-@register.inclusion_tag("components/tabs.html")
-def page_tabs(request: HttpRequest, title: str) -> dict[str, Any]:
-    return tabs(navigation.tabs(request, title), title)

@@ -74,7 +74,7 @@ def test_the_demo_leads_from_savings_to_the_arithmetic_of_one_request(demo, visi
     page.get_by_role("button", name="Apply filter").click()
     expect(page.locator(".chip")).to_have_count(2)
 
-    page.get_by_role("navigation").get_by_role("link", name="Explore").click()
+    page.get_by_role("navigation", name="Main").get_by_role("link", name="Explore").click()
     expect(page.locator(".chip")).to_have_count(2)
     page.get_by_label("Group by").select_option("region")
     expect(page.get_by_role("columnheader", name="Region")).to_be_visible()
@@ -95,7 +95,7 @@ def test_every_page_of_the_demo_opens_and_fits_a_phone(demo, visitor):
     visitor.get_by_role("button", name="Menu").click()
     links = visitor.get_by_role("navigation", name="Main").get_by_role("listitem").get_by_role("link")
     paths = [link.get_attribute("href") for link in links.all()]
-    assert len(paths) > 20
+    assert len(paths) == 10
     for path in paths:
         assert visitor.goto(demo.url + path).ok, path
         charts_drawn(visitor)

@@ -34,7 +34,7 @@ ACCESS = [
     (ADMIN, NOBODY, "teams"),
     (NOBODY, ADMIN, "user-link remove-team remove-group"),
     (READ_KEY, ADMIN_KEY, "api:team-list api:team-detail"),
-    (ANY_ROLE, NOBODY, "audit-log api-docs"),
+    (ANY_ROLE, NOBODY, "settings audit-log api-docs"),
     (ANY_ROLE, NOBODY, "overview explore explore-csv requests requests-csv request label-values usage-arrived"),
     (ANY_ROLE, NOBODY, "tenants tenant sessions session"),
     (READ_KEY, NOBODY, "api:tenants api:sessions"),
