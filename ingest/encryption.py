@@ -17,18 +17,19 @@ class UnreadableSecret:
     token: str
 
 
-def _cipher() -> Fernet:
-    key = salted_hmac("cacheledger stored secrets", "", algorithm="sha256").digest()
+def _cipher(second_key: str) -> Fernet:
+    key = salted_hmac("cacheledger stored secrets", second_key, algorithm="sha256").digest()
     return Fernet(base64.urlsafe_b64encode(key))
 
 
-def encrypt(secret: str) -> str:
-    return secret and _cipher().encrypt(secret.encode()).decode()
+def encrypt(secret: str, second_key: str = "") -> str:
+    """With a second key, SECRET_KEY alone does not open it."""
+    return secret and _cipher(second_key).encrypt(secret.encode()).decode()
 
 
-def decrypt(token: str) -> str | UnreadableSecret:
+def decrypt(token: str, second_key: str = "") -> str | UnreadableSecret:
     try:
-        return token and _cipher().decrypt(token).decode()
+        return token and _cipher(second_key).decrypt(token).decode()
     except InvalidToken:
         return UnreadableSecret(token)
 

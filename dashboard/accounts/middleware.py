@@ -1,12 +1,15 @@
 from collections.abc import Callable
 from typing import Any
 
+from django.contrib import messages
 from django.contrib.auth.middleware import LoginRequiredMiddleware
+from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied, RequestDataTooBig
-from django.http import HttpRequest, HttpResponseBase
+from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
 
 from dashboard.accounts import renewal, team_limits
 from dashboard.accounts.access import Role, View, has_role
+from dashboard.submissions.returning import page_of_form
 from ingest import limits
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
@@ -43,3 +46,9 @@ class RoleRequiredMiddleware(LoginRequiredMiddleware):
         ):
             raise PermissionDenied(team_limits.REFUSAL)
         return super().process_view(request, view_func, view_args, view_kwargs)
+
+    def handle_no_permission(self, request: HttpRequest, view_func: View) -> HttpResponseRedirect:
+        if request.method != "POST":
+            return redirect_to_login(request.get_full_path())
+        messages.warning(request, "Your sign-in had ended, so nothing was saved. Sign in, and send the form again.")
+        return redirect_to_login(page_of_form(request))

@@ -30,8 +30,9 @@ from ingest.usage.models import ApiKey, Series
 
 MANIFEST = "manifest.json"
 CHUNK_BYTES = 1024 * 1024
-# Sessions would sign people in to whatever the backup is restored to, and heartbeats describe this machine.
-LEFT_OUT = {"django_session", "runtime_job"}
+# Sessions would sign people in to whatever the backup is restored to, receipts belong to those sessions, and
+# heartbeats describe this machine.
+LEFT_OUT = {"django_session", "submissions_receipt", "runtime_job"}
 # What migrations have created apart from the tables of models. A name stays here after a migration drops it.
 FUNCTIONS = ["usage_claim_ids"]
 

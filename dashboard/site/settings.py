@@ -35,6 +35,7 @@ GIVEN_BASE_URL = env.origin("CACHELEDGER_BASE_URL")
 BASE_URL = GIVEN_BASE_URL or HOME.last_address()
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", urlsplit(BASE_URL).hostname]
 CSRF_TRUSTED_ORIGINS = [BASE_URL]
+CSRF_FAILURE_VIEW = "dashboard.submissions.returning.csrf_failure"
 
 BEHIND_TLS_PROXY = BASE_URL.startswith("https:")
 SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if BEHIND_TLS_PROXY else None
@@ -101,6 +102,7 @@ INSTALLED_APPS = [
     "dashboard.links",
     "dashboard.reports",
     "dashboard.accounts",
+    "dashboard.submissions",
     "ingest.billing.connections",
     "ingest.billing",
     "ingest.sources",
@@ -138,6 +140,8 @@ MIDDLEWARE = [
     "dashboard.accounts.middleware.RoleRequiredMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "dashboard.submissions.middleware.OncePerFormMiddleware",
+    "dashboard.submissions.returning.pages_for_actions",
     "dashboard.pages.middleware.BadQueryMiddleware",
 ]
 

@@ -12,8 +12,8 @@ document.addEventListener("submit", async (event) => {
   const status = form.querySelector("[role=status]");
   status.textContent = "Importing…";
   try {
-    const response = await fetch(location.href, { method: "POST", body });
-    if (response.redirected) return location.reload();
+    const response = await fetch(location.href, { method: "POST", body, redirect: "manual" });
+    if (response.type === "opaqueredirect") return location.reload();
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     page.querySelector(FILES)?.replaceWith(chosen);
     document.querySelector("main").replaceChildren(...page.querySelector("main").childNodes);

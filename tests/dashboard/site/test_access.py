@@ -113,7 +113,8 @@ def attempt(client, method, path):
         transaction.set_rollback(True)
     client.cookies.clear()
     client.cookies.update(cookies)
-    turned_away = answer.status_code in (401, 403, 405) or answer.get("Location", "").startswith("/login/?next=")
+    # 303 is the answer to a GET of an address that only takes a form.
+    turned_away = answer.status_code in (303, 401, 403, 405) or answer.get("Location", "").startswith("/login/?next=")
     return not turned_away, any(WRITES.match(query["sql"]) for query in queries)
 
 
