@@ -14,6 +14,7 @@ from dashboard.cache.changes import HISTORY, SYSTEM, TOOLS, ChangedBlock
 from dashboard.cache.columns import Column
 from dashboard.diagnosis.events import name_changed_segments
 from dashboard.diagnosis.findings.misses import describe_main_cause
+from ingest.wording import counted
 
 SEGMENT_NAMES = {SYSTEM: "The system prompt", TOOLS: "The list of tools", HISTORY: "The history", "": "The prefix"}
 LEAST_REQUESTS = 3
@@ -64,9 +65,9 @@ class RecentMisses:
         count += int((later_causes == Cause.VERSION_CHANGE).sum())
         total = len(later_causes)
         if self.starts_late:
-            how_often = f"on {count:,} of the last {total:,} requests"
+            how_often = f"on {count:,} of the last {counted(total, 'request')}"
         else:
-            share = "every request" if count == total else f"{count:,} of {total:,} requests"
+            share = "every request" if count == total else f"{count:,} of {counted(total, 'request')}"
             how_often = f"on {share} since {timezone.localtime(moment(requests.time[first])):%H:%M %Z}"
         return f"{SEGMENT_NAMES.get(segment, f'The {segment} segment')} has changed {how_often}.{change.location}"
 

@@ -20,6 +20,7 @@ from ingest.rollups.sums import read_sums
 from ingest.rollups.totals import Sums, total_of
 from ingest.usage.access import FULL_ACCESS
 from ingest.usage.selection import Selection
+from ingest.wording import counted
 
 SHORT_LIST = 3  # So few budgets are measured while the reader waits.
 OUTDATED_AFTER = timedelta(minutes=15)
@@ -81,7 +82,7 @@ def gaps_in(sums: Sums, currency: str) -> list[str]:
         "Not counted, for lack of usage": sums.missing_usage,
         "Estimated": sums.estimated,
     }
-    notes = [f"{gap}: {count:,} of {sums.requests:,} requests." for gap, count in counts.items() if count]
+    notes = [f"{gap}: {count:,} of {counted(sums.requests, 'request')}." for gap, count in counts.items() if count]
     return notes + missing_rate_notes(sums, currency)
 
 

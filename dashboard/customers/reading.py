@@ -29,6 +29,7 @@ from ingest.rollups.freezing import months_without_events
 from ingest.rollups.sums import rates_of
 from ingest.rollups.totals import Sums
 from ingest.usage.event_query import EventQuery
+from ingest.wording import counted
 
 ONE_REQUEST = sum_row([int(name == "requests") for name in COUNTS])
 SMALL_SHARE = 0.01
@@ -64,7 +65,7 @@ class Reading:
         """What a reader must know about the requests that no row holds."""
         if not self.left_out:
             return ""
-        lacking = f"These figures lack {self.left_out:,} of {self.report.sums.requests:,} requests"
+        lacking = f"These figures lack {self.left_out:,} of {counted(self.report.sums.requests, 'request')}"
         if self.pending:
             return f"{lacking}, because the sums by tenant and session have not caught up yet."
         return f"{lacking}, which retention dropped before sums by tenant and session were kept."

@@ -16,6 +16,7 @@ from ingest.usage.hashing import identity_hasher
 from ingest.usage.identity import key_of
 from ingest.usage.models import DeletedEvent, ErasedTenant, Event, TenantName
 from ingest.usage.rows import ERASED, TENANT_FIELDS, EventRow
+from ingest.wording import counted
 
 LIVE = timedelta(minutes=1)  # Newer calls are spared the query. A repeat among them meets its event's ERASED flag.
 ERASURES = "SELECT digest, erased_at FROM usage_erasedtenant WHERE digest = ANY({digests}::bigint[])"
@@ -38,7 +39,7 @@ def erase_tenant(name: str, actor: object) -> int | None:
     if not (count or names or was_known):
         return None
     ErasedTenant.objects.update_or_create(digest=_digest(tenant), defaults={"erased_at": timezone.now()})
-    AuditEntry.record(actor, "tenant.erased", f"{count:,} events")
+    AuditEntry.record(actor, "tenant.erased", counted(count, "event"))
     return count
 
 

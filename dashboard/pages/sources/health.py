@@ -21,6 +21,7 @@ from ingest.usage.models import ApiKey, KeyUse, Problem, UsageImport
 from ingest.usage.problems import SHOWN_FOR
 from ingest.usage.rows import Sender
 from ingest.usage.selection import Selection
+from ingest.wording import counted
 
 NAMED_MODELS = 5
 ALIKE_BY_CHANCE = 0.05  # Of requests. Between two busy routes, a few have the same counts without being one call.
@@ -214,7 +215,7 @@ class AppHealth:
             )
 
     def _share(self, requests: int) -> str:
-        return f"{number(requests)} of {number(self.sums.requests)} requests"
+        return f"{number(requests)} of {counted(self.sums.requests, 'request')}"
 
 
 def _ago(moment: datetime) -> str:

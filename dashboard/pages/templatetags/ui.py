@@ -20,6 +20,7 @@ from dashboard.pages.charts import Figure
 from dashboard.pages.numbers import Number
 from dashboard.pages.sources.forms import in_form_terms
 from dashboard.reports.query import UsageQuery
+from ingest import wording
 from ingest.rollups.totals import MissingRate
 
 register = template.Library()
@@ -48,6 +49,11 @@ number_filter(numbers.fine_money)
 number_filter(numbers.about)
 number_filter(numbers.signed_money)
 number_filter(numbers.exact_money)
+
+
+@register.filter
+def counted(count: Any, noun: str) -> str:
+    return f"{numbers.UNKNOWN} {noun}s" if known(count) is None else wording.counted(count, noun)
 
 
 @register.filter

@@ -9,6 +9,7 @@ from dashboard.pages.corrections.wording import change_text, preview_notes, sele
 from dashboard.pages.numbers import money, number
 from ingest.corrections import jobs, orders
 from ingest.usage.models import Correction
+from ingest.wording import counted
 
 ACTOR = "command line"
 
@@ -63,7 +64,7 @@ class Command(BaseCommand):
             raise CommandError(": ".join(first_fault(order.errors)).removeprefix("detail: "))
 
         preview = orders.checked_preview(order.validated_data["criteria"])
-        lines = [f"Selected: {number(preview.total.requests)} requests that cost {money(preview.cost)}."]
+        lines = [f"Selected: {counted(preview.total.requests, 'request')} that cost {money(preview.cost)}."]
         self.stdout.write("\n".join(lines + preview_notes(preview)))
         if options["yes"]:
             correction = self.finished(orders.submit(ACTOR, **order.validated_data))
@@ -76,7 +77,7 @@ class Command(BaseCommand):
             raise CommandError(f"There is no correction {pk}.")
         orders.undo(ACTOR, correction)
         self.finished(correction)
-        self.stdout.write(f"Put back {number(correction.restored)} of {number(correction.changed)} requests.")
+        self.stdout.write(f"Put back {number(correction.restored)} of {counted(correction.changed, 'request')}.")
 
     def finished(self, correction: Correction) -> Correction:
         """It takes steps itself, since no worker may be running. If it is interrupted, a worker goes on."""

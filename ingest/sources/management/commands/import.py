@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
-from django.template.defaultfilters import pluralize
 from rich.console import Console
 from rich.progress import Progress
 
@@ -13,6 +12,7 @@ from ingest.sources.files.folders import files_in
 from ingest.sources.files.importer import Importer
 from ingest.sources.files.summary import Summary
 from ingest.sources.forms import OptionsForm
+from ingest.wording import counted
 
 ANSWERS = "It was not imported. Give --if-similar replace, or --if-similar add if these are other calls."
 
@@ -64,7 +64,7 @@ def _import(files: list[tuple[Path, bool]], importer: Importer) -> Summary:
 def _describe(summary: Summary) -> Iterator[str]:
     yield (
         f"{summary.stored:,} stored, {summary.updated:,} updated, {summary.repeated:,} repeated, "
-        f"{summary.rejected:,} rejected, from {summary.files:,} file{pluralize(summary.files)}."
+        f"{summary.rejected:,} rejected, from {counted(summary.files, 'file')}."
     )
     if summary.other_files:
         yield f"Files without usage, passed over: {summary.other_files:,}"

@@ -3,6 +3,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from ingest.usage.erasure import erase_tenant
+from ingest.wording import counted
 
 
 class Command(BaseCommand):
@@ -15,4 +16,4 @@ class Command(BaseCommand):
     def handle(self, *args: Any, tenant: str, **options: Any) -> None:
         if (count := erase_tenant(tenant, "command line")) is None:
             raise CommandError("No event has this tenant. The name must match exactly, letter case included.")
-        self.stdout.write(f"Erased the tenant's identifiers from {count:,} events.")
+        self.stdout.write(f"Erased the tenant's identifiers from {counted(count, 'event')}.")
