@@ -76,9 +76,9 @@ def test_a_repeat_gets_the_first_answers_message_once(admin):
     form = filled_in(admin, "/users/teams/new/", name="Support")
     cookies = deepcopy(admin.cookies)
     admin.post("/users/teams/new/", form)
-    assert admin.post("/users/teams/new/", form, follow=True).text.count("Saved team Support") == 1
+    assert admin.post("/users/teams/new/", form, follow=True).text.count("Saved Support") == 1
     admin.cookies = cookies
-    assert admin.post("/users/teams/new/", form, follow=True).text.count("Saved team Support") == 1
+    assert admin.post("/users/teams/new/", form, follow=True).text.count("Saved Support") == 1
 
 
 @pytest.mark.parametrize("got_first_answer", [True, False])
