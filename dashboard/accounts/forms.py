@@ -7,7 +7,6 @@ from dashboard.accounts import throttle
 from dashboard.accounts.access import Role
 from dashboard.accounts.models import GroupGrant, User
 from ingest.teams.forms import TeamLimitForm
-from ingest.wording import counted
 
 PASSWORD_HELP = "At least 10 characters, and not a common password."
 
@@ -21,9 +20,7 @@ class SignInForm(auth_forms.AuthenticationForm):
             return self.cleaned_data
         if not throttle.admits(self.request, username):
             minutes = throttle.WINDOW.seconds // 60
-            raise forms.ValidationError(
-                f"Too many failed attempts. Try again in {counted(minutes, 'minute')}.", code="throttled"
-            )
+            raise forms.ValidationError(f"Too many failed attempts. Try again in {minutes} minutes.", code="throttled")
         cleaned = super().clean()
         throttle.forgive(self.request, username)
         return cleaned

@@ -23,7 +23,6 @@ from ingest.usage.hashing import pseudonym
 from ingest.usage.models import DIMENSIONS, Event, FrozenMonth, Series
 from ingest.usage.models.events import Status
 from ingest.usage.rows import EventRow
-from ingest.wording import counted
 
 HEADER = (
     *("timestamp", "id", *DIMENSIONS, "status", *METERS, "cost", "cost_currency", "savings", "price_currency"),
@@ -67,7 +66,7 @@ class RequestCsv:
             yield _lines(requests)
         if written < self.count:
             raise IncompleteExport(
-                f"Only {written:,} of {counted(self.count, 'request')} were found, since some changed meanwhile. Export again."
+                f"Only {written:,} of {self.count:,} requests were found, since some changed meanwhile. Export again."
             )
 
     def _listed(self) -> Iterator[list[Priced]]:
