@@ -6,9 +6,10 @@ from django.db.models import Exists, OuterRef, Q
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from dashboard.alerts.corrections import mark_alerts, refit_streams
+from dashboard.alerts.corrections import mark_alerts, mark_streams
 from dashboard.alerts.evidence.judge import FAULT_SECONDS
 from dashboard.alerts.models import Judgement
+from dashboard.alerts.traffic import CONTROL_COHORT, OTHER_BASELINE
 from ingest.calendar import INSTANT
 from ingest.changes.log import Entries, take_unread, unread
 from ingest.changes.models import ChangeKind, Consumer
@@ -21,8 +22,6 @@ from ingest.usage.models import Series
 from ingest.usage.selection import Selection
 
 FRESH = timedelta(hours=1)  # Anything older is history: judged alike, but it notifies nobody.
-CONTROL_COHORT = "control"
-OTHER_BASELINE = timedelta(days=1)  # How far before a break other prompts are read, to learn how they usually hit.
 
 ABSORB = """
     WITH changed AS (
@@ -69,7 +68,7 @@ def absorb_activity() -> None:
     taken = take_unread(Consumer.ALERTS)
     _absorb(taken.filter(kind=ChangeKind.USAGE))
     mark_alerts(taken)
-    refit_streams(taken, excluded={"cohort": [CONTROL_COHORT]})
+    mark_streams(taken)
 
 
 def _absorb(entries: Entries) -> None:

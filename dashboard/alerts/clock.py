@@ -3,12 +3,12 @@
 from datetime import datetime
 
 from dashboard.alerts import states
-from dashboard.alerts.activity import CONTROL_COHORT
 from dashboard.alerts.context import CLOCK_TOLERANCE
 from dashboard.alerts.corrections import EVIDENCE_SPAN
 from dashboard.alerts.models import Alert, Ending, RuleSetting
 from dashboard.alerts.rules import RULES
 from dashboard.alerts.rules.base import Rule
+from dashboard.alerts.traffic import CONTROL_COHORT
 from ingest.calendar import INSTANT
 from ingest.usage.access import FULL_ACCESS
 from ingest.usage.event_query import EventQuery

@@ -18,6 +18,7 @@ from django.utils import timezone
 from dashboard.alerts.activity import absorb_activity
 from dashboard.alerts.checks import advance_and_notify, check_prompt, check_timed_rules, isolated
 from dashboard.alerts.context import RuleContext
+from dashboard.alerts.corrections import refit_streams
 from dashboard.alerts.models import Judgement, RuleSetting, Stream
 from dashboard.alerts.rules import rule_settings
 from dashboard.alerts.traffic import Subject
@@ -62,10 +63,7 @@ def _evaluate(seconds: float, due: datetime, most_instants: int | None = None) -
     stale = Judgement.objects.filter(stale=True).select_related("release")
     judgements = judgements_in_turn(stale.filter(not_before__lte=due), most_instants)
     for judgement in _within(seconds, judgements):
-        started = timezone.now()
-        with isolated(judgement):
-            update_judgement(judgement)
-        Judgement.objects.filter(pk=judgement.pk).update(stale=False, not_before=_next_run(started))
+        _judge(judgement.pk, Subject.of(judgement))
 
     settings = rule_settings()
     waiting = streams_in_turn(Stream.objects.filter(stale=True, not_before__lte=due), most_instants)
@@ -80,13 +78,25 @@ def _evaluate(seconds: float, due: datetime, most_instants: int | None = None) -
     return not (all(map(is_one_instant, judgements)) and all(map(is_one_instant, streams)))
 
 
-def _check_prompt(subject: Subject, settings: dict[str, RuleSetting]) -> None:
+def _judge(pk: int, subject: Subject) -> None:
     started = timezone.now()
+    with isolated(subject):
+        refit_streams(subject)
+        if judgement := Judgement.objects.filter(pk=pk).select_related("release").first():  # Or it lost all its events.
+            update_judgement(judgement)
+    Judgement.objects.filter(pk=pk).update(stale=False, not_before=_next_run(started))
+
+
+def _check_prompt(subject: Subject, settings: dict[str, RuleSetting]) -> None:
+    started, streams = timezone.now(), Stream.objects.filter(**subject.labels)
+    was_refitted = refit_streams(subject)  # Its verdicts are then stale, so it needs another look after them.
+    if was_refitted and not streams.exists():
+        return
     context = RuleContext(subject, started)
     check_prompt(context, settings, started)
     pause = timedelta() if context.open_alert("release_regressed") else QUIET_PROMPT_PAUSE
     is_ahead = Q(last_seen__gt=context.now)  # Its requests from the future have yet to be looked at.
-    Stream.objects.filter(**subject.labels).update(stale=is_ahead, not_before=_next_run(started, pause))
+    streams.update(stale=was_refitted or is_ahead, not_before=_next_run(started, pause))
 
 
 def _within(seconds: float, queue: deque[Item]) -> Iterator[Item]:

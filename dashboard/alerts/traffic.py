@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
 from django.db.models import QuerySet
 
-from dashboard.alerts.activity import CONTROL_COHORT, OTHER_BASELINE
 from dashboard.alerts.evidence.calls import NO_CHAIN, Call, Place, in_order
 from dashboard.alerts.models import Judgement
 from dashboard.cache.requests import WRITES
@@ -33,6 +32,8 @@ CALL_COLUMNS = f"""
     {COLUMNS["is_private"][0]}, {COLUMNS["is_public"][0]}, prefix, {FINGERPRINT}, prefix_tokens, {COLUMNS["reason"][0]},
     status = {Status.ERROR:d}, quality::text::float8, {EVIDENCE_OF_EVENT}
 """
+CONTROL_COHORT = "control"
+OTHER_BASELINE = timedelta(days=1)  # How far before a break other prompts are read, to learn how they usually hit.
 OTHER_PROMPTS = 5  # The busiest few are enough to show a fault that prompts share.
 OTHER_CALLS = 600  # Of each of them, on either side of a break.
 

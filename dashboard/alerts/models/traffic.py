@@ -13,6 +13,7 @@ class Stream(models.Model):
     last_seen = models.DateTimeField()
     live = models.BooleanField(default=False, help_text="Its latest events arrived as they happened.")
     stale = models.BooleanField(default=True, help_text="It changed since the rules last looked.")
+    corrected_until = models.DateTimeField(null=True, help_text="It may have lost events up to this time.")
     not_before = models.DateTimeField(db_default=Now(), help_text="When the rules may look again.")
 
     class Meta:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from django.db.models import Exists, OuterRef, QuerySet, Subquery, TextField, Value
 
-from dashboard.alerts.activity import CONTROL_COHORT
 from dashboard.alerts.models import Stream, Verdict
+from dashboard.alerts.traffic import CONTROL_COHORT
 from dashboard.alerts.verdicts.status import cause_of, deciding
 from dashboard.diagnosis.findings.misses import Misses, misses_by
 from ingest.calendar import INSTANT
