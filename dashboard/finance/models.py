@@ -89,6 +89,16 @@ class Draft(models.Model):
         return f"draft of {self.month:%B %Y}"
 
 
+class ExpiringMonth(models.Model):
+    """An open month that is past the retention period, and will be frozen after a notice."""
+
+    month = models.DateField(primary_key=True)
+    freezes_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"{self.month:%B %Y}"
+
+
 class Arrivals(models.Model):
     """How many of a month's requests came after it had ended, and when the last late event did."""
 

@@ -26,7 +26,7 @@ def checked_preview(criteria: Criteria) -> Preview:
     found = preview(criteria)
     if frozen := found.frozen_months:
         raise Refused(
-            f"Some of these requests are in {frozen[-1]}, which is closed and past retention, so its figures are "
+            f"Some of these requests are in {frozen[-1]}, which is past retention, so its figures are "
             f"final. Select from {calendar.day_of(frozen[-1].end)} on."
         )
     return found

@@ -209,7 +209,7 @@ class EventDecoder:
         if given < self.never_frozen_after:  # Live traffic is spared the query.
             for month in self.frozen_months:
                 if given in month:
-                    raise FormatError("timestamp", f"{month} is closed and past retention, so its figures are final")
+                    raise FormatError("timestamp", f"{month} is past retention, so its figures are final")
         return given.astimezone(UTC)
 
     @cached_property

@@ -10,7 +10,7 @@ from django.views.decorators.http import require_POST
 from dashboard.accounts.access import Role, requires
 from dashboard.finance import closing, exports
 from dashboard.finance.ledger import Ledger
-from dashboard.finance.models import Close
+from dashboard.finance.models import Close, ExpiringMonth
 from dashboard.finance.statement import Statement
 from dashboard.pages.finance import sections
 from dashboard.pages.finance.forms import CloseForm, ViewForm
@@ -45,6 +45,7 @@ def statement(request: HttpRequest, month: date) -> HttpResponse:
         "charged_to": sections.chargeback_tabs(request.GET, shown, by),
         "close": signed,
         "ledger": ledger,
+        "expiring": ExpiringMonth.objects.filter(month=month).first(),
         "revisions": Close.objects.filter(month=month).defer("content").reverse(),
         "currencies": sorted({ledger.currency, *ExchangeTable.load().currencies}) if not signed else [],
         "obstacle": closing.obstacle(month, sorted(ledger.closes)),

@@ -4,7 +4,7 @@ from django.db import models
 
 
 class FrozenMonth(models.Model):
-    """A closed month past the retention period. Its sums are final, and its raw events are dropped."""
+    """A month past the retention period. Its sums are final, and its raw events are dropped."""
 
     month = models.DateField(primary_key=True)
     start = models.DateTimeField()

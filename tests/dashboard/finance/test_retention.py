@@ -2,11 +2,13 @@ from datetime import timedelta
 from io import BytesIO
 
 from django.core.cache import cache
+from django.utils import timezone
 
 from dashboard.finance.adjustments import summarise
 from dashboard.finance.closing import close_month
 from dashboard.finance.figures import build_figures
 from dashboard.finance.ledger import Ledger
+from dashboard.finance.models import ExpiringMonth
 from dashboard.finance.preview import preview_change
 from dashboard.finance.retention import apply_retention
 from ingest.billing.imports import import_bill
@@ -16,7 +18,7 @@ from ingest.usage.models import Event, FrozenMonth
 from tests.support.books import OCTOBER, SEPTEMBER, call, upload_bill
 
 
-def test_only_closed_months_lose_their_events_and_their_books_still_balance(ledger, settings, monkeypatch):
+def test_closed_months_lose_their_events_at_once_and_their_books_still_balance(ledger, settings, monkeypatch):
     monkeypatch.setattr(freezing, "GRACE", timedelta())
     ledger.send([call("08-10"), call("09-10"), call("10-10")])
     upload_bill("2026-09-10,claude-sonnet-4-5,0.06,")
@@ -68,3 +70,29 @@ def test_a_match_that_outlives_retention_at_the_months_edge_does_not_unmatch_the
     cache.clear()
     answer = ledger.get("reconciliation", provider="anthropic", **{"from": "2026-09-01", "to": "2026-10-01"}).json()
     assert "logged_not_billed" not in {each["cause"] for each in answer["causes"]}
+
+
+def test_a_month_that_nobody_closes_is_frozen_after_a_notice(ledger, signed_in, settings, monkeypatch):
+    monkeypatch.setattr(freezing, "GRACE", timedelta())
+    ledger.send([call("09-10"), call("10-10")])
+    ledger.roll_up()
+    before = build_figures(SEPTEMBER, "USD")
+    settings.RETENTION_DAYS = (timezone.now().date() - OCTOBER).days - 5
+    apply_retention()
+    [notice] = ExpiringMonth.objects.all()
+    assert (notice.month, (notice.freezes_at - timezone.now()).days, Event.objects.count()) == (SEPTEMBER, 59, 2)
+    assert "This month is past the retention period" in signed_in("viewer").get("/statements/2026-09/").text
+
+    ExpiringMonth.objects.update(freezes_at=timezone.now())
+    apply_retention()
+    assert [each.timestamp.month for each in Event.objects.all()] == [10]
+    assert close_month(SEPTEMBER, "controller").statement.figures == before
+
+
+def test_turning_retention_off_takes_the_notice_back(ledger, settings):
+    ledger.send([call("09-10")])
+    ledger.roll_up()
+    for days, notices in ((30, 1), (None, 0)):
+        settings.RETENTION_DAYS = days
+        apply_retention()
+        assert ExpiringMonth.objects.count() == notices

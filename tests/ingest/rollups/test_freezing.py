@@ -30,7 +30,7 @@ def test_a_frozen_month_loses_its_events_and_keeps_its_sums_whatever_comes_later
     assert stored_ids() == {"new"}
 
     [rejection] = ledger.post("events", [event(timestamp="2026-10-31T23:59:59Z")]).json()["rejected"]
-    assert "October 2026 is closed and past retention" in rejection["reason"]
+    assert "October 2026 is past retention" in rejection["reason"]
     ledger.add_price(input="1", cache_read="1", output="1")
     assert ledger.totals("2026-10-01", "2026-11-01") == before
     assert ledger.totals("2026-12-01")["cost"] == "0.00245"
