@@ -10,7 +10,7 @@ from ingest import limits
 from ingest.formats import leftovers
 from ingest.formats.cache_rules import cache_rules
 from ingest.formats.faults import fault_of
-from ingest.formats.tokens import Flag, Leftovers, Tokens, Ttl, Usage, default_ttl
+from ingest.formats.tokens import TTL_SECONDS, Flag, Leftovers, Tokens, Ttl, Usage, default_ttl
 
 Block = dict[str, Any]
 Count = Annotated[int, msgspec.Meta(ge=0, le=limits.TOKENS_PER_REQUEST)]
@@ -22,6 +22,7 @@ HAS_USAGE, REPORTS_READS, REPORTS_WRITES = Flag.HAS_USAGE.value, Flag.REPORTS_RE
 STATES_CHARGE, CONTRADICTORY, MEDIA_TOKENS = Flag.STATES_CHARGE.value, Flag.CONTRADICTORY.value, Flag.MEDIA_TOKENS.value
 UNREAD_COUNTS, ASSUMED_TTL = Flag.UNREAD_COUNTS.value, Flag.ASSUMED_TTL.value
 SUMMED_CALLS, INCOMPLETE = Flag.SUMMED_CALLS.value, Flag.INCOMPLETE.value
+WRITE_METERS = {ttl: f"write_{ttl}" for ttl in TTL_SECONDS}
 
 
 class Shape(msgspec.Struct, forbid_unknown_fields=True, gc=False):
@@ -72,7 +73,8 @@ def expect(usage: Usage, name: str, stated: int | None, expected: int | None) ->
 
 
 def total_of(usage: Usage) -> int:
-    return usage.tokens.prompt + usage.unassigned_write + usage.tokens.output
+    tokens = usage.tokens
+    return tokens.input + tokens.cache_read + tokens.cache_write + usage.unassigned_write + tokens.output
 
 
 def first_reported(*counts: int | None) -> int | None:
@@ -89,7 +91,7 @@ def first_reported(*counts: int | None) -> int | None:
 def exclusive(uncached: int, read: int | None, write: int | None, output: int) -> Usage:
     """Usage from counts that do not overlap. None is a count that the block does not report."""
     flags = HAS_USAGE | (0 if read is None else REPORTS_READS) | (0 if write is None else REPORTS_WRITES)
-    return Usage(Tokens(uncached, read or 0, 0, 0, 0, 0, output), flags, unassigned_write=write or 0)
+    return Usage(Tokens(uncached, read or 0, 0, 0, 0, 0, output), flags, write or 0)
 
 
 def inclusive(prompt: int, read: int | None, write: int | None, output: int) -> Usage:
@@ -115,7 +117,8 @@ def assign_writes(usage: Usage, ttl: Ttl, count: int | None) -> None:
         count = usage.unassigned_write
         usage.flags |= CONTRADICTORY
     usage.unassigned_write -= count
-    setattr(usage.tokens, f"write_{ttl}", getattr(usage.tokens, f"write_{ttl}") + count)
+    meter = WRITE_METERS[ttl]
+    setattr(usage.tokens, meter, getattr(usage.tokens, meter) + count)
 
 
 def settle_writes(usage: Usage, provider: str, model: str, requested_ttl: Ttl | None) -> None:

@@ -48,7 +48,6 @@ class SnakeCaseBlock(Shape):
 
 
 # The same fields, as the REST API spells them.
-_FIELDS = [(each.name, each.type, None) for each in fields(SnakeCaseBlock)]
 CamelCaseBlock = cast(
     type[SnakeCaseBlock],
     defstruct(
@@ -91,12 +90,16 @@ def read_media(
     usage: Usage, prompt: list[Modality] | None, cached: list[Modality] | None, output: list[Modality] | None
 ) -> None:
     usage.lists_media = bool(output if usage.tokens.output else prompt)
-    if not any(part.modality in MEDIA for parts in (prompt, output) if parts for part in parts):
+    if not (_has_media(prompt) or _has_media(output)):
         return
     set_media(usage, _modalities(prompt), _modalities(cached) if cached else None, _modalities(output, IMAGE))
     has_no_count = any(part.modality in AUDIO and part.count is None for part in (*(prompt or ()), *(output or ())))
     if has_no_count or any(part.modality in VIDEO for part in output or ()):  # Generated video has no meter here.
         usage.flags |= blocks.MEDIA_TOKENS
+
+
+def _has_media(parts: list[Modality] | None) -> bool:
+    return any(part.modality in MEDIA for part in parts) if parts else False
 
 
 def _modalities(parts: list[Modality] | None, images: Container[object] = IMAGE | VIDEO) -> Modalities:

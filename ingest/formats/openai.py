@@ -2,13 +2,13 @@
 
 from operator import attrgetter
 
-from msgspec.structs import asdict
+from msgspec.structs import astuple
 
 from ingest.formats import anthropic, blocks, charges
 from ingest.formats.blocks import Block, Shape, first_reported
 from ingest.formats.media import Modalities, set_media
-from ingest.formats.openai_shapes import CachedDetails, OpenAIBlock, OutputDetails, PromptDetails
-from ingest.formats.tokens import TTL_SECONDS, Usage
+from ingest.formats.openai_shapes import CachedDetails, OpenAIBlock, OutputDetails, PromptDetails, WriteSplit
+from ingest.formats.tokens import TTL_SECONDS, Ttl, Usage
 
 NO_DETAILS = PromptDetails()
 # The names under which a block may give one count. The first that is not zero is used, and the others must agree.
@@ -22,6 +22,13 @@ WRITES_IN_DETAILS = (
     "cached_creation_tokens",
 )
 NO_READS, NO_WRITES = (None,) * len(READS), (None,) * len(WRITES + WRITES_IN_DETAILS)
+RELAYED_SPLIT = ("claude_cache_creation_5_m_tokens", "claude_cache_creation_1_h_tokens")
+TTL_OF = {
+    name: ttl
+    for name in WriteSplit.__struct_fields__ + RELAYED_SPLIT
+    for ttl in TTL_SECONDS
+    if ttl in name.replace("_", "")
+}
 _reads, _writes, _writes_in_details = attrgetter(*READS), attrgetter(*WRITES), attrgetter(*WRITES_IN_DETAILS)
 
 
@@ -87,7 +94,8 @@ def _counts(
 ) -> Usage:
     output = given.completion_tokens or given.output_tokens or 0
     reads, writes = _reads(given), _writes_in_details(details) + _writes(given)
-    cached = details.cached_tokens if reads == NO_READS else first_reported(details.cached_tokens, *reads)
+    has_other_reads = reads != NO_READS
+    cached = first_reported(details.cached_tokens, *reads) if has_other_reads else details.cached_tokens
     written = None if writes == NO_WRITES else first_reported(*writes)
     in_cache = (cached or 0) + (written or 0)
     reasoning = produced.reasoning_tokens if produced else given.reasoning_tokens
@@ -116,14 +124,18 @@ def _counts(
         # Only Anthropic's names give the cache. Relays differ on whether the prompt count then includes it.
         blocks.leave_over(usage, "cache_read_input_tokens", given.cache_read_input_tokens)
         blocks.leave_over(usage, "cache_creation_input_tokens", given.cache_creation_input_tokens)
-    if reads != NO_READS:
-        for name, count in zip(READS, reads, strict=True):
-            blocks.expect(usage, name, count, cached)
+    if has_other_reads:
+        _expect_all(usage, READS, reads, cached)
     if written:
-        for name, count in zip(WRITES_IN_DETAILS + WRITES, writes, strict=True):
-            blocks.expect(usage, name, count, written)
+        _expect_all(usage, WRITES_IN_DETAILS + WRITES, writes, written)
         usage.shows_12h_writes = bool(details.cache_write_tokens)
     return usage
+
+
+def _expect_all(usage: Usage, names: tuple[str, ...], counts: tuple[int | None, ...], expected: int | None) -> None:
+    for position, count in enumerate(counts):
+        if count:
+            blocks.expect(usage, names[position], count, expected)
 
 
 def _split_writes(usage: Usage, given: OpenAIBlock, details: PromptDetails) -> None:
@@ -132,15 +144,22 @@ def _split_writes(usage: Usage, given: OpenAIBlock, details: PromptDetails) -> N
     relayed = given.claude_cache_creation_5_m_tokens, given.claude_cache_creation_1_h_tokens
     if splits == (None, None, None) and relayed == (None, None) and not given.cache_creation:
         return
-    named = [part for split in (*splits, given.cache_creation) if split for part in asdict(split).items()]
-    named += zip(("claude_cache_creation_5_m_tokens", "claude_cache_creation_1_h_tokens"), relayed, strict=True)
+    by_ttl: dict[Ttl, int] = {}
+    for split in (*splits, given.cache_creation):
+        if split:
+            _note_split(usage, by_ttl, WriteSplit.__struct_fields__, astuple(split))
+    _note_split(usage, by_ttl, RELAYED_SPLIT, relayed)
     for ttl in reversed(TTL_SECONDS):
-        counts = [(name, count) for name, count in named if count and ttl in name.replace("_", "")]
-        for name, count in counts:
-            blocks.expect(usage, name, count, counts[0][1])
-        blocks.assign_writes(usage, ttl, counts[0][1] if counts else 0)
+        if ttl in by_ttl:
+            blocks.assign_writes(usage, ttl, by_ttl[ttl])
     if usage.tokens.write_5m:
         blocks.assign_writes(usage, "5m", usage.unassigned_write)  # As in Anthropic's block, the total can grow later.
+
+
+def _note_split(usage: Usage, by_ttl: dict[Ttl, int], names: tuple[str, ...], counts: tuple[int | None, ...]) -> None:
+    for position, count in enumerate(counts):
+        if count:
+            blocks.expect(usage, names[position], count, by_ttl.setdefault(TTL_OF[names[position]], count))
 
 
 def _count_searches(usage: Usage, given: OpenAIBlock) -> None:

@@ -71,11 +71,11 @@ class Usage(Struct, gc=False):
 
     tokens: Tokens
     flags: int  # Bits of Flag, as a plain int because IntFlag arithmetic is too slow for intake.
+    unassigned_write: int = 0  # Written tokens whose lifetime the block does not give; not yet part of `tokens`.
     charge: Decimal | None = None  # US dollars, where the response states what it cost.
     model: str = ""  # Only where the block itself names the model: a fallback or an advisor.
     service_tier: str = ""
     region: str = ""
-    unassigned_write: int = 0  # Written tokens whose lifetime the block does not give; not yet part of `tokens`.
     side_calls: tuple["Usage", ...] = ()  # Calls on other models that the same response bills.
     leftovers: Leftovers | None = None
     media: list[int] | None = None  # See ingest.formats.media.

@@ -17,6 +17,7 @@ from ingest.api import TooLarge
 
 JsonText = bytes | msgspec.Raw
 
+BACKSLASH = ord("\\")  # Bytes are searched for a number much faster than for other bytes.
 ESCAPES = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _whole = msgspec.json.Decoder(msgspec.Raw).decode
@@ -82,4 +83,4 @@ def _split_lines(body: bytes) -> Sequence[JsonText]:
 def without_lone_surrogates(text: JsonText) -> bytes:
     """Turn half a character into NUL: harmless in text that is discarded, and rejected in any field that is kept."""
     text = bytes(text)
-    return ESCAPES.sub(lambda escape: rb"\u0000" if escape[1] else escape[0], text) if b"\\" in text else text
+    return ESCAPES.sub(lambda escape: rb"\u0000" if escape[1] else escape[0], text) if BACKSLASH in text else text

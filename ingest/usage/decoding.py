@@ -1,56 +1,47 @@
-"""From the JSON text of an event to the calls that it describes."""
+"""From events to the calls that they describe.
+
+This runs for every event, and is half of intake's time. So rare cases stand behind one cheap test each.
+"""
 
 from datetime import UTC, datetime
 from decimal import Decimal
-from functools import cached_property, lru_cache
-from operator import attrgetter
+from functools import cached_property
 from typing import Any, cast
 
-import msgspec
 from django.utils import timezone
 from msgspec.structs import astuple
-from xxhash import xxh32_hexdigest
 
 from ingest import limits
 from ingest.formats import anthropic, blocks, leftovers, plain
-from ingest.formats.faults import fault_of
 from ingest.formats.media import is_media_model
-from ingest.formats.names import HAS_FAST_MODE, billed_tier, ttl_name
+from ingest.formats.names import HAS_FAST_MODE, ttl_name
 from ingest.formats.providers import possible_providers
 from ingest.formats.registry import read_usage
 from ingest.formats.responses import ProviderResponse
 from ingest.formats.tokens import TTL_SECONDS, FormatError, Tokens, Ttl, Usage
 from ingest.usage import tags
-from ingest.usage.bodies import JsonText, without_lone_surrogates
+from ingest.usage.bodies import BACKSLASH, JsonText
+from ingest.usage.event_labels import labels_and_flags, stated_by
 from ingest.usage.hashing import identity_hasher
-from ingest.usage.identity import INFERRED_VERSION, STATES_TIER, key_of
+from ingest.usage.identity import INFERRED_VERSION, key_of
 from ingest.usage.models import LABELS, FrozenMonth, Labels
 from ingest.usage.models.events import Status
+from ingest.usage.parsing import BadEvent, parse, parse_segments, text_of
 from ingest.usage.providers import ProviderChooser
 from ingest.usage.requests import apply_request
-from ingest.usage.rows import APP, MODEL, PROVIDER, REGION, TAGS, TENANT_GROUP, TIER, TTL, VERSION, EventRow, Sender
+from ingest.usage.rows import MODEL, PROVIDER, TIER, EventRow, Sender
 from ingest.usage.schema import UsageEvent
 
 STATUSES = {None: Status.OK.value} | {status.name.lower(): status.value for status in Status}
-FIELDS = frozenset(UsageEvent.__struct_fields__)
-# A bad value in one of these costs the event that value, and not its tokens.
-MEASUREMENTS = {
-    field.name: msgspec.json.Decoder(field.type, strict=False).decode
-    for field in msgspec.structs.fields(UsageEvent)
-    if field.name in ("ttft_ms", "latency_ms", "quality", "chain", "tenant_name")
-}
 MILLISECONDS_FROM = 1e11  # As seconds, this would be in the year 5138.
-
-_labels_of = attrgetter(*LABELS)
-_decode = msgspec.json.Decoder(UsageEvent).decode
-_decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class EventDecoder:
-    """Decodes the events of one batch. A bad one raises FormatError."""
+    """Decodes the events of one batch."""
 
     def __init__(self, sender: Sender) -> None:
         self.sender = sender
+        self.is_bound = sender.is_bound
         self.now = timezone.now()
         self.latest = self.now + limits.CLOCK_SKEW
         self.never_frozen_after = self.now - limits.SHORTEST_RETENTION
@@ -59,114 +50,82 @@ class EventDecoder:
         self.providers = ProviderChooser()
 
     def decode(self, given: JsonText | dict[str, Any]) -> list[EventRow]:
-        bad_values: tuple[str, ...] = ()
+        """The event's own call, then any others that its response bills. Raises BadEvent."""
+        text = text_of(given)
+        event, bad_values = parse(text, self.unknown_fields)
         try:
-            text = msgspec.json.encode(given) if isinstance(given, dict) else given
-            try:
-                event = _decode(text)
-            except msgspec.DecodeError:
-                text, bad_values = self._usable_fields(text)
-                event = _decode(text)
-        except msgspec.ValidationError as error:
-            raise fault_of(error, UsageEvent) from None
-        except msgspec.DecodeError as error:
-            raise FormatError("", str(error)) from None
-        except UnicodeError:
-            raise FormatError("", "The text is not valid Unicode in UTF-8") from None
-        except RecursionError:
-            raise FormatError("", "JSON is nested too deeply") from None
-        calls = self._calls(event)
-        calls[0].bad_values += bad_values
-        if b"\\" in bytes(text):  # JSON can spell NUL only as an escape.
-            _reject_nul(calls)
+            calls = self._calls(event)
+            if BACKSLASH in text:  # JSON can spell NUL only as an escape.
+                _reject_nul(calls)
+        except FormatError as fault:
+            raise BadEvent(fault, event.id, event.app) from None
+        if bad_values:
+            calls[0].bad_values += bad_values
         return calls
 
-    def _usable_fields(self, text: JsonText) -> tuple[bytes, tuple[str, ...]]:
-        """The event without unknown fields and bad measurements, and the names of those measurements."""
-        fields: dict[str, Any] = _decode_fields(without_lone_surrogates(text))
-        self.unknown_fields |= fields.keys() - FIELDS
-        bad_values = []
-        for name in MEASUREMENTS.keys() & fields.keys():
-            try:
-                fields[name] = MEASUREMENTS[name](fields[name])
-            except msgspec.DecodeError:
-                del fields[name]
-                bad_values.append(name)
-        return msgspec.json.encode({name: value for name, value in fields.items() if name in FIELDS}), tuple(bad_values)
-
     def _calls(self, event: UsageEvent) -> list[EventRow]:
-        called = event.model or (event.response.model_name if event.response else None) or ""
+        sender, response = self.sender, event.response
+        called = event.model or (response.model_name if response else None) or ""
         possible = possible_providers(event.provider, called)
         provider = possible[0] if len(possible) == 1 else self.providers.choose(possible, called)
         when = self._timestamp(event.timestamp)
         usage = _usage(event, possible[0], called)
         request_id, model, tier, ttl, miss_reason = event.id, event.model, usage.service_tier, event.cache_ttl, None
-        if response := event.response:
+        if response:
             request_id = request_id or response.call_id
             model = response.routed_model or model or response.model_name
             tier, ttl, miss_reason = tier or response.tier or "", ttl or response.ttl, response.miss_reason
             _apply_response(usage, response, when)
-        model, ttl = usage.model or model, ttl_name(ttl or "")
-        chain = None
+        model, ttl = usage.model or model, ttl_name(ttl) if ttl else ""
+        chain, tag_text = None, ""
         if event.request or event.chain:
             chain, ttl = apply_request(event, usage, f"{provider} {model}", ttl)
         if not (request_id and model and provider):
             raise FormatError("provider" if not provider else "model" if request_id else "id", "This field is required")
-
-        sent = [label or "" for label in _labels_of(event)]
-        sent[PROVIDER], sent[MODEL], sent[TTL], sent[TIER] = provider, model, ttl, billed_tier(sent[TIER], tier)
-        sent[APP], sent[TENANT_GROUP] = (
-            sent[APP] or self.sender.app,
-            sent[TENANT_GROUP] or self.sender.only_tenant_group,
-        )
-        if usage.region == "us" or not sent[REGION]:  # US inference costs more, whatever region the app names.
-            sent[REGION] = usage.region
-        if infers_version := event.service_version and not sent[VERSION]:
-            sent[VERSION] = event.service_version or ""
         if event.tags:
-            sent[TAGS], lost_a_tag = tags.read(bytes(event.tags))
+            tag_text, lost_a_tag = tags.read(bytes(event.tags))
             usage.bad_values += ("tags",) * lost_a_tag
-        labels = tuple(sent)
-        if field := self.sender.forbidden_label(labels):
+
+        labels, flags = labels_and_flags(
+            stated_by(event), tag_text, provider, model, ttl, tier, usage.region, sender.app, sender.only_tenant_group
+        )
+        if self.is_bound and (field := sender.forbidden_label(labels)):
             raise FormatError(field, f"This key is bound to another {field}")
-        # A cached response carries the id of the call that first produced it, and must not merge with that call.
-        identity = f"{request_id}@{when.timestamp()}" if event.response_cache_result == "hit" else request_id
+        identity = request_id
+        if event.response_cache and event.response_cache.result == "hit":
+            # It carries the id of the call that first produced the response, and must not merge with that call.
+            identity = f"{request_id}@{when.timestamp()}"
 
         call = self._call(event, when, key_of(provider, identity), request_id, usage, labels, ttl)
-        call.flags |= STATES_TIER if tier else 0
+        call.flags |= flags
         call.bad_values, call.chain = usage.bad_values, chain
         call.request_hash = self.hash(event.request_hash) if event.request_hash else None
         call.prefix, call.miss_reason = event.prefix or None, miss_reason
-        if event.segments:
-            call.segments = {name: _shortened(digest) for name, digest in event.segments.items()}
+        call.segments = parse_segments(bytes(event.segments)) if event.segments else None
         call.prefix_tokens, call.prefix_scope = event.prefix_tokens, event.prefix_scope
         call.ttft_ms, call.latency_ms, call.quality = event.ttft_ms, event.latency_ms, event.quality
         if event.tenant_name and call.tenant is not None:
             call.tenant_name = event.tenant_name.replace("\0", "").strip()
 
         calls = [call]
-        for number, side in enumerate(usage.side_calls, start=1):
-            side_labels = (*labels[:MODEL], side.model, *labels[MODEL + 1 :])
-            key = key_of(provider, f"{identity}#{number}")
-            calls.append(self._call(event, when, key, f"{request_id}#{number}", side, side_labels, ""))
-            calls[-1].is_side_call = True
-        for each in calls if infers_version else ():
-            each.flags |= INFERRED_VERSION
+        if usage.side_calls:
+            calls += self._side_calls(event, call, identity, usage.side_calls)
         if len(possible) > 1:
-            for number, each in enumerate(calls):
-                own = f"{identity}#{number}" if number else identity
-                each.other_keys = {other: key_of(other, own) for other in possible if other != provider}
+            _note_other_keys(calls, identity, possible)
+        return calls
+
+    def _side_calls(self, event: UsageEvent, main: EventRow, identity: str, sides: tuple[Usage, ...]) -> list[EventRow]:
+        calls = []
+        for number, side in enumerate(sides, start=1):
+            labels = (*main.labels[:MODEL], side.model, *main.labels[MODEL + 1 :])
+            key = key_of(labels[PROVIDER], f"{identity}#{number}")
+            call = self._call(event, main.timestamp, key, f"{main.request_id}#{number}", side, labels, "")
+            call.flags, call.is_side_call = call.flags | main.flags & INFERRED_VERSION, True
+            calls.append(call)
         return calls
 
     def _call(
-        self,
-        event: UsageEvent,
-        when: datetime,
-        key: int,
-        request_id: str,
-        usage: Usage,
-        labels: Labels,
-        ttl: str,
+        self, event: UsageEvent, when: datetime, key: int, request_id: str, usage: Usage, labels: Labels, ttl: str
     ) -> EventRow:
         if usage.unassigned_write:
             blocks.settle_writes(usage, labels[PROVIDER], labels[MODEL], cast(Ttl, ttl) if ttl in TTL_SECONDS else None)
@@ -177,40 +136,33 @@ class EventDecoder:
         counts: tuple[int, int, int, int, int, int, int, int] = astuple(usage.tokens)
         if sum(counts) > limits.TOKENS_PER_REQUEST:
             raise FormatError("usage", f"Over {limits.TOKENS_PER_REQUEST:,} tokens cannot be one request")
-        return EventRow(
-            when,
-            key,
-            request_id,
-            *counts,
-            usage.flags if usage.charge is None else usage.flags | blocks.STATES_CHARGE,
-            usage.charge,
-            STATUSES[event.status],
-            None if event.tenant in (None, "") else self.hash(event.tenant),
-            None if event.session in (None, "") else self.hash(event.session),
-            None if event.cache_key in (None, "") else self.hash(event.cache_key),
-            usage.media,
-            leftovers=usage.leftovers,
-            labels=labels,
-            is_dated=event.timestamp is not None,
-        )
+        flags = usage.flags if usage.charge is None else usage.flags | blocks.STATES_CHARGE
+        call = EventRow(when, key, request_id, *counts, flags, usage.charge, STATUSES[event.status])
+        hashed = self.hash
+        call.tenant = None if event.tenant in (None, "") else hashed(event.tenant)
+        call.session = None if event.session in (None, "") else hashed(event.session)
+        call.cache_key = None if event.cache_key in (None, "") else hashed(event.cache_key)
+        call.media, call.leftovers = usage.media, usage.leftovers
+        call.labels, call.is_dated = labels, event.timestamp is not None
+        return call
 
     def _timestamp(self, given: datetime | float | None) -> datetime:
         if given is None:
             return self.now
         if isinstance(given, float):
-            seconds = given / 1000 if given >= MILLISECONDS_FROM else given
-            given = datetime.fromtimestamp(min(seconds, MILLISECONDS_FROM), UTC)
+            seconds = given if given < MILLISECONDS_FROM else min(given / 1000, MILLISECONDS_FROM)
+            given = datetime.fromtimestamp(seconds, UTC)
         elif given.tzinfo is None:
             raise FormatError("timestamp", "The time has no zone. End it with Z or an offset such as +02:00")
         if given > self.latest:
             raise FormatError("timestamp", f"The time is over {limits.CLOCK_SKEW.days * 24} hours in the future")
-        if given < limits.EARLIEST_EVENT:
-            raise FormatError("timestamp", f"The time is before {limits.EARLIEST_EVENT.year}")
         if given < self.never_frozen_after:  # Live traffic is spared the query.
+            if given < limits.EARLIEST_EVENT:
+                raise FormatError("timestamp", f"The time is before {limits.EARLIEST_EVENT.year}")
             for month in self.frozen_months:
                 if given in month:
                     raise FormatError("timestamp", f"{month} is past retention, so its figures are final")
-        return given.astimezone(UTC)
+        return given if given.tzinfo is UTC else given.astimezone(UTC)
 
     @cached_property
     def frozen_months(self) -> list[FrozenMonth]:
@@ -245,10 +197,10 @@ def _apply_response(usage: Usage, response: ProviderResponse, when: datetime) ->
             usage.charge = Decimal(0)
 
 
-@lru_cache(maxsize=4096)
-def _shortened(digest: str) -> str:
-    """Segments are only compared, so 32 bits are enough, and whole hashes would fill the table."""
-    return xxh32_hexdigest(digest.encode()) if len(digest) > 8 else digest
+def _note_other_keys(calls: list[EventRow], identity: str, providers: tuple[str, ...]) -> None:
+    for number, call in enumerate(calls):
+        own = f"{identity}#{number}" if number else identity
+        call.other_keys = {other: key_of(other, own) for other in providers if other != call.labels[PROVIDER]}
 
 
 def _reject_nul(calls: list[EventRow]) -> None:

@@ -68,7 +68,7 @@ class DryRun(Struct):
 
 def dry_run(events: Iterable[Given], sender: Sender) -> DryRun:
     decoder, book = EventDecoder(sender), PriceBook.load()
-    calls, rejected = decode_all(events, decoder)
+    calls, rejected, _ = decode_all(events, decoder)
     calls.sort(key=lambda call: call.is_side_call)
     return DryRun([_priced(call, book) for call in calls], rejected, unknown_field_warnings(decoder))
 

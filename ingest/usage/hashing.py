@@ -1,9 +1,11 @@
 """Keyed hashes of tenants, sessions and cache keys, whose values are never stored."""
 
-import hmac
 import re
 from collections.abc import Callable
 from functools import lru_cache
+
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.hmac import HMAC
 
 from ingest.usage.models import HashingKey
 
@@ -12,13 +14,13 @@ Hasher = Callable[[str | int], int]
 
 @lru_cache(maxsize=1)
 def identity_hasher() -> Hasher:
-    keyed = hmac.new(HashingKey.current(), digestmod="sha256")
+    keyed = HMAC(HashingKey.current(), SHA256())  # The standard library's takes nearly twice as long.
 
     @lru_cache(maxsize=2**16)
     def hash_identity(value: str | int) -> int:
         mac = keyed.copy()
         mac.update(str(value).encode())
-        return int.from_bytes(mac.digest()[:8], signed=True)
+        return int.from_bytes(mac.finalize()[:8], signed=True)
 
     return hash_identity
 

@@ -3,19 +3,17 @@
 from collections import Counter
 from collections.abc import Iterable
 from datetime import timedelta
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
-import msgspec
 from msgspec import Meta, Struct
 
-from ingest import limits
 from ingest.formats.blocks import CONTRADICTORY
-from ingest.formats.tokens import FormatError
-from ingest.usage.bodies import JsonText, without_lone_surrogates
+from ingest.usage.bodies import JsonText
 from ingest.usage.decoding import EventDecoder
 from ingest.usage.erasure import keep_erased
 from ingest.usage.key_uses import note_uses
 from ingest.usage.models import FOLDED, Problem
+from ingest.usage.parsing import BadEvent
 from ingest.usage.problems import Fault, Tally, note_problems, note_rejections, with_few_fields
 from ingest.usage.providers import follow_stored_providers
 from ingest.usage.rows import APP, EventRow, Sender
@@ -51,10 +49,16 @@ class Receipt(Struct):
     warnings: list[str]
 
 
+class Decoded(NamedTuple):
+    calls: list[EventRow]
+    rejected: list[Rejection]  # For the sender.
+    faults: list[Fault]  # The same, for the Sources page.
+
+
 def take_in(events: Iterable[Given], sender: Sender) -> Receipt:
     """Store the valid events and give a reason for each of the others. On return, they are committed."""
-    events, decoder = list(events), EventDecoder(sender)
-    calls, rejected = decode_all(events, decoder)
+    decoder = EventDecoder(sender)
+    calls, rejected, faults = decode_all(events, decoder)
     receipt = Receipt(0, 0, 0, rejected, unknown_field_warnings(decoder))
     problems: Tally = Counter()
     if calls:
@@ -81,37 +85,21 @@ def take_in(events: Iterable[Given], sender: Sender) -> Receipt:
 
     receipt.warnings += sorted({f"{field}: {REASONS[kind]}" for _, kind, field in problems})
     if not sender.import_id:  # An import keeps its own rejections, which a corrected file takes back.
-        faults = [Fault(_text_in(events[one.index], "app") or "", one.field or "", one.reason) for one in rejected]
         receipt.warnings += note_rejections(sender, faults)
     note_problems([(app, kind, field, REASONS[kind], count) for (app, kind, field), count in problems.items()])
     return receipt
 
 
-def decode_all(events: Iterable[Given], decoder: EventDecoder) -> tuple[list[EventRow], list[Rejection]]:
-    calls: list[EventRow] = []
-    rejected = []
+def decode_all(events: Iterable[Given], decoder: EventDecoder) -> Decoded:
+    calls, rejected, faults = decoded = Decoded([], [], [])
     for index, event in enumerate(events):
         try:
             calls += decoder.decode(event)
-        except FormatError as error:
-            rejected.append(Rejection(index, _text_in(event, "id"), error.field or None, error.reason))
-    return calls, rejected
+        except BadEvent as bad:
+            rejected.append(Rejection(index, bad.id, bad.field or None, bad.reason))
+            faults.append(Fault(bad.app or "", bad.field, bad.reason))
+    return decoded
 
 
 def unknown_field_warnings(decoder: EventDecoder) -> list[str]:
     return [f"{name[:100]}: Unknown field, ignored" for name in sorted(decoder.unknown_fields)[:NAMED_UNKNOWN_FIELDS]]
-
-
-class _Named(Struct):
-    id: Any = None
-    app: Any = None
-
-
-def _text_in(event: Given, field: str) -> str | None:
-    """The id or app of an event that may be broken in any other way."""
-    try:
-        text = msgspec.json.encode(event) if isinstance(event, dict) else without_lone_surrogates(event)
-        found = getattr(msgspec.json.decode(text, type=_Named), field)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        return None
-    return found[: limits.LABEL_LENGTH] if isinstance(found, str) else None

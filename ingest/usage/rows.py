@@ -37,10 +37,10 @@ class EventRow(Struct, gc=False):
     flags: int
     charge: Decimal | None
     status: int
-    tenant: int | None
-    session: int | None
-    cache_key: int | None
-    media: list[int] | None
+    tenant: int | None = None
+    session: int | None = None
+    cache_key: int | None = None
+    media: list[int] | None = None
     request_hash: int | None = None
     prefix: str | None = None
     prefix_tokens: int | None = None
@@ -104,6 +104,10 @@ class Sender:
     @classmethod
     def of(cls, key: ApiKey, route: Route = Route.EVENTS) -> "Sender":
         return cls(key.app or key.name, key.app, key.tenant_group, route, key.pk, access=Access.of(key))
+
+    @property
+    def is_bound(self) -> bool:
+        return bool(self.only_app or self.only_tenant_group or self.access.is_limited)
 
     def forbidden_label(self, labels: Labels) -> str | None:
         """The label by which a bound key would speak for someone else."""

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Raw, Struct, defstruct, field
+from msgspec import Meta, Raw, Struct, defstruct, field, json
 
 from ingest import limits
 from ingest.formats.blocks import Block, Count, Label
@@ -21,10 +21,12 @@ Tags = Annotated[
         extra_json_schema={"type": "object", "additionalProperties": {"type": ["string", "number", "boolean", "null"]}},
     ),
 ]
+Segments = Annotated[dict[Label, Label], Meta(max_length=limits.SEGMENTS)]
+SegmentsText = Annotated[Raw, Meta(extra_json_schema=json.schema(Segments | None))]  # See `parse_segments`.
 SentChain = Annotated[bytes, Meta(description="What the client makes of `request`.")]
 
 
-class ResponseCache(Struct, gc=False):
+class ResponseCache(Struct, frozen=True, gc=False):
     kind: Literal["exact", "template", "semantic"]
     result: Literal["hit", "miss", "shadow_hit"]
 
@@ -67,7 +69,7 @@ class UsageEvent(Dimensions, kw_only=True, forbid_unknown_fields=True, gc=False)
     prefix: Annotated[Label, Meta(description="A fingerprint of the stable prefix.")] | None = None
     prefix_tokens: Count | None = None
     prefix_scope: Literal["public", "private"] | None = None
-    segments: Annotated[dict[Label, Label], Meta(max_length=limits.SEGMENTS)] | None = None
+    segments: SegmentsText = field(default_factory=Raw)
 
     ttft_ms: Milliseconds | None = None
     latency_ms: Milliseconds | None = None
@@ -75,11 +77,3 @@ class UsageEvent(Dimensions, kw_only=True, forbid_unknown_fields=True, gc=False)
     quality: Annotated[float, Meta(ge=0, le=1)] | None = None
     response_cache: ResponseCache | None = None
     request_hash: Identity | None = None
-
-    @property
-    def response_cache_kind(self) -> str:
-        return self.response_cache.kind if self.response_cache else ""
-
-    @property
-    def response_cache_result(self) -> str:
-        return self.response_cache.result if self.response_cache else ""

@@ -14,7 +14,7 @@ from ingest.sources.records import Record, as_number
 from ingest.tables import Ambiguous, column_key
 from ingest.tables.values import date_order_shown, parse_moment
 from ingest.usage import tags
-from ingest.usage.decoding import FIELDS
+from ingest.usage.parsing import FIELDS
 
 RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)")
 DATE = re.compile(

@@ -2,7 +2,7 @@
 
 from ingest.sources.files.row_ids import ASIDE, aside_of
 from ingest.sources.records import NUMBER_FIELDS, Record, as_number, part, without_implied_ttl
-from ingest.usage.decoding import FIELDS
+from ingest.usage.parsing import FIELDS
 
 ALIASES = {
     "ts": "timestamp",

@@ -12,7 +12,7 @@ from ingest.sources.files.json_files import Records, Reject
 from ingest.sources.files.row_ids import ASIDE, aside_of
 from ingest.sources.litellm import payloads, spend_logs
 from ingest.sources.records import Record, part
-from ingest.usage.decoding import FIELDS
+from ingest.usage.parsing import FIELDS
 
 # Logs in which a line means something only beside the others: `matches(first record)` and `read(records, labels)`.
 LOGS: tuple[Any, ...] = (Codex, GeminiCli, ClaudeStream, ClaudeCode)

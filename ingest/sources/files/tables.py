@@ -17,7 +17,7 @@ from ingest.sources.files.row_ids import LATER_DIMENSIONS, aside_of
 from ingest.sources.litellm import spend_logs
 from ingest.sources.records import NUMBER_FIELDS, Record, decode_json
 from ingest.tables import Ambiguous, Member, Row, Table, TableError, column_key, find_tables
-from ingest.usage.decoding import FIELDS
+from ingest.usage.parsing import FIELDS
 
 JSON_COLUMNS = ("usage", "response", "tokens", "segments", "response_cache")
 NAMES = {column_key(name): name for name in (*FIELDS, *flat.ALIASES, *flat.COUNTS, "subagent")}

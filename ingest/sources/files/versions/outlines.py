@@ -57,7 +57,7 @@ def outline_file(reading: Reading) -> Outline:
     decoder, packed = EventDecoder(SENDER), bytearray()
     numbers: dict[Labels, int] = {}
     for batch in batched(events(), DECODED_AT_ONCE):
-        calls, _ = decode_all(batch, decoder)
+        calls = decode_all(batch, decoder).calls
         follow_stored_providers(calls)
         rows = [
             (
