@@ -20,6 +20,7 @@ from bench.harness import parser, serving, show  # isort: skip
 from django.conf import settings
 from django.http import QueryDict
 
+from dashboard.customers import jobs as customers
 from dashboard.diagnosis.pricing import Price
 from dashboard.reports.query import UsageQuery
 from ingest import calendar
@@ -204,6 +205,7 @@ if __name__ == "__main__":
     options = arguments.parse_args()
     with serving() as server, clickhouse() as session:
         server.load(int(10_000_000 * options.scale), options.seed)
+        customers.catch_up()  # Merging has a slow beat of its own.
         period = f"period={options.period}"
         selection = UsageQuery.from_params(FULL_ACCESS, QueryDict(period)).selection
         copy_events(session, selection)

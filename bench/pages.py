@@ -15,6 +15,7 @@ from bench.harness import BATCH, fleet_batches, parser, percentile, scalar, serv
 from django.urls import resolve
 
 from dashboard.alerts.models import Alert, Judgement
+from dashboard.customers import jobs as customers
 from dashboard.reports.requests import PricedRequest
 from ingest.billing.models import Bill
 from ingest.billing.periods import DAY, days_between, month_of
@@ -174,6 +175,7 @@ if __name__ == "__main__":
     options = arguments.parse_args()
     with serving() as server:
         server.load(int(10_000_000 * options.scale), options.seed)
+        customers.catch_up()  # Merging has a slow beat of its own.
         fixed = [*FIXED, *pages_of_records(server), *pages_of_fixes(server), *pages_of_budgets(server)]
         variants = [f"{span}&{labels}" for span, labels in itertools.product(RANGES, FILTERS)]
         pages = {page: [page + variant for variant in variants] for page in (*FILTERED, *pages_of_customers(server))}

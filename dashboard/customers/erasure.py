@@ -31,6 +31,7 @@ def forget_tenant(tenant: int, **kwargs: object) -> bool:
 
 def _move_sums(slice_: Slice, tenant: int) -> set[int]:
     """Returns the tenant's sessions."""
+    slice_.delete_merged()
     sessions = set()
     for kind in MODELS:
         [[packed, lines]] = storage.load([slice_], f"{kind}.rows", "lines")

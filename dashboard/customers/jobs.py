@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from dashboard.customers import slices, storage
+from dashboard.customers import merging, slices, storage
 from dashboard.customers.models import Slice, StoredArray
 from dashboard.customers.summing import sum_events
 from dashboard.diagnosis.events import all_events
@@ -25,6 +25,8 @@ def catch_up(until: datetime = END_OF_TIME) -> None:
     """Sum everything that the rollups have reported before a time, in this process."""
     while _step(Slice.objects.filter(starts__lt=until), wait=True):
         pass
+    while _merge_step():
+        pass
 
 
 def work_while_intake_is_calm() -> bool:
@@ -40,6 +42,20 @@ def work_while_intake_is_calm() -> bool:
     return has_worked
 
 
+def merge_while_intake_is_calm() -> bool:
+    """Returns whether it did anything."""
+    deadline, has_worked = monotonic() + ROUND_SECONDS, False
+    while monotonic() < deadline and not intake_is_busy() and _merge_step():
+        has_worked = True
+    return has_worked
+
+
+@transaction.atomic
+def _merge_step() -> bool:
+    lock(LOCK)
+    return merging.merge_one()
+
+
 @transaction.atomic
 def _step(due: QuerySet[Slice], wait: bool) -> bool:
     """Returns whether there was a slice to sum."""
@@ -52,6 +68,7 @@ def _step(due: QuerySet[Slice], wait: bool) -> bool:
         return False
     started = timezone.now()
     if not any(slice_.starts in month for month in months_without_events()):  # Their sums are final.
+        slice_.delete_merged()
         slices.cut_to_size(slice_)
         StoredArray.objects.filter(slice=slice_).delete()
         storage.save(slice_, sum_events(slice_, all_events(slice_.starts, slice_.ends), add_identities=True))

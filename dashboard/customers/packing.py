@@ -9,20 +9,26 @@ A *line* is a series at one pricing, that is, one rate card and one kind of sum.
     KIND.cost, KIND.savings        Their weights; see `weights`
     KIND.read, KIND.prompt         Their tokens, for the hit rate
     costliest, peaks               Each line's costliest requests, costliest first, and the cost of the first
+
+A merged slice has only `lines` and the arrays of tenants. It has a line for each pricing, whatever the series. Its keys
+and weights have one item for all of a tenant's rows that rank alike, and `tenant.first` says where those rows begin.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from dashboard.cache.columns import Column, table
+from dashboard.cache.columns import Column, opens_run, table
 from dashboard.customers.identities import NONE, Kind
 from dashboard.customers.rows import COUNTS, Rows, add_up
 from dashboard.customers.weights import money_of
+from ingest.formats.blocks import REPORTS_WRITES
 from ingest.formats.tokens import METERS
+from ingest.rollups.models import UNPRICED
 
 Arrays = dict[str, Column]
 
+ANY_SERIES = 0  # On the lines of a merged slice. No series has this id.
 ROW_COLUMNS = ("tenant", "session", "line", "parts", *COUNTS)
 KEYS: dict[Kind, tuple[str, ...]] = {"tenant": ("tenant", "line"), "session": ("session", "tenant", "line")}
 PROMPT_METERS = [meter for meter in METERS if meter not in ("output", "web_searches")]
@@ -41,6 +47,32 @@ def pack_sums(kind: Kind, rows: Rows, lines: Column, pricings: Sequence[Sequence
         "prompt": narrow(np.sum([rows[meter] for meter in PROMPT_METERS], axis=0)),
     }
     return {f"{kind}.{name}": array for name, array in arrays.items()}
+
+
+def pack_merged(rows: Rows, pricings: Sequence[Sequence[int]]) -> Arrays:
+    """From rows of tenants whose `line` is their position in `pricings`. Those that rank alike must be neighbours."""
+    lines = {
+        "series": np.full(len(pricings), ANY_SERIES),
+        "pricing": np.arange(len(pricings)),
+        "requests": np.bincount(rows["line"], rows["requests"], len(pricings)).astype(int),
+    }
+    arrays = {"lines": narrow_table(lines)}
+    arrays |= pack_sums("tenant", rows, arrays["lines"], pricings)
+    classes = np.array([rank_class(pricing) for pricing in pricings])[arrays["tenant.line"]]
+    firsts = np.flatnonzero(opens_run(arrays["tenant.tenant"]) | opens_run(classes))
+    for name in ("tenant.tenant", "tenant.line"):
+        arrays[name] = arrays[name][firsts]
+    for name in ("tenant.cost", "tenant.savings"):
+        arrays[name] = np.add.reduceat(arrays[name], firsts, dtype=float).astype(np.float32)
+    for name in ("tenant.read", "tenant.prompt"):
+        arrays[name] = narrow(np.add.reduceat(arrays[name], firsts, dtype=np.int64))
+    return arrays | {"tenant.first": narrow(np.append(firsts, len(classes)))}
+
+
+def rank_class(pricing: Sequence[int]) -> int:
+    """Equal for pricings under which the same figures are known, so long as no money is converted."""
+    card, kind = pricing
+    return (kind & ~REPORTS_WRITES) << 1 | (card == UNPRICED)
 
 
 def unpack_rows(packed: Column) -> Rows:

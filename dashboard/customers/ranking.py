@@ -11,8 +11,9 @@ from dashboard.cache.columns import Column
 from dashboard.customers import storage
 from dashboard.customers.identities import NONE, Kind, Who, last_number, numbers_of, who_are
 from dashboard.customers.reading import Reading
-from dashboard.customers.rows import Rows, flags_of, take
+from dashboard.customers.rows import Rows, add_up, flags_of, take, values_of
 from dashboard.reports.figures import Value, figures_of
+from dashboard.reports.query import UsageQuery
 
 # The arrays that each figure is worked out from: one to add up, or two to divide.
 SORTS = {"cost": ("cost",), "savings": ("savings",), "hit_rate": ("read", "prompt")}
@@ -43,6 +44,10 @@ class Entry(NamedTuple):
 class Ranking:
     count: int  # Of all entries, on every page.
     entries: list[Entry]
+
+
+def read_for(query: UsageQuery, kind: Kind, only: Only) -> Reading:
+    return Reading(query, tenants_only="session" not in (kind, *only))
 
 
 def rank(reading: Reading, kind: Kind, order: Order, only: Only, offset: int, limit: int) -> Ranking:
@@ -105,10 +110,11 @@ def _entries(reading: Reading, kind: Kind, rows: Rows, page: list[int]) -> list[
     access = reading.selection.access
     tenants = who_are(access, "tenant", page if kind == "tenant" else set().union(*tenants_of.values()))
     shown = tenants if kind == "tenant" else who_are(access, kind, page)
-    distinct, last_rows = np.unique(rows[kind][::-1], return_index=True)  # Rows are in order of time.
-    last_slices = dict(zip(distinct.tolist(), rows["slice"][::-1][last_rows].tolist(), strict=True))
+    by_slice = values_of(add_up(rows, kind, "slice"), (kind, "slice", "parts"))
+    latest = {number: (position, parts) for number, position, parts in by_slice}
     sums, entries = reading.sums(rows, rows[kind]), []
     for number, own in tenants_of.items():
-        tenant, last_day = tenants[min(own)] if len(own) == 1 else None, reading.slices[last_slices[number]].day
+        position, parts = latest[number]
+        tenant, last_day = tenants[min(own)] if len(own) == 1 else None, reading.slices[position].last_day_of(parts)
         entries.append(Entry(shown[number], tenant, last_day, figures_of(sums[number])))
     return entries

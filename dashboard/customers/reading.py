@@ -12,8 +12,9 @@ import numpy as np
 from dashboard.cache.columns import Column
 from dashboard.customers import storage
 from dashboard.customers.identities import Kind
+from dashboard.customers.merging import longest
 from dashboard.customers.models import Slice
-from dashboard.customers.packing import ROW_COLUMNS, unpack_rows
+from dashboard.customers.packing import ANY_SERIES, ROW_COLUMNS, unpack_rows
 from dashboard.customers.rows import COUNTS, Rows, add_up, concatenate, flags_of, sum_row, values_of
 from dashboard.customers.summing import sum_events
 from dashboard.reports.figures import figures_of
@@ -37,15 +38,20 @@ ANY_DAY = date.min  # For money that needs no exchange rate.
 
 
 class Reading:
-    """Use it inside `ingest.db.snapshot()`, since the job replaces the arrays that it reads one after another."""
+    """Use it inside `ingest.db.snapshot()`, since the job replaces the arrays that it reads one after another.
 
-    def __init__(self, query: UsageQuery) -> None:
+    One that is made for `tenants_only` can give no sessions, series or single requests, and may be much quicker.
+    """
+
+    def __init__(self, query: UsageQuery, tenants_only: bool = False) -> None:
         self.query = _in_whole_days_where_frozen(replace(query, group_by=(), interval=None))
         self.selection, self.converter = self.query.selection, Converter(query.currency)
         self.report = build_report(self.query)  # Of all the selected requests.
         start, end = self.selection.bounds
-        touched = list(Slice.objects.filter(starts__lt=end, ends__gt=start).order_by("starts"))
-        self.slices = [slice_ for slice_ in map(self._within_range, touched) if slice_.requests]
+        touched, merged = {"starts__lt": end, "ends__gt": start}, self._merged() if tenants_only else []
+        others = Slice.objects.outside(merged).filter(**touched, requests__gt=0)
+        parts = (it if start <= it.starts and it.ends <= end else self._part_of(it) for it in others)
+        self.slices = [slice_ for slice_ in longest([*merged, *parts]) if slice_.requests]
         self.lines = [lines for [lines] in storage.load(self.slices, "lines", at_once=True)]
         self.is_selected = self._selected_lines()  # For each slice, a flag for each of its lines.
         flagged = zip(self.lines, self.is_selected, strict=True)
@@ -53,7 +59,7 @@ class Reading:
         self.left_out = max(self.report.sums.requests - covered, 0)  # Requests that are in the totals, and in no row.
         self.pending = (
             self.report.pending
-            or any(slice_.is_stale for slice_ in touched)
+            or Slice.objects.filter(**touched, is_stale=True).exists()
             or unread(Consumer.CUSTOMERS).filter(earliest__lt=end, latest__gte=start).exists()
             or (self.left_out > 0 and not Slice.objects.exists())
         )
@@ -94,11 +100,14 @@ class Reading:
     def rows(self, kind: Kind, numbers: Collection[int]) -> Rows:
         """Those of some tenants or sessions. Each also has its `series`, `pricing` and the position of its `slice`."""
         wanted, pieces, positions = np.array(sorted(numbers), np.int64), [], []
-        for position, stored in enumerate(self.numbers(kind)):
+        first_rows = storage.load([it for it in self.slices if it.grain], "tenant.first")
+        for position, (slice_, stored) in enumerate(zip(self.slices, self.numbers(kind), strict=True)):
             present = wanted[(wanted >= 0) & (wanted <= stored[-1])].astype(stored.dtype)
-            starts = stored.searchsorted(present)
-            if (counts := stored.searchsorted(present, "right") - starts).any():
-                pieces.append(storage.Pieces(self.slices[position], starts[counts > 0], counts[counts > 0]))
+            starts, ends = stored.searchsorted(present), stored.searchsorted(present, "right")
+            if slice_.grain:
+                starts, ends = next(first_rows)[0].take([starts, ends])
+            if (counts := ends - starts).any():
+                pieces.append(storage.Pieces(slice_, starts[counts > 0], counts[counts > 0]))
                 positions.append(position)
         found = []
         for position, packed in zip(positions, storage.load_pieces(f"{kind}.rows", pieces), strict=True):
@@ -137,19 +146,24 @@ class Reading:
         is_foreign = (rates and rates.currency != currency) or (kind & STATES_CHARGE and currency != CHARGE_CURRENCY)
         return slice_.day if is_foreign else ANY_DAY
 
-    def _within_range(self, stored: Slice) -> Slice:
+    def _merged(self) -> list[Slice]:
+        """They keep no labels and no days, so they serve only where nothing is filtered or converted."""
+        if self.selection.filtered_labels:
+            return []
+        start, end = self.selection.bounds
+        within = Slice.merged.filter(starts__gte=start, ends__lte=end)
+        return [it for it in longest(within) if all(self._day(*pricing, it) == ANY_DAY for pricing in it.pricings)]
+
+    def _part_of(self, stored: Slice) -> Slice:
         """Where the range ends inside a slice, the part that it covers is summed from the events."""
         start, end = self.selection.bounds
-        if not stored.requests or (start <= stored.starts and stored.ends <= end):
-            return stored
         part = Slice(day=stored.day, starts=max(start, stored.starts), ends=min(end, stored.ends))
         part.arrays = sum_events(part, EventQuery(replace(self.selection, start=part.starts, end=part.ends)))
         return part
 
     def _selected_lines(self) -> list[Column]:
-        selected = np.array(list(self.selection.series().values_list("pk", flat=True)), int)
         largest = max((int(lines["series"][-1]) for lines in self.lines), default=0)
-        is_selected = flags_of(selected, largest + 1)
+        is_selected = flags_of(np.array([ANY_SERIES, *self.selection.series_ids()]), largest + 1)
         return [is_selected.take(lines["series"]) for lines in self.lines]
 
 

@@ -28,6 +28,7 @@ def mark_changed_slices() -> None:
     days = {calendar.day_of(moment) for span in spans for moment in span}
     if Slice.objects.exclude(time_zone=settings.TIME_ZONE).exists():
         Slice.objects.all().delete()
+        Slice.merged.all().delete()
     if not Slice.objects.exists():
         days |= set(map(calendar.day_of, DaySum.objects.values_list("start", flat=True).distinct()))
     if not days:

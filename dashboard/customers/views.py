@@ -9,8 +9,7 @@ from rest_framework.views import APIView
 
 from dashboard.customers import parameters
 from dashboard.customers.identities import MODELS, Kind
-from dashboard.customers.ranking import SORTS, Entry, rank
-from dashboard.customers.reading import Reading
+from dashboard.customers.ranking import SORTS, Entry, rank, read_for
 from dashboard.reports.views import FIGURES_SCHEMA, FILTER_PARAMETERS, REPORT_SCHEMA, query_of
 from ingest import limits
 from ingest.db import snapshot
@@ -56,7 +55,7 @@ class RankingView(APIView):
         query, params = query_of(request, [parameter.name for parameter in OWN_PARAMETERS]), request.query_params
         order, only, page = parameters.order_of(params), parameters.only_of(params), parameters.page_of(params)
         with snapshot():
-            reading = Reading(query)
+            reading = read_for(query, self.kind, only)
             ranking = rank(reading, self.kind, order, only, *page)
         report = reading.report
         warnings = [*report.missing_rates, *filter(None, [reading.gap])]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
 from typing import cast, get_args
 
 from dateutil.relativedelta import relativedelta
@@ -79,7 +80,7 @@ class UsageQuery:
         filters = {name: _values(name, params.getlist(name)) for name in (*TITLES, *tagged) if name in params}
         return cls(access, start, end, filters, group_by, cast(Interval | None, interval), currency, period, by_minute)
 
-    @property
+    @cached_property
     def selection(self) -> Selection:
         return Selection(
             self.access, self.start, self.end, self.filters, precision="minute" if self.by_minute else "hour"

@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Literal, Self
 
 from django.db.models import BooleanField, Func, QuerySet, Value
 
 from ingest import calendar, limits
-from ingest.db import array_text
+from ingest.db import array_text, compose, fetch, sql_of
 from ingest.usage.access import Access
 from ingest.usage.dimensions import column_of, labels_behind, with_dimensions
 from ingest.usage.models import LABELS, Series
@@ -58,12 +59,19 @@ class Selection:
 
     def series(self, *dimensions: str) -> QuerySet[Series]:
         """The selected series, on which these dimensions can be read."""
-        series = self._filtered()
-        if not {*self.filters, *self.excluded}.issubset(LABELS):
-            # PostgreSQL cannot tell how many series have a team or tag. Expecting one, it reads the sums anew for each.
-            ids = array_text(list(series.values_list("pk", flat=True)))
-            series = Series.objects.filter(IsAmong("pk", Value(ids)))
-        return with_dimensions(series, dimensions)
+        if {*self.filters, *self.excluded}.issubset(LABELS):
+            return with_dimensions(self._filtered(), dimensions)
+        # PostgreSQL cannot tell how many series have a team or tag. Expecting one, it reads the sums anew for each.
+        return with_dimensions(Series.objects.filter(IsAmong("pk", Value(array_text(self._ids)))), dimensions)
+
+    def series_ids(self) -> list[int]:
+        [(ids,)] = fetch(compose("SELECT to_json(ARRAY({ids}))", ids=sql_of(self._filtered().values("pk"))))
+        return ids
+
+    @cached_property
+    def _ids(self) -> list[int]:
+        """A selection lasts for one page or one step of a job, so the series that arrive meanwhile can wait."""
+        return self.series_ids()
 
     def _filtered(self) -> QuerySet[Series]:
         series = with_dimensions(self.access.series(), [*self.filters, *self.excluded])

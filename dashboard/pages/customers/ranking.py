@@ -7,8 +7,7 @@ from django.shortcuts import render
 
 from dashboard.customers import parameters
 from dashboard.customers.identities import Kind, who_of
-from dashboard.customers.ranking import SORTS, Order, rank
-from dashboard.customers.reading import Reading
+from dashboard.customers.ranking import SORTS, Order, rank, read_for
 from dashboard.customers.search import find_hashes
 from dashboard.pages import filters
 from dashboard.pages.usage.coverage import gaps_of
@@ -24,7 +23,7 @@ def ranking(request: HttpRequest, kind: Kind) -> HttpResponse:
     params, query = request.GET, filters.page_query(request)
     order, only = parameters.order_of(params), parameters.only_of(params)
     offset, limit = parameters.page_of(params, ROWS_SHOWN)
-    reading, shared = Reading(query), filters.shared(params)
+    reading, shared = read_for(query, kind, only), filters.shared(params)
     context: dict[str, Any] = {"query": reading.query, "kind": kind, "kept": filters.kept(params, ["find"])}
     if not reading.report.sums.requests:
         return render(request, "customers/ranking.html", context | {"empty": empty_state(request, query)})

@@ -1,0 +1,24 @@
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    dependencies = [
+        ("customers", "0001_initial"),
+    ]
+
+    operations = [
+        migrations.AddField(
+            model_name="slice",
+            name="grain",
+            field=models.TextField(blank=True, help_text="Of a merged slice: hour, day, week or month."),
+        ),
+        migrations.AlterField(
+            model_name="slice",
+            name="starts",
+            field=models.DateTimeField(),
+        ),
+        migrations.AddConstraint(
+            model_name="slice",
+            constraint=models.UniqueConstraint(fields=("starts", "grain"), name="one_customer_slice_per_start"),
+        ),
+    ]

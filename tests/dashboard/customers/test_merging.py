@@ -1,0 +1,76 @@
+"""Merged slices make a ranking of tenants quicker, and never change it."""
+
+import random
+from datetime import UTC, date, datetime, timedelta
+
+import pytest
+from django.http import QueryDict
+
+from dashboard.customers import jobs
+from dashboard.customers.models import Slice
+from dashboard.customers.ranking import SORTS, Order, rank, read_for
+from dashboard.customers.reading import Reading
+from dashboard.reports.query import UsageQuery
+from ingest.prices.models import ExchangeRate
+from ingest.usage.access import FULL_ACCESS
+from ingest.usage.erasure import erase_tenant
+from tests.support.customers import id_of, ids, ranked, sum_up
+from tests.support.ledger import event, usage
+
+FIRST_DAY = datetime(2026, 9, 28, 9, tzinfo=UTC)
+
+
+@pytest.fixture
+def history(ledger):
+    """Every other day of six weeks, with unpriced requests, missing usage and hits on a response cache."""
+    rng, events = random.Random(1), []
+    for day in range(0, 42, 2):
+        for tenant in rng.sample([None, *"ABCDEF"], 4):
+            counts = usage(read=rng.randrange(9_000), write=rng.randrange(900), output=rng.randrange(900))
+            odd = rng.choice(
+                [{"model": "own"}, {"usage": None}, {"response_cache": {"kind": "exact", "result": "hit"}}]
+            )
+            call = {"tenant": tenant, "timestamp": FIRST_DAY + timedelta(day), "usage": counts}
+            events += [event(**call), event(**call | odd)]
+    ledger.send([*events, event(tenant="unpriced", model="own", timestamp=FIRST_DAY + timedelta(8))])
+    sum_up(ledger)
+
+
+def grains_read(params):
+    """It also checks that every ranking is that of the unmerged slices."""
+    query = UsageQuery.from_params(FULL_ACCESS, QueryDict(params), "all")
+    merged, unmerged = read_for(query, "tenant", {}), Reading(query)
+    for order in (Order(figure, lowest_first) for figure in SORTS for lowest_first in (False, True)):
+        assert rank(merged, "tenant", order, {}, 1, 5) == rank(unmerged, "tenant", order, {}, 1, 5)
+    assert rank(merged, "tenant", Order(), {}, 0, 20) == rank(unmerged, "tenant", Order(), {}, 0, 20)
+    assert merged.left_out == 0
+    return {slice_.grain for slice_ in merged.slices}
+
+
+def test_a_ranking_reads_the_longest_periods_that_fit_unless_it_needs_labels_or_days(history):
+    ExchangeRate.objects.create(day="2026-10-01", base="EUR", quote="USD", rate=2)
+
+    assert "month" in grains_read("")
+    assert grains_read("from=2026-10-03") == {"", "week"}
+    assert grains_read("model=own") == grains_read("currency=EUR") == {""}
+
+
+def test_a_late_event_counts_before_and_after_its_month_is_merged_again(ledger, history):
+    ledger.send([event(tenant="late", timestamp="2026-10-13T09:00:00Z", usage=usage(output=900_000))])
+    ledger.roll_up()
+    jobs.work_while_intake_is_calm()
+    assert "month" not in grains_read("from=2026-10-01&to=2026-11-01")
+
+    assert jobs.merge_while_intake_is_calm()
+
+    assert grains_read("from=2026-10-01&to=2026-11-01") == {"month"}
+    assert ids(ranked(ledger))[0] == id_of("late")
+
+
+def test_an_erased_tenant_leaves_the_merged_slices_at_once(ledger, history):
+    assert Slice.merged.filter(grain="month", day=date(2026, 10, 1)).exists()
+    count = ledger.get("tenants").json()["count"]
+
+    erase_tenant("A", "test")
+
+    assert ledger.get("tenants").json()["count"] == count - 1
