@@ -152,7 +152,7 @@ class Reading:
             return []
         start, end = self.selection.bounds
         within = Slice.merged.filter(starts__gte=start, ends__lte=end)
-        return [it for it in longest(within) if all(self._day(*pricing, it) == ANY_DAY for pricing in it.pricings)]
+        return [it for it in longest(within) if all(self._day(card, kind, it) == ANY_DAY for card, kind in it.pricings)]
 
     def _part_of(self, stored: Slice) -> Slice:
         """Where the range ends inside a slice, the part that it covers is summed from the events."""
