@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 from urllib.parse import urlencode
 
-from django.db.models import F, Max
+from django.db.models import F, Max, Q
 from django.http import HttpRequest
 from django.utils import timezone
 
@@ -40,14 +40,22 @@ class Range:
 
 
 def range_of(request: HttpRequest) -> Range | None:
-    """By default the latest month with a bill, and its first provider. None until there is a bill to default to."""
+    """By default the latest billed month, and its first provider. None until there is a bill to default to.
+
+    The current month is the default only if no earlier one is billed, since people come to check a month that is over.
+    """
     given = request.GET.dict()
     if not (given.get("from") or given.get("to")):
         coverage = imported_coverage(date.min, date.max).filter(
             settled_start__lt=F("settled_end"), bill__is_credit_note=False
         )
         coverage = coverage.filter(provider=given["provider"]) if given.get("provider", "").isalnum() else coverage
-        end = coverage.aggregate(end=Max("settled_end"))["end"] or timezone.localdate() + DAY
+        today = timezone.localdate()
+        this_month = today.replace(day=1)
+        ends = coverage.aggregate(
+            past=Max("settled_end", filter=Q(settled_start__lt=this_month)), latest=Max("settled_end")
+        )
+        end = min(ends["past"], this_month) if ends["past"] else ends["latest"] or today + DAY
         given |= dict(zip(("from", "to"), map(str, month_of(end - DAY)), strict=True))
     form = ReconciliationQuery(given | {"provider": given.get("provider") or "any"})
     if not form.is_valid():

@@ -1,8 +1,11 @@
 import re
+from datetime import timedelta
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.utils import timezone
 
+from dashboard.pages.bills.ranges import range_of
 from ingest.billing.models import Bill, LineMapping
 from tests.support.bills import as_csv, upload
 from tests.support.ledger import event
@@ -118,3 +121,12 @@ def test_days_that_differ_only_by_rounding_are_one_line(ledger, signed_in):
     page = client.get("/reconciliation/", DECEMBER).text
     assert (page.count("/reconciliation/day/"), ">19 days</a>" in page, "$28.53" in page) == (1, True, True)
     assert client.get("/reconciliation/", DECEMBER | {"days": "all"}).text.count("/reconciliation/day/") == 20
+
+
+def test_reconciliation_opens_on_the_last_billed_month_that_is_over(ledger, signed_in):
+    this_month = timezone.localdate().replace(day=1)
+    last_month = (this_month - timedelta(days=1)).replace(day=1)
+    viewer = signed_in("viewer")
+    for newly_billed, opens_on in ((this_month, this_month), (last_month, last_month)):
+        upload(ledger, bill_file(day=newly_billed.isoformat()))
+        assert range_of(viewer.get("/reconciliation/").wsgi_request).start == opens_on
