@@ -5,7 +5,7 @@ from rest_framework.request import Request
 
 # Each of these reads through `access_of(request)`, or shows no usage at all.
 OPEN_TO_TEAMS = {
-    *("settings", "change-password", "api-docs", "api:schema", "source-set-up", "sources"),
+    *("search", "settings", "change-password", "api-docs", "api:schema", "source-set-up", "sources"),
     *("overview", "explore", "explore-csv", "requests", "requests-csv", "request", "label-values", "usage-arrived"),
     *("tenants", "tenant", "sessions", "session", "api:tenants", "api:sessions"),
     *("misses", "prefixes", "ttl-replay", "isolation", "control-group", "response-caches", "conversation"),

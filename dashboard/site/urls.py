@@ -1,6 +1,7 @@
 from django.urls import URLPattern, URLResolver, include, path
 
 from dashboard.pages import api_docs
+from dashboard.pages.search import search
 from dashboard.pages.sources import urls as sources
 from dashboard.runtime.monitoring import views as monitoring
 
@@ -31,6 +32,7 @@ urlpatterns = [
     path("api/v1/", include((api, "api"))),
     path("", include("ingest.sources.urls")),
     path("api/docs/", api_docs.docs, name="api-docs"),
+    path("search/", search, name="search"),
     path("metrics", monitoring.PrometheusView.as_view(), name="prometheus"),
     path("healthz", monitoring.ready, name="ready"),
     path("livez", monitoring.alive, name="alive"),

@@ -14,9 +14,7 @@
     if (!html || isInUse(main)) return;
 
     const page = new DOMParser().parseFromString(html, "text/html");
-    for (const id of ["main", "navigation"]) {
-      if (!document.getElementById(id).matches(":popover-open")) document.getElementById(id).replaceWith(page.getElementById(id));
-    }
+    main.replaceWith(page.querySelector("main"));
     document.dispatchEvent(new Event("content-shown"));
   }
 
