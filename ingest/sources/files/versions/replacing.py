@@ -24,6 +24,7 @@ from ingest.sources.files.versions.earlier import EarlierFile, EarlierFiles, imp
 from ingest.sources.files.versions.outlines import Outline
 from ingest.tables import TableError
 from ingest.usage.models import Correction, UsageImport
+from ingest.wording import counted
 
 
 class Question(Exception):
@@ -57,8 +58,9 @@ def plan_for(file: Outline, earlier_files: EarlierFiles, options: Options, lacks
             keys = like.changed
             if len(dropped):
                 plan.remarks.append(
-                    f"{file.name} lacks {_calls(len(dropped))} of {earlier}, which still count. To delete those, "
-                    "import it again and say that it replaces the earlier file, as in --if-similar replace"
+                    f"{file.name} lacks {counted(len(dropped), 'call')} of {earlier}, which still count. "
+                    "To delete those, import it again and say that it replaces the earlier file, "
+                    "as in --if-similar replace"
                 )
         plan.continues = plan.continues or (earlier if earlier.imports and not earlier.has_ids else None)
         if len(keys):
@@ -110,17 +112,13 @@ def _span(times: Numbers) -> tuple[datetime, datetime]:
 def _describe(earlier: EarlierFile, like: Likeness, dropped: int) -> str:
     how = f"with another {' and '.join(like.other_labels)}" if like.other_labels else "in a changed form"
     counts = {"unchanged": like.repeated, how: len(like.changed)}
-    has = " and ".join(f"{_calls(count)} {state}" for state, count in counts.items() if count)
+    has = " and ".join(f"{counted(count, 'call')} {state}" for state, count in counts.items() if count)
     lacks = f", lacks {dropped:,}" if dropped else ""
     adds = f", and adds {like.added:,}" if like.added else ""
     return (
         f"It looks like a new version of {earlier}. Of that file, it has {has}{lacks}{adds}. "
-        f"Replacing deletes {_calls(len(like.changed) + dropped)} of the earlier file, and can be undone."
+        f"Replacing deletes {counted(len(like.changed) + dropped, 'call')} of the earlier file, and can be undone."
     )
-
-
-def _calls(count: int) -> str:
-    return "1 call" if count == 1 else f"{count:,} calls"
 
 
 def carry_out(plan: Plan, record: UsageImport) -> int:
