@@ -51,6 +51,21 @@ setInterval(async () => {
   if (response.ok && !response.redirected && (await response.json()).ready) location.reload();
 }, 2000);
 
+// data-watch="URL": that address gives this element anew, and leaves the attribute out once nothing more will change.
+setInterval(async () => {
+  const watched = document.querySelector("[data-watch]");
+  if (!watched || document.hidden) return;
+  const response = await fetch(watched.dataset.watch);
+  if (!response.ok || response.redirected) return;
+  const fresh = new DOMParser().parseFromString(await response.text(), "text/html").body.firstElementChild;
+  if (!fresh.isEqualNode(watched)) watched.replaceWith(fresh);
+}, 2000);
+
+// Back shows a page with its fields as they were left, which is not what its chart shows.
+addEventListener("pageshow", ({ persisted }) => {
+  if (persisted) for (const form of document.querySelectorAll("form[data-autosubmit]")) form.reset();
+});
+
 document.addEventListener("content-shown", () => {
   // A field that submitted its form gets the keyboard back.
   document.getElementById(sessionStorage.getItem("focus"))?.focus();

@@ -8,6 +8,7 @@ from ingest import limits
 from ingest.sources.files.importer import Importer
 from ingest.sources.files.summary import Summary
 from ingest.sources.forms import OptionsForm
+from ingest.usage.models import ApiKey
 
 FLAG = re.compile(r", as in --([a-z-]+) ([\w:-]+)")  # How the readers of files name an option.
 
@@ -40,6 +41,14 @@ class UploadForm(OptionsForm):
         for file in files:
             importer.add(file, file.name)
         return importer.finish()
+
+
+class AppKeyForm(forms.ModelForm):
+    class Meta:
+        model = ApiKey
+        fields = ["name"]
+        labels = {"name": "Name of your app"}
+        help_texts = {"name": "Such as support-bot. Its requests are listed under this name."}
 
 
 class UndoForm(forms.Form):

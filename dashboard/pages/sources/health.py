@@ -245,6 +245,14 @@ def apps_health(access: Access) -> list[AppHealth]:
     return sorted(apps.values(), key=_worst_first)
 
 
+def health_of_key(key: ApiKey, senders: set[str]) -> list[AppHealth]:
+    """That of the apps that have sent with a key. Before any has, only what went wrong since the key was made."""
+    if senders:
+        return apps_health(Access(frozenset(senders)))
+    app = Sender.of(key).app
+    return [AppHealth(app, problems=list(Problem.objects.filter(app=app, last_at__gte=key.created_at)))]
+
+
 def _add_senders_faults(apps: "_Apps", access: Access, since: datetime) -> None:
     sent_for = defaultdict(set)  # By the name under which a key's faults are noted.
     for use in KeyUse.objects.filter(last_at__gte=since).select_related("key").order_by("last_at"):

@@ -2,42 +2,30 @@ from django.conf import settings
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from dashboard.accounts.access import Role, access_of, requires
 from dashboard.pages.components import paginate
 from dashboard.pages.sources.forms import UndoForm, UploadForm
 from dashboard.pages.sources.health import apps_health
-from dashboard.pages.sources.recipes import EXAMPLE_KEY, recipes
+from dashboard.pages.sources.set_up import show_new_key
 from ingest.corrections.criteria import Criteria
 from ingest.corrections.orders import Refused
 from ingest.corrections.preview import Preview, preview
 from ingest.sources import imports, keys
 from ingest.sources.forms import KeyForm
-from ingest.usage.models import ApiKey, Correction, Scope
+from ingest.usage.models import ApiKey, Correction
 
 
 def apps(request: HttpRequest) -> HttpResponse:
     return render(request, "sources/apps.html", {"page": paginate(request, apps_health(access_of(request)))})
 
 
-def set_up(request: HttpRequest) -> HttpResponse:
-    return _set_up_page(request)
-
-
-def _set_up_page(request: HttpRequest, sending_key: str = "", **context: object) -> HttpResponse:
-    url, key = settings.BASE_URL, sending_key or EXAMPLE_KEY
-    filled_in = [(recipe, recipe.code_for(url, key)) for recipe in recipes().values()]
-    context |= {"base_url": url, "sending_key": sending_key, "recipes": filled_in}
-    return render(request, "sources/set_up.html", context)
-
-
 @requires(Role.ADMIN)
 def key_list(request: HttpRequest) -> HttpResponse:
     form = KeyForm(request.POST or None)
     if form.is_valid():
-        return _show_once(request, form.instance.issue(request.user), scope=form.instance.scope)
+        return show_new_key(request, form.instance.issue(request.user))
     return render(
         request, "sources/keys.html", {"form": form, "keys": ApiKey.objects.working().order_by("name", "-pk")}
     )
@@ -47,7 +35,7 @@ def key_list(request: HttpRequest) -> HttpResponse:
 @require_POST
 def rotate_key(request: HttpRequest, key_id: int) -> HttpResponse:
     key = get_object_or_404(ApiKey.objects.working(), pk=key_id, expires_at=None)
-    return _show_once(request, keys.rotate(key, request.user), scope=key.scope, replaced=key)
+    return show_new_key(request, keys.rotate(key, request.user), replaced=key)
 
 
 @requires(Role.ADMIN)
@@ -57,12 +45,6 @@ def revoke_key(request: HttpRequest, key_id: int) -> HttpResponse:
     keys.revoke(key, request.user)
     messages.success(request, f"The {key} is revoked.")
     return redirect("keys")
-
-
-@never_cache
-def _show_once(request: HttpRequest, secret: str, scope: str, replaced: ApiKey | None = None) -> HttpResponse:
-    """Not a redirect, which would have to keep the secret somewhere."""
-    return _set_up_page(request, "" if scope == Scope.READ else secret, secret=secret, replaced=replaced)
 
 
 @requires(Role.ADMIN)

@@ -3,10 +3,10 @@
 from datetime import timedelta
 from typing import Any
 
-from django.conf import settings
 from django.http import HttpRequest, JsonResponse
 
 from dashboard.pages import filters
+from dashboard.pages.sources.routes import ROUTES
 from dashboard.reports.query import UsageQuery
 from dashboard.reports.report import build_report
 from ingest import calendar
@@ -17,7 +17,7 @@ from ingest.rollups.models import DaySum
 def empty_state(request: HttpRequest, query: UsageQuery) -> dict[str, Any]:
     """The context of usage/empty.html."""
     if not query.access.series().exists():
-        return {"reason": "first_run", "base_url": settings.BASE_URL}
+        return {"reason": "first_run", "routes": ROUTES}
     days = DaySum.objects.filter(series__in=query.selection.series(), requests__gt=0).order_by("-start")
     state = {"clear_url": filters.changed(request.GET, {}, query.filters) if query.filters else ""}
     if latest := days.values_list("start", flat=True).first():

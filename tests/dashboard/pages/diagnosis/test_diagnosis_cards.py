@@ -14,7 +14,7 @@ def render(tag, **context):
 
 @pytest.mark.parametrize("name", PAGES)
 def test_a_page_without_any_usage_says_how_to_send_some(signed_in, name):
-    assert "Send your first request" in signed_in("viewer").get(reverse(name)).text
+    assert "Where is your usage?" in signed_in("viewer").get(reverse(name)).text
 
 
 def test_a_request_that_missed_says_why_and_a_hit_says_nothing(ledger, signed_in):

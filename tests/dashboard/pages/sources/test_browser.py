@@ -6,10 +6,13 @@ from tests.support.ledger import event, usage
 
 
 def test_an_engineer_wires_in_an_app_and_imports_its_history(live, page, tmp_path):
-    page.goto(f"{live.url}/sources/keys/")
-    page.get_by_label("Name").fill("wired-app")
+    page.goto(f"{live.url}/sources/set-up/")
+    page.get_by_role("link", name="Somewhere else").click()
+    page.get_by_label("Name of your app").fill("wired-app")
     page.get_by_role("button", name="Create key").click()
     subprocess.run(page.locator("pre", has_text="curl").inner_text(), shell=True, check=True, capture_output=True)
+    expect(page.locator("#arrivals")).to_contain_text("Usage from wired-app has arrived", timeout=30_000)
+    expect(page.locator("#arrivals")).to_contain_text("No fingerprint")
 
     history = tmp_path / "history.csv"
     history.write_text("fingerprint,input_tokens,cache_read_tokens,cache_write_tokens\nf1,50,2100,0\nf1,many,0,0\n")
@@ -22,7 +25,7 @@ def test_an_engineer_wires_in_an_app_and_imports_its_history(live, page, tmp_pat
     expect(page.get_by_role("row", name="line 3")).to_contain_text("is not a number")
 
     assert live.metrics(app="wired-app")["totals"]["cache_read_tokens"] == 21_000 + 2_100
-    page.get_by_role("link", name="Apps").click()
+    page.get_by_role("link", name="Apps", exact=True).click()
     expect(page.get_by_role("row", name="wired-app")).to_contain_text("Incomplete import")
     expect(page.locator("section", has=page.get_by_role("heading", name="wired-app"))).to_contain_text(
         "Unpriced models"

@@ -156,4 +156,4 @@ def test_ids_as_apps_or_fields_make_few_rows_and_hide_no_known_app(ledger, share
 
 def test_the_example_event_is_a_new_call_each_time_it_is_shown(signed_in):
     viewer = signed_in("viewer")
-    assert len({re.search(r"test-\w+", viewer.get("/sources/set-up/").text)[0] for _ in range(2)}) == 2
+    assert len({re.search(r"test-\w+", viewer.get("/sources/set-up/?route=http").text)[0] for _ in range(2)}) == 2

@@ -71,7 +71,7 @@ def test_a_day_without_traffic_has_no_hit_rate_but_saves_nothing(ledger, reader)
 
 @pytest.mark.parametrize("path", ["/", "/explore/", "/requests/"])
 def test_each_kind_of_emptiness_says_how_to_go_on(ledger, reader, path):
-    assert "/api/v1/events" in reader.text(path)
+    assert "Where is your usage?" in reader.text(path)
 
     ledger.send([event(timestamp="2026-01-05T00:00:00Z")])
     assert "The latest are from 5 January 2026" in reader.text(f"{path}?period=7d")
@@ -80,8 +80,8 @@ def test_each_kind_of_emptiness_says_how_to_go_on(ledger, reader, path):
     assert reader.link(f"{path}?period=all&app=nobody", "Clear the filters") == f"{path}?period=all"
 
 
-def test_the_example_on_an_empty_page_is_a_valid_event(ledger, reader):
-    body = re.search(r"-d '(.*?)'", reader.text("/"))[1]
+def test_an_empty_page_leads_to_an_example_that_is_a_valid_event(ledger, reader):
+    body = re.search(r"-d '(.*?)'", reader.text(reader.link("/", "Somewhere else")))[1]
     ledger.send([json.loads(body)])
     assert "Net savings $0.06" in reader.text("/")
 
