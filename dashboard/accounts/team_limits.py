@@ -8,6 +8,7 @@ OPEN_TO_TEAMS = {
     *("search", "settings", "change-password", "api-docs", "api:schema", "source-set-up", "sources"),
     *("overview", "explore", "explore-csv", "requests", "requests-csv", "request", "label-values", "usage-arrived"),
     *("tenants", "tenant", "sessions", "session", "api:tenants", "api:sessions"),
+    *("prompts", "prompt", "fixes-card", "misses-card", "ttl-card"),
     *("misses", "prefixes", "ttl-replay", "isolation", "control-group", "response-caches", "conversation"),
     *("model-replay", "api:model-replay", "fixes", "fix", "api:tracked-fixes", "api:fix", "saved-views", "remove-view"),
     *("budgets", "budget", "digest", "api:budget-list", "api:budget-detail"),

@@ -61,6 +61,7 @@ MENU = {
         Entry(
             "Prompts",
             [
+                Page("prompts", "Prompts", "Which prompt to change first, and what that is worth", filtered=True),
                 Page("misses", "Miss causes", "Why requests miss the cache", filtered=True),
                 Page("fixes", "Tracked fixes", "What the fixes that you made have saved"),
                 Page("prefixes", "Prefixes", "How often each cached prefix is reused", filtered=True),

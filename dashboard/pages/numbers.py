@@ -125,6 +125,8 @@ def short_form(value: Number | None, kind: str, currency: str = "") -> str:
     match kind:
         case "money":
             return money(value, currency)
+        case "estimate":
+            return about(None if value is None else Decimal(value), currency)
         case "count" | "tokens":
             return compact(value)
         case "percent":
@@ -139,6 +141,8 @@ def long_form(value: Number | None, kind: str, currency: str = "") -> str:
     match kind:
         case "money":
             return exact_money(value, currency)
+        case "estimate":
+            return f"About {money(value, currency)}"
         case "count" | "tokens":
             return number(value)
         case "percent":

@@ -1,6 +1,6 @@
 """Every figure that the product reports: its formula, in code and in words, and what it leaves out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
@@ -338,6 +338,18 @@ FIGURES = {
 }
 _FORMULAS = {name: figure.from_sums for name, figure in FIGURES.items() if figure.from_sums}
 PERCENTILES = {name: figure.percentile for name, figure in FIGURES.items() if figure.percentile}
+
+
+def welcome_direction(name: str, now: Mapping[str, Value], before: Mapping[str, Value]) -> str | None:
+    """A request that reads a little and writes the rest again is not a cold write, so fewer may be no good news."""
+    if name == "cold_write_ratio" and _rise("write_share", now, before) > 0 > _rise(name, now, before):
+        return None
+    return FIGURES[name].good
+
+
+def _rise(name: str, now: Mapping[str, Value], before: Mapping[str, Value]) -> float:
+    new, old = now.get(name), before.get(name)
+    return 0 if new is None or old is None else float(new) - float(old)
 
 
 def figures_of(sums: Sums) -> dict[str, Value]:

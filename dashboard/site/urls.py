@@ -41,6 +41,7 @@ urlpatterns = [
     path("", include("dashboard.pages.usage.urls")),
     path("", include("dashboard.pages.saved_views.urls")),
     path("", include("dashboard.pages.customers.urls")),
+    path("", include("dashboard.pages.prompts.urls")),
     path("", include("dashboard.pages.alerts.urls")),
     path("", include("dashboard.pages.diagnosis.urls")),
     path("", include("dashboard.pages.finance.urls")),

@@ -70,8 +70,13 @@ document.addEventListener("content-shown", () => {
   // A field that submitted its form gets the keyboard back.
   document.getElementById(sessionStorage.getItem("focus"))?.focus();
   sessionStorage.removeItem("focus");
-  // A table that scrolls sideways must be reachable by keyboard.
-  for (const table of document.querySelectorAll(".table-wrap")) {
-    if (table.scrollWidth > table.clientWidth) table.tabIndex = 0;
-  }
 });
+
+// A table that scrolls sideways must be reachable by keyboard.
+for (const shown of ["content-shown", "card-shown"]) {
+  document.addEventListener(shown, () => {
+    for (const table of document.querySelectorAll(".table-wrap")) {
+      if (table.scrollWidth > table.clientWidth) table.tabIndex = 0;
+    }
+  });
+}

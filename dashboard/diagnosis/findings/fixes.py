@@ -31,6 +31,7 @@ from dashboard.diagnosis.findings.scenario_costs import (
 from dashboard.diagnosis.reading import Reading, Row
 from ingest.formats.cache_rules import HOUR, cache_rules
 from ingest.formats.tokens import Tokens
+from ingest.iterables import grouped_by
 from ingest.prices.rates import ZERO
 from ingest.usage.selection import Selection
 
@@ -105,10 +106,31 @@ class OutputBound(NamedTuple):
 class Advice(NamedTuple):
     currency: str
     pending: bool
-    has_traffic: bool
+    replayed: list[Target]  # Those for which fixes were looked for.
     fixes: list[Fix]
     unreproduced: int  # The prompt versions that get no advice, because the replay cannot reproduce their cost.
     output_bound: OutputBound | None
+
+    @property
+    def per_month(self) -> Decimal | None:
+        """What the fixes would save together. It is unknown if none could be looked for."""
+        return sum((fix.per_month for fix in self.best_per_prompt), ZERO) if self.replayed else None
+
+    @property
+    def early_per_month(self) -> Decimal:
+        return sum((fix.per_month for fix in self.best_per_prompt if fix.is_early), ZERO)
+
+    @property
+    def best_per_prompt(self) -> list[Fix]:
+        """One version replaces another, so only the best fix among a prompt's versions adds to the total."""
+        versions = grouped_by(lambda fix: fix.target._replace(prompt_version=""), self.fixes)
+        return [fixes[0] for fixes in versions.values()]
+
+    def by_prompt(self) -> dict[tuple[str, str], "Advice"]:
+        """The part for each app and prompt that was replayed."""
+        fixes = grouped_by(lambda fix: (fix.target.app, fix.target.prompt), self.fixes)
+        replayed = grouped_by(lambda target: (target.app, target.prompt), self.replayed)
+        return {key: self._replace(replayed=targets, fixes=fixes.get(key, [])) for key, targets in replayed.items()}
 
 
 def advise(
@@ -129,10 +151,13 @@ def advise(
     for row in rows:
         last_seen[row.app, row.environment, row.prompt] = max(last_seen[row.app, row.environment, row.prompt], row.last)
 
-    best, unreproduced = [], 0
+    best, replayed, unreproduced = [], [], 0
     for target, by_setting in by_target.items():
         in_use, firsts = _settings_in_use(by_setting, last_seen[target[:3]]), []
-        unreproduced += not all(map(reproduces_cost, in_use.values()))
+        reproduced = list(map(reproduces_cost, in_use.values()))
+        unreproduced += not all(reproduced)
+        if any(reproduced):
+            replayed.append(target)
         for setting, group in in_use.items():
             if fixes := still_open(_fixes(target, setting, group, _seen_for(group, reading))):
                 fixes[0].alternatives = fixes[1:]
@@ -142,7 +167,7 @@ def advise(
     ranked = _largest(best, limit)
     _name_drift(ranked, reading)
     output_bound = _output_bound(list(filter(is_priced, rows)))
-    return Advice(reading.currency, pending, bool(by_target), ranked, unreproduced, output_bound)
+    return Advice(reading.currency, pending, replayed, ranked, unreproduced, output_bound)
 
 
 def _largest(fixes: list[Fix], limit: int | None) -> list[Fix]:

@@ -82,6 +82,11 @@ class TtlReplay(Struct, rename={"start": "from", "end": "to"}):
     def best(self) -> TtlOption | None:
         return next((option for option in self.cheaper if not option.objection), None)
 
+    @property
+    def saving(self) -> Decimal | None:
+        """What the best option would have saved."""
+        return -best.change if (best := self.best) and best.change else None
+
 
 def replay_ttls(selection: Selection, currency: str | None = None) -> TtlReplay:
     reading = Reading(selection, currency)

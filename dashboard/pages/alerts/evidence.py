@@ -20,7 +20,7 @@ from dashboard.pages import charts, filters
 from dashboard.pages.alerts.timeline import Timeline, timelines_around
 from dashboard.pages.alerts.undecided import obstacle_to
 from dashboard.pages.components import Trend, change
-from dashboard.reports.figures import Value
+from dashboard.reports.figures import FIGURES, Value, welcome_direction
 from ingest import calendar
 from ingest.rollups import freshness
 from ingest.rollups.sums import read_sums
@@ -34,14 +34,15 @@ GRACE = timedelta(seconds=30)
 MOST_ROWS = 8
 LEAST_REQUESTS = 20  # Another prompt is compared only if it has this many before and after.
 FALL, DIP = 0.1, 0.05
-FIGURES = (
-    ("hit_rate", "Hit rate", "percent", "up"),
-    ("cold_write_ratio", "Cold writes", "percent", "down"),
-    ("cost_per_1k_requests", "Cost per 1,000 requests", "money", "down"),
-    ("ttft_p95_ms", "TTFT p95", "ms", "down"),
-    ("error_rate", "Errors", "percent", "down"),
-    ("quality", "Quality", "ratio", "up"),
-)
+COMPARED = {
+    "hit_rate": "Hit rate",
+    "cold_write_ratio": "Cold writes",
+    "write_share": "Write share",
+    "cost_per_1k_requests": "Cost per 1,000 requests",
+    "ttft_p95_ms": "Time to first token, p95",
+    "error_rate": "Errors",
+    "quality": "Quality",
+}
 
 
 class ComparisonRow(NamedTuple):
@@ -49,7 +50,7 @@ class ComparisonRow(NamedTuple):
     old: Value
     new: Value
     kind: str = "percent"
-    good: str = "up"
+    good: str | None = "up"
     requests: int = 0
 
     @property
@@ -83,7 +84,10 @@ class Evidence:
     @property
     def figures(self) -> list[ComparisonRow]:
         old, new = self.comparison.old.figures, self.comparison.new.figures
-        return [ComparisonRow(label, old[name], new[name], kind, good) for name, label, kind, good in FIGURES]
+        return [
+            ComparisonRow(label, old[name], new[name], FIGURES[name].kind, welcome_direction(name, new, old))
+            for name, label in COMPARED.items()
+        ]
 
     @property
     def is_harmless_dip(self) -> bool:

@@ -42,10 +42,10 @@ def timelines_around(selection: Selection, version: str) -> list[Timeline]:
     end = min(selection.end + AFTERMATH, max(selection.end, timezone.now()))
     timelines = []
     if minutes := _minutes_around(replace(selection, end=end)):
-        timelines.append(Timeline("minute", _hit_rate_chart(minutes, version, "minute")))
+        timelines.append(Timeline("minute", hit_rate_chart(minutes, version, "minute")))
     if minutes is None or minutes.end < selection.end:
         hours = replace(selection, start=selection.start - DAY, end=min(end, selection.start + 7 * DAY))
-        timelines.append(Timeline("hour", _hit_rate_chart(hours, version, "hour")))
+        timelines.append(Timeline("hour", hit_rate_chart(hours, version, "hour")))
     return timelines
 
 
@@ -64,7 +64,7 @@ def _minutes_around(selection: Selection) -> Selection | None:
     return None
 
 
-def _hit_rate_chart(selection: Selection, version: str, interval: Interval) -> charts.Figure:
+def hit_rate_chart(selection: Selection, version: str, interval: Interval) -> charts.Figure:
     """One line for each of the busiest versions, the given one first."""
     periods = list(calendar.periods(*selection.bounds, interval))
     by_version: defaultdict[str, dict[datetime | None, Sums]] = defaultdict(dict)

@@ -37,11 +37,11 @@ def reuse_intervals(prefix: Prefix) -> Figure:
 
 
 def option_costs(replay: TtlReplay) -> Figure:
-    labels = ["Observed", *(option.label for option in replay.options)]
+    labels = ["Real cost", *(option.label for option in replay.options)]
     blank = [None] * len(replay.options)
     series = [
-        ChartSeries("Observed", [replay.observed_cost, *blank], "neutral"),
-        ChartSeries("Replayed", [None, *(option.cost for option in replay.options)], "accent"),
+        ChartSeries("Real", [replay.observed_cost, *blank], "neutral"),
+        ChartSeries("Simulated", [None, *(option.cost for option in replay.options)], "accent"),
     ]
     return charts.bars(labels, series, "money", replay.currency, horizontal=True, stacked=True)
 

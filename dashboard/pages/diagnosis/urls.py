@@ -1,6 +1,6 @@
 from django.urls import path
 
-from dashboard.pages.diagnosis import conversation, fixes, other_model, views
+from dashboard.pages.diagnosis import cards, conversation, fixes, other_model, views
 
 urlpatterns = [
     path("misses/", views.misses, name="misses"),
@@ -13,4 +13,7 @@ urlpatterns = [
     path("control-group/", views.control_group, name="control-group"),
     path("response-caches/", views.response_caches, name="response-caches"),
     path("requests/<str:position>/conversation/", conversation.conversation, name="conversation"),
+    path("cards/fixes/", cards.fixes_card, name="fixes-card"),
+    path("cards/misses/", cards.misses_card, name="misses-card"),
+    path("cards/ttl/", cards.ttl_card, name="ttl-card"),
 ]

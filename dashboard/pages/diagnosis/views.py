@@ -9,6 +9,7 @@ from dashboard.diagnosis.findings.misses import read_misses
 from dashboard.diagnosis.findings.prefixes import busiest_prefixes
 from dashboard.diagnosis.findings.replay import replay_by_prompt
 from dashboard.diagnosis.findings.response_caches import cache_use, repeats
+from dashboard.diagnosis.pricing import add_amounts
 from dashboard.diagnosis.reading import Reading
 from dashboard.pages import filters
 from dashboard.pages.diagnosis import figures, tallies
@@ -45,8 +46,13 @@ def prefixes(request: HttpRequest) -> HttpResponse:
 def ttl_replay(request: HttpRequest) -> HttpResponse:
     query = filters.page_query(request)
     replay, prompts = replay_by_prompt(query.selection, query.currency, PROMPTS_SHOWN)
-    chart = figures.option_costs(replay)
-    return _page(request, "ttl_replay", query, bool(replay.requests), replay=replay, prompts=prompts, chart=chart)
+    context = {
+        "replay": replay,
+        "prompts": sorted(prompts.items(), key=lambda pair: pair[1].saving or 0, reverse=True),
+        "saving_by_prompt": add_amounts(each.saving for each in prompts.values() if each.saving) or None,
+        "chart": figures.option_costs(replay),
+    }
+    return _page(request, "ttl_replay", query, bool(replay.requests), **context)
 
 
 def isolation(request: HttpRequest) -> HttpResponse:

@@ -18,6 +18,7 @@ from dashboard.accounts import access, team_limits
 from dashboard.pages import components, filters, navigation, numbers
 from dashboard.pages.charts import Figure
 from dashboard.pages.numbers import Number
+from dashboard.pages.prompts import links
 from dashboard.pages.sources.forms import in_form_terms
 from dashboard.reports.query import UsageQuery
 from ingest import wording
@@ -117,6 +118,7 @@ def stat(
     **details: Any,
 ) -> dict[str, Any]:
     """A headline number. `details` are note, url and current."""
+    before = known(before)
     change = components.change(amount, before, kind, good, currency)
     shown = {"title": title, "amount": amount, "kind": kind, "currency": currency, "before": before, "change": change}
     is_long = len(numbers.short_form(amount, kind, currency)) > 10
@@ -127,6 +129,17 @@ def stat(
 def chart(figure: Figure, description: str, size: str = "") -> dict[str, Any]:
     plot = {part: figure.get(part) for part in ("data", "layout", "config")}
     return figure | {"plot": plot, "description": description, "size": size}
+
+
+@register.inclusion_tag("components/loading.html", takes_context=True)
+def card(context: template.RequestContext, name: str, title: str, **params: object) -> dict[str, str]:
+    """The placeholder of a card that loads by itself, under the page's period and filters."""
+    return {"id": name, "title": title, "url": reverse(f"{name}-card") + filters.shared(context.request.GET, params)}
+
+
+@register.simple_tag(takes_context=True)
+def prompt_url(context: template.RequestContext, prompt: str, app: str | None = None) -> str:
+    return links.prompt_url(context.request.GET, prompt, app)
 
 
 @register.inclusion_tag("components/filter_bar.html", takes_context=True)

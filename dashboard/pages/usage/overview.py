@@ -1,4 +1,4 @@
-"""The first page: what caching saved, against the period before, and where."""
+"""The first page: what it cost, what caching saved, what could still be saved, and where."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,20 +7,23 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import render
 from django.urls import reverse
-from django.utils import timezone
 
 from dashboard.alerts.models import Alert, Severity
 from dashboard.pages import charts, filters
+from dashboard.pages.prompts.links import prompt_url
+from dashboard.pages.usage.baseline import Baseline, baseline_of, comparable_period
 from dashboard.pages.usage.coverage import gaps_of
 from dashboard.pages.usage.empty import empty_state
 from dashboard.pages.usage.labels import labels_of, name_of
 from dashboard.pages.usage.provider_view import provider_section
 from dashboard.pages.usage.timeline import time_chart, values_over_time
-from dashboard.reports.figures import FIGURES, Figure
+from dashboard.reports.figures import FIGURES, Figure, welcome_direction
 from dashboard.reports.query import UsageQuery
 from dashboard.reports.report import Report, Row, build_breakdowns, build_report
 
-HEADLINES = ("savings", "savings_per_1k_requests", "hit_rate", "cold_write_ratio", "cost", "requests")
+MONEY = ("cost", "savings")
+TRAFFIC = ("hit_rate", "cold_write_ratio", "write_share", "savings_per_1k_requests", "requests")
+HEADLINES = (*MONEY, *TRAFFIC)
 SHORT_LABELS = {"savings_per_1k_requests": "Saved per 1k requests"}
 EXPLAINED = (*HEADLINES, "baseline_cost", "read_discount", "write_premium", "savings_rate")
 TOKEN_COLORS = {
@@ -30,6 +33,7 @@ TOKEN_COLORS = {
     "output_tokens": "output",
 }
 BREAKDOWNS = {
+    ("app",): "App",
     ("prompt", "prompt_version"): "Prompt version",
     ("model",): "Model",
     ("tenant_group",): "Tenant group",
@@ -46,21 +50,18 @@ def overview(request: HttpRequest) -> HttpResponse:
     if not report.totals["requests"]:
         return render(request, "usage/overview.html", context | {"empty": empty_state(request, query)})
 
-    figure = FIGURES[request.GET["figure"] if request.GET.get("figure") in HEADLINES else HEADLINES[0]]
-    earlier_query = comparable_period(query)
-    earlier = build_report(earlier_query)
+    figure = FIGURES[request.GET["figure"] if request.GET.get("figure") in HEADLINES else "savings"]
+    baseline = baseline_of(query)
     context |= {
         "report": report,
         "figure": figure,
         "firing": Alert.objects.seen_by(query.access).firing().filter(severity=Severity.PAGE),
         "shared": filters.shared(request.GET),
-        "headlines": [
-            headline(request.GET, FIGURES[name], report, earlier) | {"current": name == figure.name}
-            for name in HEADLINES
-        ],
-        "compared_with": filters.range_in_words(earlier.start, earlier.end) if earlier.totals["requests"] else "",
+        "money": [headline(request.GET, FIGURES[name], report, baseline, figure) for name in MONEY],
+        "traffic": [headline(request.GET, FIGURES[name], report, baseline, figure) for name in TRAFFIC],
+        "baseline": baseline,
         "gaps": gaps_of(request.GET, report),
-        "trend": trend(query, report, earlier_query, earlier, figure),
+        "trend": trend(query, report, figure),
         "token_mix": token_mix(query, report),
         "bridge": bridge(report),
         "breakdowns": breakdowns(request.GET, query, figure),
@@ -69,25 +70,21 @@ def overview(request: HttpRequest) -> HttpResponse:
     return render(request, "usage/overview.html", context)
 
 
-def comparable_period(query: UsageQuery) -> UsageQuery:
-    """The period before, up to the same point, so that half of today is not set against all of yesterday."""
-    earlier, now = query.previous_period(), timezone.now()
-    return replace(earlier, end=earlier.start + (now - query.start)) if query.start < now < query.end else earlier
-
-
-def headline(params: QueryDict, figure: Figure, report: Report, earlier: Report) -> dict[str, Any]:
+def headline(params: QueryDict, figure: Figure, report: Report, baseline: Baseline, charted: Figure) -> dict[str, Any]:
     return {
         "figure": figure,
         "title": SHORT_LABELS.get(figure.name, figure.label),
         "value": report.totals[figure.name],
-        "before": earlier.totals[figure.name] if earlier.totals["requests"] else None,
+        "before": baseline.totals.get(figure.name),
+        "good": welcome_direction(figure.name, report.totals, baseline.totals),
         "url": filters.changed(params, {"figure": figure.name}),
+        "current": figure == charted,
     }
 
 
-def trend(
-    query: UsageQuery, report: Report, earlier_query: UsageQuery, earlier: Report, figure: Figure
-) -> charts.Figure:
+def trend(query: UsageQuery, report: Report, figure: Figure) -> charts.Figure:
+    earlier_query = comparable_period(query)
+    earlier = build_report(earlier_query)
     series = [charts.ChartSeries(figure.label, values_over_time(query, report.rows, figure), "accent")]
     if earlier.rows:
         before = values_over_time(earlier_query, earlier.rows, figure) + [None] * len(series[0].values)
@@ -131,7 +128,9 @@ def breakdowns(params: QueryDict, query: UsageQuery, charted: Figure) -> list[di
                 "label": name_of(row, dimensions),
                 "bar": f"{(row['cost'] or 0) / (dearest[0]['cost'] or 1):.1%}",
                 "cells": [(row[column.name], column) for column in columns],
-                "url": filters.changed(params, labels_of(row, dimensions)),
+                "url": prompt_url(params, row["prompt"])
+                if "prompt" in row
+                else filters.changed(params, labels_of(row, dimensions)),
             }
 
     return [

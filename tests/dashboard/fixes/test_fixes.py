@@ -139,7 +139,7 @@ def test_each_step_has_one_effect_and_can_be_taken_back(ledger):
 
     [fix] = ledger.get("fixes").json()["results"]
     page = f"/misses/fixes/{fix['id']}/?period=all"
-    assert fix["id"] in browser.get("/misses/?period=all").text
+    assert fix["id"] in browser.get("/cards/fixes/?period=all").text
     for changes, expected in [
         ({"owner": "<b>Payments"}, [("change_ttl", "<b>Payments")]),
         ({"state": "dismissed"}, [("turn_off", "")]),

@@ -39,7 +39,7 @@ ACCESS = [
     (ANY_ROLE, NOBODY, "tenants tenant sessions session"),
     (READ_KEY, NOBODY, "api:tenants api:sessions"),
     (ANY_ROLE, NOBODY, "misses prefixes ttl-replay isolation control-group response-caches conversation"),
-    (ANY_ROLE, NOBODY, "model-replay fixes"),
+    (ANY_ROLE, NOBODY, "model-replay fixes prompts prompt fixes-card misses-card ttl-card"),
     (ANY_ROLE, ON_CALL | FINANCE, "fix"),
     (READ_KEY, NOBODY, "api:model-replay api:tracked-fixes"),
     (READ_KEY, ADMIN_KEY, "api:fix"),

@@ -31,7 +31,7 @@ LABELS = ("app", "environment", "tenant_group", "region", "account", "session", 
 THEIRS = {label: f"{MARKER}-{label}" for label in LABELS} | {"environment": f"{MARKER}-prod"}
 THEIRS["tags"] = {f"{MARKER}-key": "on", "feature": f"{MARKER}-feature"}
 QUERIES = [{}, {"period": "all", "group_by": "app,team,tag.feature", "dimension": "app", "week": f"{ago():%Y-%m-%d}"}]
-OTHER_MODEL = {"to_provider": "openai", "to_model": "gpt-5.4"}
+NEEDED = {"model-replay": {"to_provider": "openai", "to_model": "gpt-5.4"}, "prompt": {"prompt": "support"}}
 TIMES = re.compile(r"\d\d:\d\d:\d\d(\.\d+)?|About \S+ more by")  # What moves with the clock.
 AMOUNTS = re.compile(r"\$[\d,.]+|\d+\.\d+|\d+(?= requests)")
 # The rows whose ids URLs take. Any other id is tried as 1.
@@ -125,7 +125,7 @@ def read_everything(user, key):
             continue
         client = key if match.namespace == "api" or match.view_name == "prometheus" else user
         for number, query in enumerate(QUERIES):
-            answer = client.get(path, query | (OTHER_MODEL if match.url_name == "model-replay" else {}))
+            answer = client.get(path, query | NEEDED.get(match.url_name, {}))
             if answer.status_code == 400 and query:
                 answer = client.get(path, {name: query[name] for name in ("period", "group_by")})
             assert answer.status_code < 500, path

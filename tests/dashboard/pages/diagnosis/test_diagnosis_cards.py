@@ -5,7 +5,7 @@ from django.urls import reverse
 from tests.support.diagnosis import ALL, cold, diagnose, hit
 from tests.support.ledger import usage
 
-PAGES = ("misses", "prefixes", "ttl-replay", "isolation", "control-group", "response-caches")
+PAGES = ("prompts", "misses", "prefixes", "ttl-replay", "isolation", "control-group", "response-caches")
 
 
 def render(tag, **context):
@@ -39,9 +39,9 @@ def test_a_request_that_read_only_a_few_tokens_is_listed_as_a_miss(ledger, signe
 
 def test_an_hour_of_traffic_leads_with_what_it_cost_so_far(ledger, signed_in):
     diagnose(ledger, [cold(n * 60, prefix=f"p{n}") for n in range(61)])
-    page = signed_in("viewer").get(reverse("misses"), {"period": "all"}).text
+    page = signed_in("viewer").get(reverse("fixes-card"), {"period": "all"}).text
     assert "<strong>$2.07</strong> so far" in page
-    assert "$1,470 a month<br>if it goes on" in page
+    assert "$1,470 a month if it goes on" in page
 
 
 def test_the_panel_passes_over_the_misses_that_every_release_has(ledger):

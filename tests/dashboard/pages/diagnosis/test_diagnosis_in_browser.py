@@ -40,15 +40,34 @@ def visit(page, analysed):
     return go
 
 
-def test_misses_lead_from_a_cause_to_its_fix_and_its_replay(visit):
+def test_misses_name_their_causes_and_what_drifts(visit):
     page = visit("/misses/")
     expect(page.locator("#causes")).to_contain_text("TTL expired")
     expect(page.locator("#drift")).to_contain_text(f"The {MARKUP} segment changes per request.")
-    expect(page.locator("#fixes tbody tr", has_text="batch v1")).to_contain_text("Change the TTL from 5m to 1h")
-    page.locator("#fixes").get_by_role("link", name="batch v1").click()
-    expect(page.locator("#options tr", has_text="cheapest")).to_contain_text("1h TTL")
-    expect(page.locator("#options tr", has_text="in use")).to_contain_text("5m TTL")
+
+
+def test_the_overview_leads_from_a_fix_to_its_prompt_and_the_change_to_make(visit):
+    page = visit("/")
+    expect(page.locator("#could-save .stat-value")).to_contain_text("$")
+    expect(page.locator("#fixes li").first).to_be_in_viewport()
+    fix = page.locator("#fixes li", has_text="batch v1")
+    expect(fix.get_by_text("Change the TTL from 5m to 1h")).to_be_visible()
+    expect(fix.get_by_text("hit rate would have been")).to_be_hidden()
+    fix.get_by_role("link", name="batch v1").click()
+    expect(page.locator("h1")).to_have_text("batch")
+    expect(page.get_by_text('"cache_control": {"type": "ephemeral", "ttl": "1h"}')).to_be_visible()
+    expect(page.locator("#causes")).to_contain_text("TTL expired")
+    expect(page.locator("#ttl tr", has_text="cheapest")).to_contain_text("1h TTL")
+    expect(page.locator("#ttl tr", has_text="in use")).to_contain_text("5m TTL")
+
+    page.locator("#ttl").get_by_role("link", name="TTL replay").click()
+    expect(page.locator(".stat").first).to_contain_text("Could have saved $")
     expect(page.locator(".chart[data-drawn]")).to_be_visible()
+
+
+def test_a_card_that_does_not_load_says_so(page, visit):
+    page.route("**/cards/fixes/*", lambda route: route.fulfill(status=204))
+    expect(visit("/").locator("#fixes")).to_contain_text("This did not load")
 
 
 def test_choosing_a_prefix_charts_its_reuse(visit):

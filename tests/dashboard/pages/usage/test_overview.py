@@ -5,6 +5,7 @@ from unittest.mock import patch
 
 import pytest
 
+from dashboard.pages.usage import baseline
 from tests.support.ledger import event, trace_events, usage
 
 DECEMBER = "from=2026-12-01&through=2026-12-31"
@@ -13,8 +14,7 @@ DECEMBER = "from=2026-12-01&through=2026-12-31"
 def test_a_recorded_trace_shows_its_exact_cost_and_baseline(ledger, reader, samples):
     ledger.send(trace_events(samples, "anthropic-pi"))
     text = reader.text("/?period=all")
-    assert "Exactly: $430.438385 −" in text
-    assert "= $72.9261052" in text
+    assert re.search(r'title="Exactly: \$430.438385 − .* = \$72.9261052"', reader.get("/?period=all").text)
     assert "Cost $72.93" in text
 
 
@@ -28,18 +28,43 @@ def test_headlines_are_set_against_the_period_before(ledger, reader):
     assert "Compared with 1 Nov – 30 Nov 2026" in text
 
 
-def test_part_of_today_is_compared_with_the_same_part_of_yesterday(ledger, reader):
-    ledger.send(event(timestamp=f"2026-12-{at}:00:00Z") for at in ("01T08", "01T20", "02T08"))
+def today_at_half_past_nine(reader):
     with patch("django.utils.timezone.now", return_value=datetime(2026, 12, 2, 9, 30, tzinfo=UTC)):
-        assert "Requests 1 No change from 1" in reader.text("/?period=today")
+        return reader.text("/?period=today")
 
 
-def test_a_click_on_a_breakdown_filters_the_page(ledger, reader):
-    ledger.send([event(prompt="a", prompt_version="v1"), event(prompt="b", prompt_version="v1"), event()])
-    for label, filters in [("a · v1", "prompt=a&prompt_version=v1"), ("(not set)", "prompt=&prompt_version=")]:
-        url = reader.link(f"/?{DECEMBER}", label)
-        assert url == f"/?{DECEMBER}&{filters}"
-        assert reader.get(url).context["report"].totals["requests"] == 1
+def test_today_is_compared_with_yesterday_up_to_the_same_minute(ledger, reader):
+    times = ("01T08:00", "01T09:29", "01T09:31", "01T20:00", "02T08:00", "02T09:29")
+    ledger.send(event(timestamp=f"2026-12-{at}:00Z") for at in times)
+    text = today_at_half_past_nine(reader)
+    assert "Requests 2 No change from 2" in text
+    assert "Compared with 1 Dec, 00:00 – 1 Dec 2026, 09:30" in text
+
+
+def test_an_hour_too_busy_to_sum_by_minute_is_compared_whole_and_says_so(ledger, reader, monkeypatch):
+    ledger.send(event(timestamp=f"2026-12-{at}:00Z") for at in ("01T09:01", "01T09:02", "01T09:40", "02T08:00"))
+    monkeypatch.setattr(baseline, "MOST_EVENTS", 1)
+    text = today_at_half_past_nine(reader)
+    assert ("from 3" in text, "1 Dec 2026, 10:00" in text) == (True, True)
+
+
+@pytest.mark.parametrize(("read", "write", "tone"), [(1_000, 9_000, "neutral"), (10_000, 0, "good")])
+def test_fewer_cold_writes_are_good_news_only_if_less_is_written(ledger, reader, read, write, tone):
+    november = [usage(input=0, write=10_000), *[usage(input=0, read=10_000)] * 3]
+    ledger.send([event(timestamp="2026-11-15T12:00:00Z", usage=counts) for counts in november])
+    ledger.send([event(usage=usage(input=0, read=read, write=write))])
+    assert re.search(r'Cold-write ratio.*?class="change (\w+)">↓', reader.get(f"/?{DECEMBER}").text, re.S)[1] == tone
+
+
+def test_a_click_on_an_app_filters_the_page_and_one_on_a_prompt_opens_it(ledger, reader):
+    ledger.send([event(app="shop", prompt="a", prompt_version="v1"), event(prompt="b", prompt_version="v1"), event()])
+    for label, expected in {
+        "shop": f"/?{DECEMBER}&app=shop",
+        "a · v1": f"/prompts/profile/?{DECEMBER}&prompt=a",
+        "(not set)": f"/prompts/profile/?{DECEMBER}&prompt=",
+    }.items():
+        assert reader.link(f"/?{DECEMBER}", label) == expected
+        assert reader.get(expected).context["report"].totals["requests"] == 1
 
 
 def test_what_the_money_leaves_out_is_counted_and_leads_to_the_requests(ledger, reader):

@@ -1,0 +1,13 @@
+// data-load="URL": a slow card is fetched once its page is shown. Each element of the answer replaces the one with its id.
+document.addEventListener("content-shown", () => {
+  document.querySelectorAll("[data-load]").forEach(async (placeholder) => {
+    const response = await fetch(placeholder.dataset.load).catch(() => null);
+    const html = response?.ok && !response.redirected && (await response.text());
+    if (!placeholder.isConnected) return; // Another period or filter was chosen meanwhile.
+    if (!html) return placeholder.querySelector("[role=status]").replaceChildren("This did not load. Reload the page to try again.");
+    for (const part of [...new DOMParser().parseFromString(html, "text/html").body.children]) {
+      document.getElementById(part.id)?.replaceWith(part);
+    }
+    document.dispatchEvent(new Event("card-shown"));
+  });
+});
