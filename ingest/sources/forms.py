@@ -18,7 +18,7 @@ MARKS = {"": "", "dot": ".", "comma": ","}
 class OptionsForm(forms.Form):
     """The options of an import, on the command line and in the browser. Each applies where a row does not say."""
 
-    time = forms.CharField(required=False, help_text="When the calls were made, such as 2026-12-01T09:30Z.")
+    time = forms.CharField(required=False, help_text="When the calls were made, such as 2026-12-01T09:30Z, or now.")
     zone = forms.CharField(required=False, help_text="For times that name none, such as UTC or Europe/Berlin.")
     date_order = forms.ChoiceField(
         required=False,
@@ -51,7 +51,9 @@ class OptionsForm(forms.Form):
             raise forms.ValidationError("This is not a time zone. Write it like UTC or Europe/Berlin.") from None
 
     def clean(self) -> None:
-        if not (text := self.cleaned_data.get("time")):
+        text = self.cleaned_data.get("time", "")
+        self.cleaned_data |= {"time": None, "dates_now": text.lower() == "now"}
+        if not text or self.cleaned_data["dates_now"]:
             return
         try:
             time = parse_datetime(text)
@@ -66,8 +68,8 @@ class OptionsForm(forms.Form):
     def options(self) -> Options:
         given = self.cleaned_data
         labels = {label: given[label] for label in DIMENSIONS if given[label]}
-        as_given = {name: given[name] for name in ("zone", "date_order", "encoding", "if_similar")}
-        return Options(labels, given["time"] or None, decimal_mark=MARKS[given["decimal_mark"]], **as_given)
+        as_given = {name: given[name] for name in ("time", "dates_now", "zone", "date_order", "encoding", "if_similar")}
+        return Options(labels, decimal_mark=MARKS[given["decimal_mark"]], **as_given)
 
 
 class KeyForm(TeamLimitForm):

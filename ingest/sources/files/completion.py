@@ -23,7 +23,7 @@ DATE = re.compile(
 NAMED_FIELDS = 20
 NO_RESPONSE, NOTHING_ASIDE = ProviderResponse(), Aside()
 
-NO_TIME = "timestamp is empty. Fill it in, or state a time for such rows, as in --time 2026-12-01T09:30Z"
+STATE_A_TIME = "state a time for such rows, as in --time 2026-12-01T09:30Z, or the word now"
 NO_OUTPUT = "no output count, whose cost covers the prompt only"
 
 
@@ -52,35 +52,37 @@ class Completion:
             raise ValueError(aside.fault)
         event |= aside.fields
         lacks_output = isinstance(tokens := event.get("tokens"), dict) and tokens and "output" not in tokens
-        self._date(event, aside)
+        lacks = [self._date(event, aside)]
         if not event.keys() <= FIELDS:
             self._move_unknown_fields(event)
         for label, value in self.options.labels.items():
             if not event.get(label) and not (label == "model" and response.model_name):
                 event[label] = value
         if not event.get("provider"):
-            raise ValueError("provider is not given. State one, as in --provider anthropic")
+            lacks.append("provider is not given. State one, as in --provider anthropic")
         if not (event.get("model") or "response" in event):
-            raise ValueError("model is not given. State one, as in --model claude-sonnet-4-5")
+            lacks.append("model is not given. State one, as in --model claude-sonnet-4-5")
+        if any(lacks):  # All at once, so that the second try works.
+            raise ValueError("; ".join(filter(None, lacks)))
         self.notes[NO_OUTPUT] += bool(lacks_output)
         return event
 
-    def _date(self, event: Record, aside: Aside) -> None:
-        """In a file that has times, a row without one is a mistake. But some providers' responses never state one."""
+    def _date(self, event: Record, aside: Aside) -> str:
+        """Gives the reason if the row is left without a time. It is dated now only on request."""
         self.is_undated = False
         if event.get("timestamp"):
             self.has_times = True
         elif self.options.time:
             event["timestamp"] = self.options.time
-        elif aside.lost_its_time or "timestamp" in event or (self.has_times and "response" not in event):
-            raise ValueError(NO_TIME)
-        elif unread := next((name for name in event if _holds_a_time(name, event[name])), None):
-            raise ValueError(
-                f"The row has no timestamp. If {unread[:60]} is the time of the call, name it timestamp. "
-                "Otherwise state the time, as in --time 2026-12-01T09:30Z"
-            )
-        else:
+        elif self.options.dates_now:
             self.is_undated = True
+        elif aside.lost_its_time or "timestamp" in event:
+            return f"timestamp is empty. Fill it in, or {STATE_A_TIME}"
+        elif unread := next((name for name in event if _holds_a_time(name, event[name])), None):
+            return f"timestamp is not given. If {unread[:60]} is the time of the call, rename it. Or {STATE_A_TIME}"
+        else:
+            return f"timestamp is not given. It decides the price and the month, so {STATE_A_TIME}"
+        return ""
 
     def _moment(self, text: str) -> datetime:
         def date_order() -> str:

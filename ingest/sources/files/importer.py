@@ -121,7 +121,7 @@ class Importer:
         with ExitStack() as at_end:
             for source, line, event in reading:
                 if completion.made_id and not self.own:
-                    at_end.enter_context(held(f"import {reading.name}"))  # A form that is sent twice takes turns.
+                    at_end.enter_context(held(f"import {reading.name}"))  # Two imports of one file take turns.
                     at_end.callback(self.batches.flush)  # The next file is compared with this one.
                     lacks_ids = recording is None  # Otherwise its first rows had some.
                     recording = self.own = self._start(reading.name, lacks_ids=True)

@@ -14,6 +14,7 @@ class Options:
 
     labels: dict[str, str] = field(default_factory=dict)
     time: datetime | None = None
+    dates_now: bool = False  # In place of `time`, and unlike it no part of a row's id.
     zone: tzinfo | None = None
     date_order: str = ""
     encoding: str = ""

@@ -89,7 +89,7 @@ RELEASED_IDS = {
 @pytest.mark.parametrize("name", RELEASED_IDS)
 def test_a_row_without_an_id_keeps_the_one_that_the_release_gave_it(write, run_import, name):
     table, digest = RELEASED_IDS[name]
-    run_import(write("a.csv", table), "--provider", "openai", "--model", "gpt-6")
+    run_import(write("a.csv", table), "--provider", "openai", "--model", "gpt-6", "--time", "now")
     assert Event.objects.get(request_id=f"row-{digest}-0").web_searches == 2 * ("web_searches" in table)
 
 

@@ -48,7 +48,7 @@ def retimed(spelling, shift=timedelta(), rows=ROWS):
 @pytest.fixture
 def send(write, run_import):
     def send(rows, *options, name="usage.csv"):
-        return run_import(write(name, as_csv(*rows)), "--zone", "UTC", *options)
+        return run_import(write(name, as_csv(*rows)), "--zone", "UTC", "--time", "now", *options)
 
     return send
 
@@ -303,6 +303,7 @@ def test_undoing_a_new_version_brings_back_the_earlier_one(ledger, send, change)
     [
         ([ROWS[0] | {"timestamp": ""}, ROWS[1]], "line 2: timestamp is empty"),
         ([without("timestamp")[0] | {"Start": "2026-12-01 09:30"}], "If Start is the time of the call"),
+        (without("timestamp"), "lines 2-11: timestamp is not given"),
     ],
 )
 def test_a_row_that_lost_its_time_is_rejected_until_a_time_is_stated(write, db, rows, message):
@@ -315,7 +316,7 @@ def test_a_row_that_lost_its_time_is_rejected_until_a_time_is_stated(write, db, 
     assert not Event.objects.filter(timestamp__gt=START + timedelta(days=1)).exists()
 
 
-def test_a_file_with_no_times_says_that_it_is_dated_now(send):
+def test_a_file_that_is_dated_now_on_request_says_so(send):
     assert "dated now: 10" in send(without("timestamp"))
     assert UsageImport.objects.get().undated == 10
     assert "dated now" not in send(without("timestamp"))

@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 import random
+import re
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -15,6 +16,7 @@ from tests.support.ledger import event, trace_events
 from tests.support.sources import counts
 
 CLAUDE = ("--provider", "anthropic", "--model", "claude-sonnet-4-5")
+NOW = ("--time", "now")
 HEADER = "timestamp,provider,model,input_tokens,cache_read_tokens,cache_write_tokens,output_tokens\n"
 ROW = "2026-12-13T09:30:00Z,anthropic,claude-sonnet-4-5,50,2100,0,300\n"
 TWO_EVENTS = [event(id="a"), event(id="b")]
@@ -47,8 +49,8 @@ LAYOUTS = {
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_each_layout_gives_the_same_totals_once(ledger, write, run_import, layout):
     path = write("usage", LAYOUTS[layout])
-    assert run_import(path, "--zone", "Europe/Berlin").startswith("2 stored, 0 updated, 0 repeated, 0 rejected")
-    assert run_import(path, "--zone", "Europe/Berlin").startswith("0 stored, 0 updated, 2 repeated")
+    assert run_import(path, "--zone", "Europe/Berlin", *NOW).startswith("2 stored, 0 updated, 0 repeated, 0 rejected")
+    assert run_import(path, "--zone", "Europe/Berlin", *NOW).startswith("0 stored, 0 updated, 2 repeated")
     assert counts(ledger.totals()) == (2, 100, 4200, 0, 600)
 
 
@@ -78,7 +80,7 @@ def test_no_mangled_file_crashes_the_import(write, run_import):
             mangled = bytearray(content if isinstance(content, bytes) else content.encode())
             mangled[dice.randrange(len(mangled))] = dice.choice(b'\0\xff"{[,.\n-9e')
             with suppress(CommandError):
-                assert "stored" in run_import(write("usage", bytes(mangled)), "--zone", "UTC")
+                assert "stored" in run_import(write("usage", bytes(mangled)), "--zone", "UTC", *NOW)
 
 
 def test_a_resaved_copy_adds_nothing(write, run_import):
@@ -96,14 +98,14 @@ def test_the_bare_layout_takes_what_it_lacks_from_options(write, run_import):
 
 @pytest.mark.parametrize("name", ["cache_creation_tokens", "cache_write_input_tokens"])
 def test_other_tools_names_for_writes_are_read(write, run_import, name):
-    run_import(write("a.csv", f"input_tokens,{name}\n50,2100\n"), *CLAUDE)
+    run_import(write("a.csv", f"input_tokens,{name}\n50,2100\n"), *CLAUDE, *NOW)
     assert Event.objects.get().write_5m == 2100
 
 
-def test_a_row_without_provider_or_model_names_the_option(write, run_import):
+def test_a_row_names_every_option_that_it_needs_at_once(write, run_import):
     printed = run_import(write("a.jsonl", [BARE, BARE | {"provider": "anthropic"}, event()]))
-    assert "as in --provider" in printed
-    assert "as in --model" in printed
+    needed = [re.findall(r"as in --(\w+)", line) for line in printed.splitlines() if line.startswith("Rejected")]
+    assert needed == [["time", "provider", "model"], ["time", "model"]]
 
 
 def test_options_do_not_override_the_file(write, run_import):
@@ -112,13 +114,13 @@ def test_options_do_not_override_the_file(write, run_import):
 
 
 def test_a_grown_file_adds_only_its_new_rows(write, run_import):
-    assert run_import(write("a.jsonl", [BARE] * 2), *CLAUDE).startswith("2 stored")
-    assert run_import(write("a.jsonl", [BARE] * 3), *CLAUDE).startswith("1 stored, 0 updated, 2 repeated")
+    assert run_import(write("a.jsonl", [BARE] * 2), *CLAUDE, *NOW).startswith("2 stored")
+    assert run_import(write("a.jsonl", [BARE] * 3), *CLAUDE, *NOW).startswith("1 stored, 0 updated, 2 repeated")
 
 
 def test_equal_undated_rows_of_different_files_are_different_calls(write, run_import):
-    run_import(write("monday.jsonl", [BARE | {"input_tokens": 1}, BARE]), *CLAUDE)
-    assert run_import(write("tuesday.jsonl", [BARE | {"input_tokens": 2}, BARE]), *CLAUDE).startswith("2 stored")
+    run_import(write("monday.jsonl", [BARE | {"input_tokens": 1}, BARE]), *CLAUDE, *NOW)
+    assert run_import(write("tuesday.jsonl", [BARE | {"input_tokens": 2}, BARE]), *CLAUDE, *NOW).startswith("2 stored")
 
 
 def test_broken_lines_are_named_and_the_rest_is_stored(write, run_import):

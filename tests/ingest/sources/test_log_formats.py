@@ -10,6 +10,7 @@ from tests.support.ledger import usage
 from tests.support.sources import MARKER, counts, database_text
 
 WHEN = "2026-12-01T09:30:00Z"
+DATED = ("--time", WHEN)
 CHAT = {
     "id": "chatcmpl-1",
     "object": "chat.completion",
@@ -69,7 +70,7 @@ RECORDS = [
 
 @pytest.mark.parametrize(("record", "provider_and_tier"), RECORDS)
 def test_a_saved_record_is_one_priced_call_without_its_text(ledger, write, run_import, record, provider_and_tier):
-    run_import(write("saved.json", json.dumps(record, indent=2)))
+    run_import(write("saved.json", json.dumps(record, indent=2)), *DATED)
     series, totals = Event.objects.get().series, ledger.totals()
     assert f"{series.provider} {series.service_tier}" == provider_and_tier
     assert (counts(totals), totals["unpriced_requests"]) == ((1, 100, 600, 0, 50), 0)
@@ -78,14 +79,14 @@ def test_a_saved_record_is_one_priced_call_without_its_text(ledger, write, run_i
 
 def test_a_response_that_only_imitates_openais_needs_its_provider(write, run_import):
     path = write("saved.jsonl", [CHAT | {"model": "deepseek-v4-pro", "id": "2"}, message()])
-    assert "line 1: provider" in run_import(path)
+    assert "line 1: provider" in run_import(path, *DATED)
     run_import(path, "--provider", "deepseek", "--model", "unused")
     assert Event.objects.get(request_id="2").series.product[:2] == ("deepseek", "deepseek-v4-pro")
 
 
 def test_a_batchs_failed_requests_are_not_calls(write, run_import):
     results = [{"custom_id": "1", "result": {"type": "expired"}}, {"custom_id": "2", "result": {"message": message()}}]
-    assert run_import(write("results.jsonl", results)).startswith("1 stored, 0 updated, 0 repeated, 0 rejected")
+    assert run_import(write("results.jsonl", results), *DATED).startswith("1 stored, 0 updated, 0 repeated, 0 rejected")
 
 
 def test_a_vertex_batch_of_claude_is_dated_when_it_was_processed(write, run_import):
@@ -95,18 +96,19 @@ def test_a_vertex_batch_of_claude_is_dated_when_it_was_processed(write, run_impo
 
 def test_a_batchs_answer_without_a_usage_block_is_a_call_with_missing_usage(ledger, write, run_import):
     results = [{"recordId": "1", "modelOutput": {"generation": MARKER}}, {"recordId": "2", "error": {"errorCode": 400}}]
-    run_import(write("results.jsonl.out", results), "--provider", "bedrock", "--model", "meta.llama3-8b-instruct-v1:0")
+    llama = ("--provider", "bedrock", "--model", "meta.llama3-8b-instruct-v1:0")
+    run_import(write("results.jsonl.out", results), *llama, *DATED)
     assert (ledger.totals()["requests"], ledger.totals()["missing_usage_requests"]) == (1, 1)
 
 
 def test_a_row_of_counts_with_a_custom_id_is_no_failed_batch_request(write, run_import):
     rows = [{"custom_id": "1", "model": "gpt-5.4", "input_tokens": 5}]
-    assert run_import(write("counts.jsonl", rows), "--provider", "openai").startswith("1 stored")
+    assert run_import(write("counts.jsonl", rows), "--provider", "openai", *DATED).startswith("1 stored")
 
 
 def test_saved_responses_may_open_with_an_error(write, run_import):
     saved = [{"type": "error", "error": {"type": "overloaded_error"}}, message()]
-    assert run_import(write("saved.jsonl", saved)).startswith("1 stored")
+    assert run_import(write("saved.jsonl", saved), *DATED).startswith("1 stored")
 
 
 def test_a_bedrock_miss_whose_body_omits_the_cache_counts_is_in_the_hit_rate(ledger, write, run_import):
@@ -229,5 +231,6 @@ def test_a_value_of_the_wrong_type_spoils_only_its_own_line(write, run_import, o
     files = [[record for record, _ in RECORDS], [said(message())], [*opening("p"), token_count(1), recorded]]
     for records in files:
         mangled = [changed for record in records for changed in with_each_value_replaced(record, odd)]
-        stored, updated, repeated = run_import(write("log.jsonl", records + mangled)).split()[:6:2]
+        printed = run_import(write("log.jsonl", records + mangled), *DATED, "--if-similar", "add")
+        stored, updated, repeated = printed.split()[:6:2]
         assert int(stored) + int(updated) + int(repeated) > 0

@@ -25,7 +25,8 @@ def file(content=HEADER + ROWS):
         (HEADER + ROWS, {"provider": "anthropic"}, "under Model"),
         (HEADER + ROWS.replace("Z", ""), CLAUDE, "under Zone, such as UTC"),
         (HEADER + ",5,5\n", CLAUDE, "under Time, such as 2026-12-01T09:30Z"),
-        ("input_tokens,output_tokens\n5,5\n", CLAUDE, "dated now: 1"),
+        ("input_tokens,output_tokens\n5,5\n", CLAUDE, "under Time, such as 2026-12-01T09:30Z, or the word now"),
+        ("input_tokens,output_tokens\n5,5\n", CLAUDE | {"time": "now"}, "dated now: 1"),
         (HEADER + ROWS.replace("1000000", "1.200"), CLAUDE, "under Decimal mark, with “Comma: 1.200,5”"),
         (b'{"provider": "\xfc"}\n', CLAUDE, "the encoding option"),
     ],
@@ -76,4 +77,4 @@ def test_the_api_names_its_own_fields(ledger):
     assert ledger.client.post("/api/v1/imports", {}).json() == {"file": ["This field is required."]}
     answer = ledger.client.post("/api/v1/imports", {"file": file()})
     assert answer.status_code == 400
-    assert answer.json()["rejections"][0]["reason"].endswith("as in provider=anthropic")
+    assert "as in provider=anthropic; model is not given" in answer.json()["rejections"][0]["reason"]
