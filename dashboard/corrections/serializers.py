@@ -10,10 +10,11 @@ from ingest import limits
 from ingest.api import StrictSerializer
 from ingest.corrections.criteria import Criteria
 from ingest.corrections.preview import Preview
+from ingest.formats.names import cohort_name
 from ingest.usage import tags
 from ingest.usage.access import FULL_ACCESS
 from ingest.usage.dimensions import TITLES
-from ingest.usage.models import DIMENSIONS, Correction
+from ingest.usage.models import DIMENSIONS, FOLDED, Correction
 
 NEVER_EMPTY = ("app", "provider", "model")
 
@@ -74,7 +75,11 @@ class SetSerializer(DimensionsSerializer):
         return {name: _label(name not in NEVER_EMPTY, required=False) for name in DIMENSIONS}
 
     def validate(self, given: dict[str, str]) -> dict[str, str]:
-        return {name: SPELLINGS.get(name, str)(value) for name, value in given.items()}
+        if folded := [name for name, value in given.items() if value == FOLDED]:
+            reason = f"{FOLDED} stands for the values of a label that has too many. Choose another value."
+            raise serializers.ValidationError({folded[0]: reason})
+        spellings = SPELLINGS | {"cohort": cohort_name}
+        return {name: spellings.get(name, str)(value) for name, value in given.items()}
 
 
 class OrderSerializer(StrictSerializer):

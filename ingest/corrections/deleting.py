@@ -5,6 +5,7 @@ from ingest.corrections.steps import AT_POSITION, Changed, Step
 from ingest.usage.event_query import ALL_COLUMNS, PROMPT_TOKENS
 from ingest.usage.identity import REUSED_ID
 from ingest.usage.models.events import MEASURED_COLUMNS
+from ingest.usage.rows import ERASED
 
 IS_REUSED = f"flags & {REUSED_ID} = {REUSED_ID}"
 HOLDS_AN_EVENT = 'EXISTS (SELECT FROM usage_event WHERE "timestamp" = known."timestamp" AND key = known.key OFFSET 0)'
@@ -17,6 +18,9 @@ DELETE = f"""
         INSERT INTO usage_deletedevent (correction_id, merged_ids, {ALL_COLUMNS})
         SELECT {{number}}, merged_ids, {ALL_COLUMNS} FROM removed
         LEFT JOIN (SELECT event_key AS key, jsonb_agg(merges) AS merged_ids FROM merges GROUP BY 1) merged USING (key)
+    ),
+    erased AS (
+        INSERT INTO usage_erasedcall SELECT key FROM removed WHERE flags & {ERASED} > 0 ON CONFLICT DO NOTHING
     ),
     freed AS (
         DELETE FROM usage_knownid WHERE key = ANY(ARRAY(

@@ -103,6 +103,10 @@ def ttl_name(spelling: str) -> str:
     return _canonical(spelling, TTLS)
 
 
+def cohort_name(spelling: str) -> str:
+    return "control" if spelling.strip().lower() == "control" else spelling
+
+
 @lru_cache(maxsize=1024)
 def billed_tier(labelled: str, answered: str) -> str:
     """The tier served may not be the one asked for, but not all responses show a batch or reserved capacity."""

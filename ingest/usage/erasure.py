@@ -14,12 +14,15 @@ from ingest.db import array_text, compose, fetch
 from ingest.locks import lock
 from ingest.usage.hashing import identity_hasher
 from ingest.usage.identity import key_of
-from ingest.usage.models import DeletedEvent, ErasedTenant, Event, TenantName
+from ingest.usage.models import DeletedEvent, ErasedCall, ErasedTenant, Event, TenantName
 from ingest.usage.rows import ERASED, TENANT_FIELDS, EventRow
 from ingest.wording import counted
 
 LIVE = timedelta(minutes=1)  # Newer calls are spared the query. A repeat among them meets its event's ERASED flag.
 ERASURES = "SELECT digest, erased_at FROM usage_erasedtenant WHERE digest = ANY({digests}::bigint[])"
+NOTE_DELETED_CALLS = """
+    INSERT INTO usage_erasedcall SELECT key FROM usage_deletedevent WHERE tenant = {tenant} ON CONFLICT DO NOTHING
+"""
 
 # Sent with `tenant`, the keyed hash, inside the transaction and before the events change.
 # A receiver returns True if it knew the tenant, as it may after retention has dropped the events.
@@ -35,6 +38,7 @@ def erase_tenant(name: str, actor: object) -> int | None:
     lock("rollups")
     was_known = any(answer for _, answer in erasing_tenant.send(sender=None, tenant=tenant))
     names, _ = TenantName.objects.filter(tenant=tenant).delete()
+    fetch(compose(NOTE_DELETED_CALLS, tenant=tenant))
     count = _forget_in(Event, tenant) + _forget_in(DeletedEvent, tenant)
     if not (count or names or was_known):
         return None
@@ -56,12 +60,17 @@ def _forget_in(table: type[Event | DeletedEvent], tenant: int) -> int:
 def keep_erased(calls: Sequence[EventRow], now: datetime) -> None:
     """Take the identities off calls that a tenant made before it was erased. Its later calls are new data."""
     live_from = now - LIVE
-    if late := [call for call in calls if call.tenant is not None and call.timestamp < live_from]:
-        digests = {tenant: _digest(tenant) for tenant in {call.tenant for call in late}}
-        erased_at = dict(fetch(compose(ERASURES, digests=array_text(digests.values()))))
-        for call in late if erased_at else ():
-            if (moment := erased_at.get(digests[call.tenant])) and call.timestamp <= moment:
-                call.forget_tenant()
+    # A call that was sent without a time is dated now, however old it is.
+    doubtful = [it for it in calls if it.tenant is not None and (it.timestamp < live_from or not it.is_dated)]
+    digests = {tenant: _digest(tenant) for tenant in {call.tenant for call in doubtful}}
+    erased_at = dict(fetch(compose(ERASURES, digests=array_text(digests.values())))) if digests else {}
+    if not erased_at:
+        return
+    of_erased = [call for call in doubtful if digests[call.tenant] in erased_at]
+    deleted = ErasedCall.objects.in_bulk([call.key for call in of_erased])
+    for call in of_erased:
+        if call.timestamp <= erased_at[digests[call.tenant]] or call.key in deleted:
+            call.forget_tenant()
 
 
 def _digest(tenant: int | None) -> int:

@@ -4,7 +4,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
-from ingest.formats.names import billed_tier
+from ingest.formats.names import billed_tier, cohort_name
 from ingest.usage.identity import INFERRED_VERSION, STATES_TIER
 from ingest.usage.models import DIMENSIONS, LABELS, Labels
 
@@ -31,6 +31,7 @@ def labels_and_flags(
         "provider": provider,
         "model": model,
         "tenant_group": labels["tenant_group"] or default_tenant_group,
+        "cohort": cohort_name(labels["cohort"]),
         "service_tier": billed_tier(labels["service_tier"], served_tier),
         "cache_ttl": ttl,
         "response_cache_kind": response_cache.kind if response_cache else "",

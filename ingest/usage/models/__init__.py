@@ -1,7 +1,7 @@
 """The stored events, their series, API keys, and the problems that intake has noticed."""
 
 from ingest.usage.models.corrections import Correction, DeletedEvent
-from ingest.usage.models.events import ErasedTenant, Event, KnownId, PendingBatch, Retraction
+from ingest.usage.models.events import ErasedCall, ErasedTenant, Event, KnownId, PendingBatch, Retraction
 from ingest.usage.models.frozen import FrozenMonth
 from ingest.usage.models.imports import UsageImport
 from ingest.usage.models.keys import ApiKey, HashingKey, KeyUse, Scope
@@ -18,6 +18,7 @@ __all__ = [
     "ApiKey",
     "Correction",
     "DeletedEvent",
+    "ErasedCall",
     "ErasedTenant",
     "Event",
     "FrozenMonth",

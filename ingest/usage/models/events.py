@@ -152,3 +152,12 @@ class ErasedTenant(models.Model):
 
     def __str__(self) -> str:
         return f"tenant erased at {self.erased_at}"
+
+
+class ErasedCall(models.Model):
+    """An erased tenant's call that a correction deleted. Sent again without a time, it would pass for a new one."""
+
+    key = models.BigIntegerField(primary_key=True)
+
+    def __str__(self) -> str:
+        return f"erased call {self.key}"

@@ -54,6 +54,8 @@ def test_a_preview_is_exact_to_the_instant_and_changes_nothing(ledger, stored, r
         ({"action": "relabel"}, "at least one label"),
         ({"action": "relabel", "set": {"team": "b"}}, "team"),
         ({"action": "relabel", "set": {"model": ""}}, "may not be blank"),
+        ({"action": "relabel", "set": {"prompt": " (other)"}}, "Choose another value"),
+        ({"action": "relabel", "set": {"tag.user": "(other)"}}, "Choose another value"),
     ],
 )
 def test_an_unclear_order_is_refused_with_its_cause(ledger, stored, change, named):

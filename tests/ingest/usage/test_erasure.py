@@ -3,6 +3,7 @@ from django.core.management import CommandError, call_command
 
 from ingest.chains.models import StoredChain
 from ingest.usage.models import ErasedTenant, Event, TenantName
+from tests.support.corrections import delete
 from tests.support.ledger import event, usage
 
 
@@ -43,4 +44,15 @@ def test_calls_that_a_tenant_makes_after_its_erasure_are_its_own_again(ledger):
     call_command("erase_tenant", "back")
     ErasedTenant.objects.update(erased_at="2026-12-02T00:00:00Z")
     ledger.send([event(id="new", tenant="back", timestamp="2026-12-03T00:00:00Z")])
+    assert Event.objects.exclude(tenant=None).get().request_id == "new"
+
+
+@pytest.mark.parametrize("is_erased_first", [True, False])
+def test_a_deleted_call_that_is_sent_again_without_a_time_stays_anonymous(ledger, is_erased_first):
+    old, new = (event(id=name, timestamp=None, tenant="leaving") for name in ("old", "new"))
+    ledger.send([old])
+    steps = [lambda: delete(ledger, ids=["old"]), lambda: call_command("erase_tenant", "leaving")]
+    for step in reversed(steps) if is_erased_first else steps:
+        step()
+    assert ledger.send([old, new])["accepted"] == 2
     assert Event.objects.exclude(tenant=None).get().request_id == "new"

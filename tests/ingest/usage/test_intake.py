@@ -211,3 +211,8 @@ def test_a_free_request_saves_nothing(ledger):
     assert (
         ledger.totals()["savings"] == ledger.post("events?dry_run=true", refusal).json()["events"][0]["savings"] == "0"
     )
+
+
+def test_the_control_cohort_is_known_however_it_is_written(ledger):
+    ledger.send([event(cohort=name) for name in ("Control", " CONTROL", "Beta")])
+    assert set(Event.objects.values_list("series__cohort", flat=True)) == {"control", "Beta"}
