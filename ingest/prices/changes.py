@@ -34,9 +34,17 @@ def _record(term: Term, verb: str, actor: object, reason: str) -> PriceChange:
 
 @transaction.atomic
 def add_terms(terms: Sequence[Term], actor: object, reason: str = "") -> None:
+    """A term that is in force already takes that one's id, since withdrawing one of two copies would change nothing."""
+    lock("price terms")
+    models = {type(term) for term in terms}
+    latest = {term.subject: term for model in models for term in model.objects.standing().reverse()}
     for term in terms:
+        if (earlier := latest.get(term.subject)) and earlier.says_the_same_as(term):
+            term.pk, term.change = earlier.pk, earlier.change
+            continue
         term.change = _record(term, "added", actor, term.reason or reason)
         term.save()
+        latest[term.subject] = term
 
 
 @transaction.atomic

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import ClassVar
 
 from django.db import models
+from django.forms import model_to_dict
 
 from ingest.formats.tokens import TTL_SECONDS
 from ingest.prices.models.cards import UnitPrices
@@ -21,6 +22,7 @@ class TermQuerySet(models.QuerySet):
 
 class Term(models.Model):
     kind: ClassVar[PriceChange.Kind]
+    subject_fields: ClassVar[tuple[str, ...]] = ()
     reason = ""  # Carried from the form to the PriceChange, which stores it.
 
     provider = models.TextField()
@@ -50,9 +52,18 @@ class Term(models.Model):
     def holds(self, when: datetime) -> bool:
         return self.starts <= when < self.ends
 
+    @property
+    def subject(self) -> tuple[object, ...]:
+        """Of the terms that agree in this, the one entered last wins."""
+        return self.kind, self.provider, self.effective_from, *(getattr(self, name) for name in self.subject_fields)
+
+    def says_the_same_as(self, other: "Term") -> bool:
+        return model_to_dict(self, exclude=["id", "change"]) == model_to_dict(other, exclude=["id", "change"])
+
 
 class ContractPrice(Term, UnitPrices):
     kind = PriceChange.Kind.CONTRACT
+    subject_fields = ("model", "region", "service_tier", "above_tokens")
 
     model = models.TextField()
     region = models.TextField(blank=True, help_text="Empty for any.")
@@ -107,6 +118,7 @@ class Alias(Term):
     """Another name for a model, such as an Azure deployment or a Bedrock application profile."""
 
     kind = PriceChange.Kind.ALIAS
+    subject_fields = ("name",)
 
     name = models.TextField()
     model = models.TextField()

@@ -121,3 +121,16 @@ def test_reported_costs_hold_at_list_prices_and_with_a_long_context_contract(led
         ledger.send([event(model=None, response=case["response"], **labels)])
     costs = {row["prompt"]: Decimal(row["cost"]) for row in ledger.metrics(group_by="prompt")["rows"]}
     assert costs == {case["id"]: Decimal(case["cost"]) for case in cases}
+
+
+@pytest.mark.parametrize(
+    ("path", "term", "change"),
+    [
+        ("prices", PRICE, {"input": "9"}),
+        ("discounts", {"provider": "anthropic", "percent": "10", "effective_from": "2026-01-01"}, {"percent": "20"}),
+        ("aliases", {"provider": "azure", "name": "prod", "model": "gpt-5"}, {"model": "gpt-4o"}),
+    ],
+)
+def test_a_term_is_added_again_only_if_another_has_taken_its_place(ledger, path, term, change):
+    first, repeat, other, back = (ledger.post(path, it).json()["id"] for it in (term, term, term | change, term))
+    assert first == repeat < other < back
