@@ -3,9 +3,13 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from django.conf import settings
+
 from dashboard.demo.simulator import GPT, Segment, simulate
 from dashboard.demo.stories.company import PRODUCTION
+from dashboard.finance import month_changes
 from dashboard.finance.closing import close_month
+from dashboard.finance.models import Arrivals
 from dashboard.finance.months import MONTH, month_of
 from ingest.calendar import midnight
 from ingest.rollups.jobs import catch_up
@@ -26,6 +30,9 @@ TICKET_ARCHIVE = replace(
 
 def conclude(now: datetime) -> None:
     month = month_of(now) - MONTH
+    month_changes.catch_up()
+    # The history was loaded just now, but in the story it came as the calls were made.
+    Arrivals.objects.update(late=0, last_late_at=None, time_zone=settings.TIME_ZONE)
     close_month(month, "demo", note="Checked against the providers' bills.")
     started = midnight(month) + timedelta(days=26, hours=9)
     late = simulate([TICKET_ARCHIVE], started, started + timedelta(hours=3), seed=27)

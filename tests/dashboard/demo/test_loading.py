@@ -1,11 +1,14 @@
-from datetime import UTC, datetime, timedelta
+from dataclasses import replace
+from datetime import UTC, date, datetime, timedelta
 from itertools import takewhile
 
 from django.utils import timezone
 
 from dashboard.demo import loading, stories
 from dashboard.demo.fleet import fleet_events
-from dashboard.demo.stories import bills
+from dashboard.demo.stories import bills, close
+from dashboard.finance.lateness import late_arrivals
+from dashboard.finance.models import Close
 from ingest.billing.models import Bill
 from ingest.usage.models import Event
 from tests.support.books import call
@@ -39,3 +42,13 @@ def test_the_bills_say_when_they_were_exported(ledger):
     bills.conclude(datetime(2026, 11, 5, tzinfo=UTC))
     assert Bill.objects.count() == 3
     assert [note for bill in Bill.objects.all() for note in bill.notes if "exported_at" in note] == []
+
+
+def test_only_the_stuck_logs_are_late_on_the_statement(ledger, monkeypatch):
+    monkeypatch.setattr(close, "TICKET_ARCHIVE", replace(close.TICKET_ARCHIVE, per_hour=5))
+    ledger.send([call("10-02"), call("10-03")])
+    ledger.roll_up()
+    close.conclude(datetime(2026, 11, 5, tzinfo=UTC))
+    requests = Event.objects.count()
+    assert "came in over an hour after" not in Close.objects.get().content
+    assert late_arrivals(date(2026, 10, 1), requests).startswith(f"{requests - 2} of {requests} requests")
