@@ -19,8 +19,6 @@ from ingest.audit.models import AuditEntry
 from ingest.locks import lock
 from ingest.usage.access import Access
 
-DOUBLE_CLICK = timedelta(seconds=10)
-
 
 @contextmanager
 def _between_rounds() -> Iterator[datetime]:
@@ -54,8 +52,8 @@ def silence(actor: object, alert: Alert, duration: timedelta) -> bool:
     """Mute the incident, with any alert that joins it later or fires again."""
     with _between_rounds() as now:
         until = now + duration
-        unmuted = _sharing_a_silence(actor, alert).exclude(silenced_until__range=(until - DOUBLE_CLICK, until))
-        if changed := unmuted.update(silenced_until=until, silence_is_limited=Access.of(actor).is_limited):
+        muted = _sharing_a_silence(actor, alert)
+        if changed := muted.update(silenced_until=until, silence_is_limited=Access.of(actor).is_limited):
             AuditEntry.record(actor, "alert.silenced", alert, until=until)
         return bool(changed)
 

@@ -89,7 +89,7 @@ class BudgetForm(forms.Form):
 
     @transaction.atomic
     def store(self, actor: object) -> Budget | None:
-        """None if the form has errors. A form that is sent twice gives the same budget."""
+        """None if the form has errors. An API call that is sent twice gives the same budget."""
         if not self.is_valid():
             return None
         lock("alerts")  # So that each alert begins clearly before or after the change.

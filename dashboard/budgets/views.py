@@ -3,9 +3,8 @@ from typing import Any
 import msgspec
 from django.http import Http404
 from django.shortcuts import get_object_or_404
-from drf_spectacular.utils import extend_schema
-from rest_framework import exceptions, permissions, serializers, viewsets
-from rest_framework.parsers import JSONParser
+from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework import exceptions, permissions, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -13,8 +12,9 @@ from dashboard.accounts.access import access_of
 from dashboard.budgets import editing
 from dashboard.budgets.models import Budget, budgets_within
 from dashboard.budgets.standing import with_standings
-from ingest.api import Pages, StrictSerializer, cleaned
+from ingest.api import StrictSerializer, cleaned
 from ingest.usage.access import Access
+from ingest.viewsets import EditedCollection
 
 
 def _money(help_text: str) -> serializers.DecimalField:
@@ -57,14 +57,20 @@ def _described(budgets: list[Budget]) -> list[dict[str, Any]]:
     ]
 
 
-class Budgets(viewsets.GenericViewSet):
+@extend_schema_view(
+    create=extend_schema(
+        summary="Add a budget",
+        description="A repeat of the call is answered with 200.",
+        responses={200: BudgetSerializer, 201: BudgetSerializer},
+    ),
+    partial_update=extend_schema(summary="Change a budget"),
+    destroy=extend_schema(summary="Remove a budget"),
+)
+class Budgets(EditedCollection):
     """Monthly budgets, with this month's spend and forecast."""
 
     queryset = Budget.objects.all()
     serializer_class = BudgetSerializer
-    parser_classes = [JSONParser]
-    pagination_class = Pages
-    lookup_value_regex = r"\d{1,18}"
 
     def check_permissions(self, request: Request) -> None:
         super().check_permissions(request)
@@ -80,26 +86,11 @@ class Budgets(viewsets.GenericViewSet):
     def retrieve(self, request: Request, pk: str) -> Response:
         return Response(_described([budget_or_404(access_of(request), pk)])[0])
 
-    @extend_schema(summary="Add a budget", responses={200: BudgetSerializer, 201: BudgetSerializer})
-    def create(self, request: Request) -> Response:
-        """A repeat of the call is answered with 200."""
-        budget = Budget()
-        answer = self.store(request, budget)
-        return Response(answer, status=201 if budget.pk else 200)
+    def perform_destroy(self, instance: Budget) -> None:
+        editing.remove(self.request.auth, instance)
 
-    @extend_schema(summary="Change a budget")
-    def partial_update(self, request: Request, pk: str) -> Response:
-        return Response(self.store(request, self.get_object()))
-
-    @extend_schema(summary="Remove a budget")
-    def destroy(self, request: Request, pk: str) -> Response:
-        editing.remove(request.auth, self.get_object())
-        return Response(status=204)
-
-    def store(self, request: Request, budget: Budget) -> dict[str, Any]:
-        given = BudgetSerializer(data=request.data, partial=budget.pk is not None)
-        given.is_valid(raise_exception=True)
-        form = editing.BudgetForm(budget, editing.BudgetForm(budget).initial | given.validated_data)
-        saved = form.store(request.auth)
+    def store(self, budget: Budget, given: dict[str, Any]) -> dict[str, Any]:
+        form = editing.BudgetForm(budget, {**editing.BudgetForm(budget).initial, **given})
+        saved = form.store(self.request.auth)
         cleaned(form)
         return _described([saved or budget])[0]

@@ -1,27 +1,23 @@
 from drf_spectacular.utils import OpenApiParameter, OpenApiResponse, extend_schema, extend_schema_view
 from rest_framework import status, viewsets
 from rest_framework.exceptions import ParseError
-from rest_framework.parsers import JSONParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from dashboard.alerts.views import Pages
 from dashboard.corrections.serializers import CorrectionSerializer, OrderSerializer, PreviewSerializer
 from ingest.corrections import orders
 from ingest.usage.models import Correction
 from ingest.usage.views import is_dry_run
+from ingest.viewsets import Collection
 
 
 @extend_schema(tags=["events"])
 @extend_schema_view(list=extend_schema(summary="List corrections"), retrieve=extend_schema(summary="Get a correction"))
-class Corrections(viewsets.ReadOnlyModelViewSet):
+class Corrections(Collection, viewsets.ReadOnlyModelViewSet):
     """Usage that was deleted or relabelled."""
 
     queryset = Correction.objects.all()
     serializer_class = CorrectionSerializer
-    parser_classes = [JSONParser]
-    pagination_class = Pages
-    lookup_value_regex = r"\d{1,18}"
 
     @extend_schema(
         summary="Delete or relabel usage",

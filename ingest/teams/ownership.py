@@ -27,7 +27,7 @@ def save_team(actor: object, form: TeamForm) -> Team:
 
 
 def same_as(form: TeamForm) -> Team | None:
-    """The team that a form for a new one describes exactly, as it does when it is sent twice."""
+    """The team that a form for a new one describes exactly, as it does when an API call is repeated."""
     team = Team.objects.filter(name=form.instance.name).first() if form.errors and not form.instance.pk else None
     return team if team and team.apps == form.cleaned_data.get("apps") else None
 

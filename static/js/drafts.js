@@ -1,4 +1,4 @@
-// A form that ends on the sign-in page or an error page is filled in again when its own page is next shown.
+// A form that ends on the sign-in page, an error page or an error message is filled in again on its own page.
 // What was typed waits in this tab only, and no password, secret or file is kept.
 (() => {
   const NOT_KEPT = "[type=password], [type=file], [type=hidden], button, fieldset, :not([name])";
@@ -10,7 +10,7 @@
   if (document.querySelector("main.alone")) return draft && keep({ ...draft, isUnsent: true });
 
   sessionStorage.removeItem("draft");
-  const isDue = draft?.isUnsent && draft.page === location.pathname;
+  const isDue = draft?.page === location.pathname && (draft.isUnsent || document.querySelector(".notice.error"));
   const form = isDue && [...document.forms].find((each) => shapeOf(each) === draft.shape);
   for (const [index, field] of form ? fieldsOf(form).entries() : []) {
     const { value, checked } = draft.fields[index];

@@ -2,16 +2,16 @@ from typing import Any
 
 from django.forms import model_to_dict
 from drf_spectacular.utils import extend_schema, extend_schema_view
-from rest_framework import mixins, serializers, viewsets
+from rest_framework import serializers, viewsets
 from rest_framework.decorators import action
-from rest_framework.parsers import JSONParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from dashboard.alerts.delivery import destinations
 from dashboard.alerts.delivery.destinations import DestinationForm
 from dashboard.alerts.models import Destination
-from ingest.api import Pages, StrictSerializer, cleaned
+from ingest.api import StrictSerializer, cleaned
+from ingest.viewsets import EditedCollection
 
 
 class DestinationSerializer(StrictSerializer):
@@ -50,24 +50,15 @@ class TestOutcomeSerializer(serializers.Serializer):
 @extend_schema_view(
     list=extend_schema(summary="List destinations"),
     retrieve=extend_schema(summary="Get a destination"),
+    create=extend_schema(summary="Add a destination", responses={201: SavedDestinationSerializer}),
+    partial_update=extend_schema(summary="Change a destination", responses=SavedDestinationSerializer),
     destroy=extend_schema(summary="Remove a destination and its deliveries"),
 )
-class Destinations(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet):
+class Destinations(EditedCollection, viewsets.ReadOnlyModelViewSet):
     """Where alerts are sent."""
 
     queryset = Destination.objects.all()
     serializer_class = DestinationSerializer
-    parser_classes = [JSONParser]
-    pagination_class = Pages
-    lookup_value_regex = r"\d{1,18}"
-
-    @extend_schema(summary="Add a destination", responses={201: SavedDestinationSerializer})
-    def create(self, request: Request) -> Response:
-        return Response(self.store(request, Destination()), status=201)
-
-    @extend_schema(summary="Change a destination", responses=SavedDestinationSerializer)
-    def partial_update(self, request: Request, pk: str) -> Response:
-        return Response(self.store(request, self.get_object()))
 
     @extend_schema(summary="Send a test message", request=None, responses=TestOutcomeSerializer)
     @action(detail=True, methods=["post"])
@@ -78,14 +69,12 @@ class Destinations(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet):
     def perform_destroy(self, instance: Destination) -> None:
         destinations.remove(self.request.auth, instance)
 
-    def store(self, request: Request, destination: Destination) -> dict[str, Any]:
-        given = DestinationSerializer(data=request.data, partial=destination.pk is not None)
-        given.is_valid(raise_exception=True)
-        values = model_to_dict(destination, DestinationForm.Meta.fields) | given.validated_data
+    def store(self, destination: Destination, given: dict[str, Any]) -> dict[str, Any]:
+        values = model_to_dict(destination, DestinationForm.Meta.fields) | given
         values["teams"] = values.pop("team_names", destination.team_names)
         if "notices" in values:
             values["pages_only"] = not values.pop("notices")
         form = DestinationForm(values, instance=destination)
         cleaned(form)
-        form.store(request.auth)
+        form.store(self.request.auth)
         return SavedDestinationSerializer(destination, context={"new_signing_secret": form.new_signing_secret}).data

@@ -26,4 +26,9 @@ def audit_log(request: HttpRequest) -> HttpResponse:
     for entry in page:
         if total := entry.details.get("total"):
             entry.details["total"] = exact_money(Decimal(total), entry.details["currency"])
+        entry.details = {name: _readable(value) for name, value in entry.details.items()}
     return render(request, "administration/audit_log.html", {"page": page, "search": search})
+
+
+def _readable(value: object) -> object:
+    return ", ".join(map(str, value)) if isinstance(value, list) else value

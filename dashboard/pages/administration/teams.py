@@ -25,8 +25,9 @@ def edit_team(request: HttpRequest, pk: int | None = None) -> HttpResponse:
     team = Team() if pk is None else get_object_or_404(Team, pk=pk)
     context = {"name": team.name, "unowned": _unowned(_apps_seen(request))}
     form = TeamForm(request.POST if request.method == "POST" else None, instance=team)
-    if saved := ownership.save_team(request.user, form) if form.is_valid() else ownership.same_as(form):
-        messages.success(request, f"Saved {saved}.")
+    if form.is_valid():
+        ownership.save_team(request.user, form)
+        messages.success(request, f"Saved {team}.")
         return redirect("teams")
     return render(request, "administration/team.html", context | {"form": form})
 

@@ -26,9 +26,3 @@ class SavedViewForm(forms.ModelForm):
     def clean_address(self) -> str:
         address = Address.of(self.cleaned_data["address"]).checked()
         return self.fields["address"].clean(address)  # Escaping may have made it too long.
-
-    @property
-    def is_repeat(self) -> bool:
-        """Whether this very view is saved already, as it is when the form is sent twice."""
-        is_whole = self.errors and self.cleaned_data.keys() == self.fields.keys()
-        return bool(is_whole) and SavedView.objects.filter(**self.cleaned_data).exists()

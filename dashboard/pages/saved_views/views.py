@@ -17,14 +17,14 @@ from dashboard.pages.saved_views.addresses import Address
 from dashboard.pages.saved_views.forms import SavedViewForm
 from dashboard.reports.models import SavedView
 from ingest.audit.models import AuditEntry
-from ingest.locks import lock
 from ingest.usage.access import Access
 
 
 def saved_views(request: HttpRequest) -> HttpResponse:
     user, given = cast(User, request.user), request.POST.get("address") or request.GET.get("address", "")
     form = SavedViewForm(user, request.POST if request.method == "POST" else None, given)
-    if form.is_bound and _save(user, form):
+    if form.is_valid():
+        _save(user, form)
         messages.success(request, f"Saved {form.cleaned_data['name']}.")
         return redirect("saved-views")
     page = paginate(request, _visible_to(user))
@@ -51,12 +51,9 @@ def remove_view(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @transaction.atomic
-def _save(user: User, form: SavedViewForm) -> bool:
-    lock("saved views")  # So that the second of two clicks finds the first one's view.
-    if form.is_valid():
-        view = form.save()
-        AuditEntry.record(user, "view.saved", view, address=view.address, team=view.team and view.team.name)
-    return form.is_valid() or form.is_repeat
+def _save(user: User, form: SavedViewForm) -> None:
+    view = form.save()
+    AuditEntry.record(user, "view.saved", view, address=view.address, team=view.team and view.team.name)
 
 
 def _visible_to(user: User) -> list[SavedView]:

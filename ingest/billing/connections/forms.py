@@ -19,7 +19,6 @@ from ingest.billing.connections.models import Connection
 from ingest.billing.forms import BillOptions, DayField
 from ingest.billing.periods import DAY
 from ingest.encryption import unreadable_secrets
-from ingest.locks import lock
 
 
 def start_of_last_month() -> date:
@@ -97,7 +96,6 @@ class ConnectionForm(forms.ModelForm):
     @transaction.atomic
     def store(self, actor: object) -> Connection | None:
         """Save it, and have it pulled if that could bring anything new. None means that the form has errors."""
-        lock("connection names")
         if not self.is_valid():
             return None
         connection, before = self.instance, self.before

@@ -2,17 +2,17 @@ from typing import Any
 
 from django.forms import model_to_dict
 from drf_spectacular.utils import extend_schema, extend_schema_view
-from rest_framework import mixins, serializers, viewsets
+from rest_framework import serializers, viewsets
 from rest_framework.decorators import action
-from rest_framework.parsers import JSONParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from ingest.api import Pages, StrictSerializer, cleaned
+from ingest.api import StrictSerializer, cleaned
 from ingest.billing.connections import actions
 from ingest.billing.connections.forms import ConnectionForm
 from ingest.billing.connections.kinds import KINDS
 from ingest.billing.connections.models import Connection
+from ingest.viewsets import EditedCollection
 
 KIND_NAMES = list(KINDS)
 
@@ -59,24 +59,15 @@ class ConnectionTestSerializer(serializers.Serializer):
 @extend_schema_view(
     list=extend_schema(summary="List connections"),
     retrieve=extend_schema(summary="Get a connection and the state of its pull"),
+    create=extend_schema(summary="Add a connection and start its first pull", responses={201: ConnectionSerializer}),
+    partial_update=extend_schema(summary="Change a connection"),
     destroy=extend_schema(summary="Remove a connection and keep its bills"),
 )
-class Connections(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet):
+class Connections(EditedCollection, viewsets.ReadOnlyModelViewSet):
     """Where bills and prices are pulled from."""
 
     queryset = Connection.objects.all()
     serializer_class = ConnectionSerializer
-    parser_classes = [JSONParser]
-    pagination_class = Pages
-    lookup_value_regex = r"\d{1,18}"
-
-    @extend_schema(summary="Add a connection and start its first pull", responses={201: ConnectionSerializer})
-    def create(self, request: Request) -> Response:
-        return Response(self.store(request, Connection()), status=201)
-
-    @extend_schema(summary="Change a connection")
-    def partial_update(self, request: Request, pk: str) -> Response:
-        return Response(self.store(request, self.get_object()))
 
     @extend_schema(summary="Pull again from the first day", request=None, responses={202: ConnectionSerializer})
     @action(detail=True, methods=["post"])
@@ -93,10 +84,7 @@ class Connections(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet):
     def perform_destroy(self, instance: Connection) -> None:
         actions.remove(instance, self.request.auth)
 
-    def store(self, request: Request, connection: Connection) -> dict[str, Any]:
-        serializer = ConnectionSerializer(data=request.data, partial=connection.pk is not None)
-        serializer.is_valid(raise_exception=True)
-        given = serializer.validated_data
+    def store(self, connection: Connection, given: dict[str, Any]) -> dict[str, Any]:
         connection.kind = connection.kind or given["kind"]
         if given.get("kind", connection.kind) != connection.kind:
             raise serializers.ValidationError({"kind": ["It cannot be changed. Add another connection."]})
@@ -109,6 +97,6 @@ class Connections(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet):
         form = ConnectionForm(
             defaults | stored | connection.settings | given | given.get("settings", {}), instance=connection
         )
-        form.store(request.auth)
+        form.store(self.request.auth)
         cleaned(form)
         return ConnectionSerializer(connection).data

@@ -171,3 +171,10 @@ def test_behind_a_proxy_only_its_own_hop_counts(settings):
     answers = [sign_in("target", HTTP_X_FORWARDED_FOR=f"192.0.2.{n}, 198.51.100.1") for n in range(6)]
     assert answers[-1] == 429
     assert sign_in("target", HTTP_X_FORWARDED_FOR="198.51.100.2") == 200
+
+
+def test_taking_a_role_away_is_logged_with_its_outcome(signed_in):
+    admin, page = signed_in(), f"/users/{User.objects.create(username='leaver', role='finance').pk}/role"
+    assert '<label for="id_role">Role</label>' in admin.get(page).text
+    admin.post(page, {"role": ""})
+    assert "after: none" in admin.get("/audit-log/").text

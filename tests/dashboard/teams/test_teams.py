@@ -65,10 +65,9 @@ def test_a_team_is_charged_what_its_apps_are_and_a_signed_month_keeps_its_teams(
     assert "Retail" in signed_in("viewer").get("/statements/2026-09/", {"by": "team"}).text
 
 
-def test_adding_a_team_twice_adds_one(ledger, signed_in):
+def test_adding_a_team_twice_adds_one(ledger):
     answers = [ledger.post("teams", {"name": "Retail", "apps": ["shop"]}) for _ in range(2)]
     assert [(it.status_code, it.json()) for it in answers] == [(201, answers[0].json()), (200, answers[0].json())]
-    assert signed_in().post("/users/teams/new/", {"name": "Retail", "apps": " shop\r\n"}).status_code == 302
     assert "Another team has this name" in ledger.post("teams", {"name": "retail", "apps": ["shop"]}).text
     assert Team.objects.count() == AuditEntry.objects.filter(action="team.added").count() == 1
 

@@ -120,7 +120,6 @@ def test_an_alert_is_silenced_until_a_time_and_unsilenced(ledger, signed_in):
     evaluate(ledger, release())
     client, path = signed_in("on_call"), f"{Alert.objects.get().get_absolute_url()}silence/"
     assert "Silenced until" in client.post(path, {"hours": 4}, follow=True).text
-    client.post(path, {"hours": 4})  # A double click does nothing new.
     assert "Silenced until" not in client.post(path, {"hours": 0}, follow=True).text
     client.post(path, {"hours": 0})
     logged = AuditEntry.objects.filter(action__startswith="alert.").values_list("action", flat=True)
