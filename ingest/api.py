@@ -25,25 +25,16 @@ class Pages(pagination.PageNumberPagination):
 
 def plain_decimal(amount: Decimal) -> str:
     """Every digit that is stored, with no exponent and no trailing zeros."""
-    if int(amount.as_tuple().exponent) < -STORED_PLACES:  # Only a division leaves more, and its last digits are noise.
-        amount = Decimal(f"{amount:.{STORED_PLACES}f}")
-    digits = f"{amount:f}" if amount else "0"
-    return digits.rstrip("0").rstrip(".") if "." in digits else digits
+    whole, _, places = f"{amount:f}".partition(".")
+    if len(places) > STORED_PLACES:  # Only a division leaves more, and its last digits are noise.
+        return plain_decimal(Decimal(f"{amount:.{STORED_PLACES}f}"))
+    if places := places.rstrip("0"):
+        return f"{whole}.{places}"
+    return whole if amount else "0"
 
 
-def _spell_decimals(value: Any) -> Any:
-    if isinstance(value, Decimal):
-        return plain_decimal(value)
-    if isinstance(value, dict):
-        return {key: _spell_decimals(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_spell_decimals(item) for item in value]
-    return value
-
-
-def to_json(data: Any) -> bytes:
-    """JSON in which money is a string, so that no reader rounds it to a float."""
-    return msgspec.json.encode(_spell_decimals(msgspec.to_builtins(data, builtin_types=[Decimal], enc_hook=str)))
+# JSON in which money is a string, so that no reader rounds it to a float.
+to_json = msgspec.json.Encoder(enc_hook=str, decimal_format=plain_decimal).encode
 
 
 class JSONRenderer(renderers.JSONRenderer):

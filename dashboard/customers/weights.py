@@ -1,28 +1,21 @@
 """Cost and savings as floats, good to about seven digits. They put rows in order, and are never shown.
 
-They come from the one exact arithmetic, by asking it what one of each count is worth.
+They come from the one exact arithmetic, by asking it what one of each count is worth. They stay in the currency of
+their price, since exchange rates may change.
 """
 
 from collections.abc import Sequence
 from datetime import date
-from decimal import Decimal
 from functools import lru_cache
 
 import numpy as np
 
 from dashboard.cache.columns import Column
 from dashboard.customers.rows import COUNTS, Rows, sum_row
-from ingest.prices.exchange import Converter
-from ingest.prices.rates import ONE, Rates
+from ingest.prices.rates import Rates
+from ingest.rollups.columns import Unconverted
 from ingest.rollups.sums import rates_of
 from ingest.rollups.totals import Sums
-
-
-class Unconverted(Converter):
-    """Leaves money in the currency of its price. Exchange rates may change, so they apply on reading."""
-
-    def rate(self, from_currency: str, day: date) -> Decimal:
-        return ONE
 
 
 def money_of(rows: Rows, pricing: Column, pricings: Sequence[Sequence[int]]) -> dict[str, Column]:
@@ -40,6 +33,6 @@ def _unit_money(rates: Rates | None, kind: int) -> list[tuple[float, float]]:
     units = []
     for counts in np.identity(len(COUNTS), int).tolist():
         sums = Sums()
-        sums.add(sum_row(counts), kind, rates, Unconverted(""), date.min)
+        sums.add(sum_row(counts), kind, rates, Unconverted(), date.min)
         units.append((float(sums.cost), float(sums.savings)))
     return units

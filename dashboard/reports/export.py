@@ -9,7 +9,7 @@ from django.utils.http import content_disposition_header
 
 from dashboard.reports.figures import FIGURES
 from dashboard.reports.query import UsageQuery
-from dashboard.reports.report import Report, period_name
+from dashboard.reports.report import Report, period_names
 from ingest import calendar
 from ingest.api import plain_decimal
 
@@ -34,15 +34,11 @@ def csv_response(filename: str, rows: Iterable[Sequence[object]]) -> HttpRespons
 
 def report_table(query: UsageQuery, report: Report) -> list[list[object]]:
     """A header and then one line per row. An unknown figure is an empty cell."""
-    figures = [name for name in FIGURES if name in report.totals]
-    period = ["period"] if query.interval else []
-    table: list[list[object]] = [[*period, *query.group_by, "currency", *figures]]
-    for row in report.rows:
-        when = [period_name(row["period"], query.interval)] if period else []
-        table.append(
-            [*when, *(row[name] for name in query.group_by), report.currency, *(row[name] for name in figures)]
-        )
-    return table
+    columns: dict[str, Sequence[object]] = {"period": period_names(report, query.interval)} if query.interval else {}
+    columns |= {name: report.columns[name] for name in query.group_by}
+    columns["currency"] = [report.currency] * len(report.columns["period"])
+    columns |= {name: report.columns[name] for name in FIGURES if name in report.columns}
+    return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 
 
 def report_csv(query: UsageQuery, report: Report) -> HttpResponse:

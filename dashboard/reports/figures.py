@@ -1,15 +1,18 @@
 """Every figure that the product reports: its formula, in code and in words, and what it leaves out."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Literal
+from typing import Literal, TypeVar, cast
+
+import numpy as np
 
 from ingest.rollups import histograms
 from ingest.rollups.totals import Sums
 
 Value = int | float | Decimal | None
 Kind = Literal["count", "tokens", "money", "percent", "ratio", "ms", "score"]
+Formula = TypeVar("Formula", bound=Callable[..., Value])
 
 QUOTIENT_PLACES = 12  # Money that comes from a division is the only money that is rounded.
 
@@ -41,31 +44,39 @@ class Figure:
         return self.kind in ("count", "tokens") or (self.kind == "money" and not self.name.endswith("_per_1k_requests"))
 
 
+def for_columns_too(formula: Formula) -> Formula:
+    """Lets the same formulas work on the columns of a `SumTable`."""
+    return cast(Formula, np.frompyfunc(formula, formula.__code__.co_argcount, 1))
+
+
+@for_columns_too
 def ratio(part: int | Decimal, whole: int | Decimal) -> float | None:
     return float(part / whole) if whole else None
 
 
-def _known(amount: Decimal, sums: Sums, covered: int) -> Decimal | None:
+@for_columns_too
+def _known(amount: Decimal, requests: int, covered: int) -> Decimal | None:
     """With no requests the amount is zero, but it is unknown if no request has a price."""
-    return amount if covered or not sums.requests else None
+    return amount if covered or not requests else None
 
 
 def cost(sums: Sums) -> Decimal | None:
-    return _known(sums.cost, sums, sums.priced + sums.unknown_savings)
+    return _known(sums.cost, sums.requests, sums.priced + sums.unknown_savings)
 
 
 def savings(sums: Sums) -> Decimal | None:
-    return _known(sums.savings, sums, sums.priced)
+    return _known(sums.savings, sums.requests, sums.priced)
 
 
 def baseline_cost(sums: Sums) -> Decimal | None:
-    return _known(sums.cost + sums.savings, sums, sums.priced)
+    return _known(sums.cost + sums.savings, sums.requests, sums.priced)
 
 
 def savings_rate(sums: Sums) -> float | None:
     return ratio(sums.savings, sums.cost - sums.cost_with_unknown_savings + sums.savings)
 
 
+@for_columns_too
 def per_1k_requests(amount: Decimal, requests: int) -> Decimal | None:
     return Decimal(f"{1000 * amount / requests:.{QUOTIENT_PLACES}f}") if requests else None
 
@@ -206,7 +217,7 @@ FIGURES = {
             "Read tokens × (input price − read price).",
             NO_PRICE,
             "up",
-            lambda s: _known(s.read_discount, s, s.priced),
+            lambda s: _known(s.read_discount, s.requests, s.priced),
         ),
         Figure(
             "write_premium",
@@ -215,7 +226,7 @@ FIGURES = {
             "Written tokens × (write price − input price).",
             NO_PRICE,
             "down",
-            lambda s: _known(s.write_premium, s, s.priced),
+            lambda s: _known(s.write_premium, s.requests, s.priced),
         ),
         Figure(
             "missing_usage_requests",
@@ -352,10 +363,12 @@ def _rise(name: str, now: Mapping[str, Value], before: Mapping[str, Value]) -> f
     return 0 if new is None or old is None else float(new) - float(old)
 
 
-def figures_of(sums: Sums) -> dict[str, Value]:
+def figures_of(sums: Sums, only: Container[str] = FIGURES) -> dict[str, Value]:
     """Every figure but the percentiles."""
-    return {name: formula(sums) for name, formula in _FORMULAS.items()}
+    return {name: formula(sums) for name, formula in _FORMULAS.items() if name in only}
 
 
-def percentiles_of(measure: str, counts: histograms.Counts) -> dict[str, Value]:
-    return {name: histograms.percentile(counts, share) for name, (of, share) in PERCENTILES.items() if of == measure}
+def percentiles_of(measure: str, timed: Sequence[bytes]) -> dict[str, list[float | None]]:
+    """Each of the measure's percentiles, of each histogram and then of them all."""
+    shares = {name: share for name, (of, share) in PERCENTILES.items() if of == measure}
+    return dict(zip(shares, histograms.percentiles(timed, list(shares.values())), strict=True))

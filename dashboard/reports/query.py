@@ -69,8 +69,7 @@ class UsageQuery:
             raise QueryError("interval", f"Rows by minute cover at most {limits.MINUTE_RANGE.days} days.")
         if interval == "hour" and end - start > limits.HOURLY_RANGE + calendar.HOUR:
             raise QueryError("interval", f"Hourly rows cover at most {limits.HOURLY_RANGE.days} days.")
-        names = [name.strip() for value in params.getlist("group_by") for name in value.split(",") if name.strip()]
-        group_by = tuple(dimension_named("group_by", name) for name in dict.fromkeys(names))
+        group_by = tuple(dimension_named("group_by", name) for name in listed(params, "group_by"))
         currency = (params.get("currency") or settings.REPORTING_CURRENCY).upper()
         if not (len(currency) == 3 and currency.isascii() and currency.isalpha()):
             raise QueryError("currency", "Give a three-letter code, such as USD.")
@@ -149,6 +148,12 @@ def _instant(parameter: str, text: str) -> datetime:
     if not isinstance(given, datetime):
         return calendar.midnight(given)
     return (given if given.tzinfo else timezone.make_aware(given, timezone.get_default_timezone())).astimezone(UTC)
+
+
+def listed(params: QueryDict, parameter: str) -> list[str]:
+    """The distinct names in a parameter that may be repeated, or hold several with commas."""
+    names = (name.strip() for value in params.getlist(parameter) for name in value.split(","))
+    return list(dict.fromkeys(filter(None, names)))
 
 
 def dimension_named(parameter: str, name: str) -> str:

@@ -1,25 +1,27 @@
 """Runs a usage query and returns its totals and rows."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache, cached_property, partial
+from itertools import repeat
 from typing import Any
 
+import numpy as np
 from django.conf import settings
 from django.utils.timezone import get_default_timezone
 
-from dashboard.reports.figures import figures_of, percentiles_of
+from dashboard.reports.figures import FIGURES, figures_of, percentiles_of
 from dashboard.reports.query import QueryError, UsageQuery
 from ingest import calendar
 from ingest.calendar import Interval
 from ingest.iterables import grouped_by
-from ingest.rollups import histograms
 from ingest.rollups.buckets import summary_for
 from ingest.rollups.freshness import is_pending
 from ingest.rollups.minutes import MinutesUnavailable
-from ingest.rollups.sums import Group, TooManyRows, check_result_size, read_groupings, read_sums, read_timings
-from ingest.rollups.totals import Sums, total_of
+from ingest.rollups.sums import Group, TooManyRows, check_result_size, read_groupings, read_table, read_timings
+from ingest.rollups.totals import Sums
 
 Row = dict[str, Any]
 
@@ -31,8 +33,12 @@ class Report:
     end: datetime
     pending: bool
     totals: Row
-    rows: list[Row]  # `period` (its start, or None), the labels grouped by, and the figures.
+    columns: dict[str, list[Any]]  # `period` (its start, or None), the labels grouped by, and the figures.
     sums: Sums
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return _rows_of(self.columns)
 
     @property
     def missing_rates(self) -> list[str]:
@@ -50,28 +56,29 @@ def missing_rate_notes(sums: Sums, currency: str) -> list[str]:
     ]
 
 
-def build_report(query: UsageQuery, timings: Iterable[str] = ()) -> Report:
+def build_report(query: UsageQuery, timings: Iterable[str] = (), only: Collection[str] = FIGURES) -> Report:
     """Rows are in order of time, then of labels. Percentiles come only for the measures in `timings`."""
     selection = query.selection
     pending = is_pending(*selection.bounds)
     try:
         check_result_size(selection, query.group_by, query.interval)
-        groups = read_sums(selection, query.group_by, query.interval, query.currency)
+        table = read_table(selection, query.group_by, query.interval, query.currency)
     except TooManyRows as error:
         raise QueryError("group_by", str(error)) from error
     except MinutesUnavailable as error:
         raise QueryError("interval", str(error)) from error
-    overall = total_of(groups.values())
-    totals = figures_of(overall)
-    rows = _rows(query.group_by, groups)
-    for measure in timings:
-        timed, all_counts = read_timings(selection, measure, query.group_by, query.interval), histograms.counts(b"")
-        for group, row in rows.items():
-            counts = histograms.counts(timed.get(group, b""))
-            row |= percentiles_of(measure, counts)
-            all_counts += counts
-        totals |= percentiles_of(measure, all_counts)
-    return Report(query.currency, *selection.bounds, pending, totals, list(rows.values()), overall)
+    totals: Row = figures_of(table.total, only)
+    columns: dict[str, list[Any]] = {"period": table.periods, **table.labels}
+    for name, column in figures_of(table.sums, only).items():
+        columns[name] = np.broadcast_to(np.asarray(column), len(table.periods)).tolist()
+    measures = [measure for measure in timings if any(measure in FIGURES[name].timings for name in only)]
+    groups = table.groups() if measures else []
+    for measure in measures:
+        timed = read_timings(selection, measure, query.group_by, query.interval)
+        for name, values in percentiles_of(measure, [timed.get(group, b"") for group in groups]).items():
+            if name in only:
+                totals[name], columns[name] = values.pop(), values
+    return Report(query.currency, *selection.bounds, pending, totals, columns, table.total)
 
 
 def build_breakdowns(query: UsageQuery, groupings: Sequence[tuple[str, ...]]) -> dict[tuple[str, ...], list[Row]]:
@@ -79,15 +86,14 @@ def build_breakdowns(query: UsageQuery, groupings: Sequence[tuple[str, ...]]) ->
     results: dict[tuple[str, ...], dict[Group, Sums]] = {}
     for shared in grouped_by(lambda group_by: summary_for(query.selection, group_by), groupings).values():
         results.update(zip(shared, read_groupings(query.selection, shared, currency=query.currency), strict=True))
-    return {group_by: list(_rows(group_by, results[group_by]).values()) for group_by in groupings}
+    return {group_by: _rows(group_by, results[group_by]) for group_by in groupings}
 
 
 def percentile_rows(query: UsageQuery, measure: str) -> list[Row]:
     """Rows with one measure's percentiles alone, which need no sums."""
-    return [
-        _named(query.group_by, group) | percentiles_of(measure, histograms.counts(histogram))
-        for group, histogram in read_timings(query.selection, measure, query.group_by, query.interval).items()
-    ]
+    timed = read_timings(query.selection, measure, query.group_by, query.interval)
+    columns = percentiles_of(measure, list(timed.values()))
+    return [_named(query.group_by, group) | row for group, row in zip(timed, _rows_of(columns), strict=False)]
 
 
 def report_json(query: UsageQuery, report: Report) -> dict[str, Any]:
@@ -95,6 +101,7 @@ def report_json(query: UsageQuery, report: Report) -> dict[str, Any]:
     warnings = report.missing_rates
     if (report.start, report.end) != (query.start, query.end):
         warnings.append(f"The range was rounded outward to whole {query.selection.precision}s; see `from` and `to`.")
+    labels = {name: [value or None for value in report.columns[name]] for name in query.group_by}
     return {
         "currency": report.currency,
         "time_zone": settings.TIME_ZONE,
@@ -103,13 +110,12 @@ def report_json(query: UsageQuery, report: Report) -> dict[str, Any]:
         "pending": report.pending,
         "warnings": warnings,
         "totals": report.totals,
-        "rows": [
-            row
-            | {"period": period_name(row["period"], query.interval)}
-            | {name: row[name] or None for name in query.group_by}
-            for row in report.rows
-        ],
+        "rows": _rows_of(report.columns | labels | {"period": period_names(report, query.interval)}),
     }
+
+
+def period_names(report: Report, interval: Interval | None) -> list[str | None]:
+    return list(map(cache(partial(period_name, interval=interval)), report.columns["period"]))
 
 
 def period_name(start: datetime | None, interval: Interval | None) -> str | None:
@@ -121,13 +127,14 @@ def period_name(start: datetime | None, interval: Interval | None) -> str | None
     return str(calendar.day_of(start))
 
 
-def _rows(group_by: tuple[str, ...], groups: dict[Group, Sums]) -> dict[Group, Row]:
-    return {group: _named(group_by, group) | figures_of(groups[group]) for group in sorted(groups, key=_order)}
+def _rows_of(columns: Mapping[str, Sequence[Any]]) -> list[Row]:
+    return list(map(dict, map(zip, repeat(tuple(columns)), zip(*columns.values(), strict=True))))
+
+
+def _rows(group_by: tuple[str, ...], groups: dict[Group, Sums]) -> list[Row]:
+    in_order = sorted(groups, key=lambda group: group.labels)
+    return [_named(group_by, group) | figures_of(groups[group]) for group in in_order]
 
 
 def _named(group_by: tuple[str, ...], group: Group) -> Row:
     return {"period": group.period, **dict(zip(group_by, group.labels, strict=True))}
-
-
-def _order(group: Group) -> tuple[float, tuple[str, ...]]:
-    return group.period.timestamp() if group.period else 0, group.labels

@@ -10,8 +10,8 @@ from rest_framework.views import APIView
 from dashboard.accounts.access import access_of
 from dashboard.reports.export import report_csv
 from dashboard.reports.figures import FIGURES
-from dashboard.reports.query import PARAMETERS, PERIODS, QueryError, UsageQuery
-from dashboard.reports.report import build_report, report_json
+from dashboard.reports.query import PARAMETERS, PERIODS, QueryError, UsageQuery, choice, listed
+from dashboard.reports.report import Report, build_report, report_json
 from ingest.calendar import Interval
 from ingest.rollups.histograms import MEASURES
 from ingest.usage import tags
@@ -28,6 +28,7 @@ REPORT_PARAMETERS = [
     *FILTER_PARAMETERS,
     OpenApiParameter("group_by", description=f"Any of {', '.join(TITLES)} and tag.KEY, separated by commas."),
     OpenApiParameter("interval", enum=list(get_args(Interval))),
+    OpenApiParameter("figures", description="The only figures to give, separated by commas. Default: all."),
 ]
 JSON_TYPES = {"count": "integer", "tokens": "integer", "money": "string"}
 FIGURES_SCHEMA = {
@@ -60,6 +61,12 @@ def query_of(request: Request, also: Collection[str] = (), with_minutes: bool = 
     return UsageQuery.from_params(access_of(request), request.query_params, "all", with_minutes)
 
 
+def _report(request: Request) -> tuple[UsageQuery, Report]:
+    query = query_of(request, ["figures"], with_minutes=True)
+    only = [choice("figures", name, list(FIGURES)) for name in listed(request.query_params, "figures")]
+    return query, build_report(query, MEASURES, only or FIGURES)
+
+
 class MetricsView(APIView):
     @extend_schema(
         summary="Read figures",
@@ -67,8 +74,7 @@ class MetricsView(APIView):
         responses={200: REPORT_SCHEMA, 400: {"type": "object"}},
     )
     def get(self, request: Request) -> Response:
-        query = query_of(request, with_minutes=True)
-        return Response(report_json(query, build_report(query, MEASURES)))
+        return Response(report_json(*_report(request)))
 
 
 class MetricsCsvView(APIView):
@@ -78,5 +84,4 @@ class MetricsCsvView(APIView):
         responses={(200, "text/csv"): str, 400: {"type": "object"}},
     )
     def get(self, request: Request) -> HttpResponse:
-        query = query_of(request, with_minutes=True)
-        return report_csv(query, build_report(query, MEASURES))
+        return report_csv(*_report(request))

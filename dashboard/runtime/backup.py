@@ -34,7 +34,7 @@ CHUNK_BYTES = 1024 * 1024
 # heartbeats describe this machine.
 LEFT_OUT = {"django_session", "submissions_receipt", "runtime_job"}
 # What migrations have created apart from the tables of models. A name stays here after a migration drops it.
-FUNCTIONS = ["usage_claim_ids"]
+FUNCTIONS = ["rollups_sum", "usage_claim_ids"]
 
 TABLES = """
     SELECT c.relname, array_agg(a.attname::text ORDER BY a.attnum)
@@ -164,7 +164,7 @@ def drop_schema() -> None:
     """Drop all that CacheLedger made. There is no CASCADE, which would take other people's views with it."""
     try:
         query(f"DROP TABLE IF EXISTS {column_list([*own_tables(), 'django_migrations'])}")
-        query(f"DROP FUNCTION IF EXISTS {column_list(FUNCTIONS)}")
+        query(f"DROP ROUTINE IF EXISTS {column_list(FUNCTIONS)}")
     except InternalError as error:
         if not isinstance(cause := error.__cause__, psycopg.errors.DependentObjectsStillExist):
             raise

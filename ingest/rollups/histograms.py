@@ -6,7 +6,8 @@ and the last code takes one back. So one request takes two bytes, SQL merges his
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +18,12 @@ SHORTEST_MS = 0.01
 BIN_BITS = 10
 BINS = 2**BIN_BITS
 WEIGHTS = np.array([*(2**code for code in range(31)), -1])
+FLOAT_WEIGHTS = WEIGHTS.astype(float)
 RETRACTION = 31 << BIN_BITS
 COMPACT_ABOVE_BYTES = 1_500
 CHUNK = 2**17  # Entries that are counted at once, so that the work stays in the processor's cache.
+LONG = 4_000  # Histograms with more entries than this are quicker to count one by one.
+MILLISECONDS = np.array([0, *(float(f"{SHORTEST_MS * GROWTH**at * 2 / (1 + GROWTH):.4g}") for at in range(1, BINS))])
 
 Counts = NDArray[np.int64]
 
@@ -54,10 +58,31 @@ def compacted(histogram: bytes) -> bytes:
     return (codes << BIN_BITS | bins[rows]).astype(">u2").tobytes()
 
 
-def percentile(bins: Counts, share: float) -> float | None:
-    """The nearest-rank percentile, in milliseconds."""
-    running = bins.cumsum()
-    if not running[-1]:
-        return None
-    index = int(running.searchsorted(math.ceil(round(share * running[-1], 6))))
-    return float(f"{SHORTEST_MS * GROWTH**index * 2 / (1 + GROWTH):.4g}") if index else 0.0
+def percentiles(histograms: Sequence[bytes], shares: Sequence[float]) -> list[list[float | None]]:
+    """For each share, the nearest-rank percentile of each histogram and then of them all, in milliseconds."""
+    found, overall = [], np.zeros(BINS, np.int64)
+    for first in range(0, len(histograms), CHUNK // BINS):
+        table, lowest = _table_of_counts(histograms[first : first + CHUNK // BINS])
+        overall[lowest : lowest + table.shape[1]] += table.sum(axis=0)
+        found.append(_milliseconds(table, lowest, shares))
+    return np.hstack([*found, _milliseconds(overall[None], 0, shares)]).tolist()
+
+
+def _table_of_counts(histograms: Sequence[bytes]) -> tuple[Counts, int]:
+    """A row for each histogram, and the bin of the first column."""
+    lengths = np.fromiter(map(len, histograms), int) // 2
+    if not 0 < lengths.sum() < len(histograms) * LONG:
+        return np.array(list(map(counts, histograms))), 0
+    entries = np.frombuffer(b"".join(histograms), ">u2").astype(np.uint16)
+    bins = entries & (BINS - 1)
+    lowest, width = int(bins.min()), int(np.ptp(bins)) + 1
+    cells = np.repeat(np.arange(len(lengths)) * width - lowest, lengths) + bins
+    totals = np.bincount(cells, FLOAT_WEIGHTS.take(entries >> BIN_BITS), len(lengths) * width)
+    return totals.astype(np.int64).reshape(-1, width), lowest
+
+
+def _milliseconds(table: Counts, lowest: int, shares: Sequence[float]) -> NDArray[Any]:
+    running = table.cumsum(axis=1)
+    ranks = np.ceil(np.outer(shares, running[:, -1]).round(6)).astype(np.int64)
+    bins = lowest + (running >= ranks[..., None]).argmax(axis=2)
+    return np.where(ranks > 0, MILLISECONDS[bins], np.array(None))

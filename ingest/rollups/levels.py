@@ -17,7 +17,8 @@ from ingest.usage.models.series import SUMMARIES
 COUNTS = ("requests", "hits", "cold_writes", "errors", "estimated", "scored", "quality_ppm")
 SUMS = (*COUNTS, *METERS, *MEDIA_METERS, "charge")
 SUM_COLUMNS = ", ".join(SUMS)
-TOTALS = ", ".join(f"sum({column}){'' if column == 'charge' else '::bigint'} AS {column}" for column in SUMS)
+# `rollups_sum` is a quicker `sum` for bigints.
+TOTALS = ", ".join(f"{'sum' if column == 'charge' else 'rollups_sum'}({column}) AS {column}" for column in SUMS)
 SUMMARY_KEYS = ", ".join(SUMMARIES)
 SUMMARY_NUMBERS = {name: number for number, name in enumerate(SUMMARIES, start=1)}  # These are stored.
 

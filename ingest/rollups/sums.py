@@ -1,10 +1,12 @@
 """The one way to read the rollups."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Collection, Sequence
+from datetime import date, datetime
+from itertools import chain, repeat
 from typing import NamedTuple
 
+import numpy as np
 from django.conf import settings
 from psycopg.sql import SQL, Composable
 
@@ -16,8 +18,9 @@ from ingest.prices.exchange import Converter
 from ingest.prices.models import RateCard
 from ingest.prices.rates import CHARGE_CURRENCY, Rates
 from ingest.rollups.buckets import with_buckets
+from ingest.rollups.columns import Column, Pricing, Rows
 from ingest.rollups.histograms import merged_sql
-from ingest.rollups.levels import TOTALS
+from ingest.rollups.levels import SUMS, TOTALS
 from ingest.rollups.minutes import check_minutes
 from ingest.rollups.models import UNPRICED
 from ingest.rollups.totals import SumRow, Sums
@@ -32,6 +35,9 @@ BY_SERIES_FIRST = f"""
         GROUP BY 1, 2, 3, 4
     ) by_series USING (key)
 """
+# Each column arrives as one value, since the driver's cost is by the value.
+INTEGERS = ("period", "day", "card_id", "kind", *(name for name in SUMS if name != "charge"))
+PACKED = ", ".join((*(f"string_agg(int8send(coalesce({name}, 0)), '')" for name in INTEGERS), "array_agg(charge)"))
 
 _cards: dict[int, Rates] = {}
 
@@ -42,6 +48,19 @@ class Group(NamedTuple):
     period: datetime | None  # Its start, in UTC.
     labels: tuple[str, ...]  # In the order of `group_by`.
     card_id: int | None = None
+
+
+class SumTable(NamedTuple):
+    """Groups in order of time, and then of labels."""
+
+    periods: list[datetime | None]
+    labels: dict[str, list[str]]
+    sums: Sums  # See `columns`. A total that is zero for every group may be a plain zero.
+    total: Sums
+
+    def groups(self) -> list[Group]:
+        labels = zip(*self.labels.values(), strict=True) if self.labels else repeat(())
+        return list(map(Group, self.periods, labels))
 
 
 class TooManyRows(ValueError):
@@ -86,35 +105,56 @@ def read_groupings(
     """`read_sums` for several groupings of one selection, from a single pass over the rollups."""
     converter = Converter(currency or settings.REPORTING_CURRENCY)
     periods = _periods(selection, interval) if interval else list(periods)
-    days, day = _days_to_convert(selection, converter.currency)
-    labels = {label for group_by in groupings for label in group_by}
-    rows = BY_SERIES_FIRST if any(groupings) and not periods else BY_PERIOD
+    selected, dates = _with_selected(selection, set(chain(*groupings)), periods, converter)
     grouped = " UNION ALL ".join(
-        f"""SELECT {number}, period, day, card_id, kind, ARRAY[{_columns(group_by)}]::text[], {TOTALS} FROM selected
-        GROUP BY {_columns(group_by, "period, day, card_id, kind")} HAVING sum(requests) <> 0"""
+        _grouped(group_by, f"{number}, ARRAY[{_columns(group_by)}]::text[]")
         for number, group_by in enumerate(groupings)
     )
-    found = fetch(
-        compose(
-            f"{{buckets}}, selected AS ({rows}) {grouped} LIMIT {limits.SUMMED_ROWS + 1}",
-            buckets=with_buckets(selection, "sum", _coarsest([*periods, *days]), labels),
-            period=_position_among(periods),
-            day=day,
-        )
-    )
+    found = fetch(compose(f"{{selected}} {grouped} LIMIT {limits.SUMMED_ROWS + 1}", selected=selected))
     if len(found) > limits.SUMMED_ROWS:
         raise TooManyRows
 
-    dates = [calendar.day_of(start) for start in (selection.start, *days)]  # The first is for rows that need no rate.
     results: list[dict[Group, Sums]] = [defaultdict(Sums) for _ in groupings]
-    for number, position, day_position, card_id, kind, values, *totals in found:
-        rates = rates_of(card_id)
-        if rates and rates.currency != converter.currency and not day_position:  # The card is newer than the query.
+    for number, values, position, day, card_id, kind, *totals in found:
+        if _is_newer_than_the_query(card_id, day, converter):
             return read_groupings(selection, groupings, interval, currency, by_card, periods)
-        row = SumRow.of(totals)
         group = Group(periods[position - 1] if periods else None, tuple(values), card_id if by_card else None)
-        results[number][group].add(row, kind, rates, converter, dates[day_position])
+        results[number][group].add(SumRow.of(totals), kind, rates_of(card_id), converter, dates[day])
     return [dict(groups) for groups in results]
+
+
+def read_table(selection: Selection, group_by: Sequence[str], interval: Interval | None, currency: str) -> SumTable:
+    """The sums of `read_sums` as columns, which is many times quicker for thousands of groups."""
+    converter, periods = Converter(currency), _periods(selection, interval)
+    selected, dates = _with_selected(selection, group_by, periods, converter)
+    arrays = "".join(f", array_agg({column_of(name)})" for name in group_by)
+    grouped = f"{_grouped(group_by, _columns(group_by, '0'))} LIMIT {limits.SUMMED_ROWS + 1}"
+    [found] = fetch(compose(f"{{selected}} SELECT {PACKED}{arrays} FROM ({grouped}) grouped", selected=selected))
+    columns = {name: np.frombuffer(data or b"", ">i8").astype(int) for name, data in zip(INTEGERS, found, strict=False)}
+    charges, *labels = (array or [] for array in found[len(INTEGERS) :])
+    if len(charges) > limits.SUMMED_ROWS:
+        raise TooManyRows
+
+    pricing, firsts = _numbered(columns["card_id"] << 32 | columns["kind"] << 17 | columns["day"])
+    pricings = []
+    for card_id, kind, day in zip(
+        *(columns[name][firsts].tolist() for name in ("card_id", "kind", "day")), strict=True
+    ):
+        if _is_newer_than_the_query(card_id, day, converter):
+            return read_table(selection, group_by, interval, currency)
+        pricings.append(Pricing(kind, rates_of(card_id), dates[day]))
+    rows = Rows(columns | {"charge": np.fromiter(charges, object)}, pricing, pricings)
+
+    group, firsts = _numbered(columns["period"])
+    for values in labels:
+        ranks = {value: rank for rank, value in enumerate(sorted(set(values)))}
+        group, firsts = _numbered(group * len(ranks) + np.fromiter(map(ranks.get, values), int))
+    return SumTable(
+        np.fromiter([None, *periods], object)[columns["period"][firsts]].tolist(),
+        {name: np.fromiter(values, object)[firsts].tolist() for name, values in zip(group_by, labels, strict=True)},
+        rows.by_group(group, len(firsts), converter),
+        rows.total(converter),
+    )
 
 
 def check_result_size(selection: Selection, group_by: Sequence[str], interval: Interval | None) -> None:
@@ -127,7 +167,7 @@ def check_result_size(selection: Selection, group_by: Sequence[str], interval: I
         return
     row_past_the_limit = compose(
         f"""{{buckets}} SELECT {{period}} FROM bucket JOIN series USING (key)
-        GROUP BY {_columns(group_by, "1")} HAVING sum(requests) <> 0 OFFSET {limits.RESULT_ROWS} LIMIT 1""",
+        GROUP BY {_columns(group_by, "1")} HAVING rollups_sum(requests) <> 0 OFFSET {limits.RESULT_ROWS} LIMIT 1""",
         buckets=with_buckets(selection, "sum", _coarsest(periods), group_by),
         period=_position_among(periods),
     )
@@ -147,6 +187,40 @@ def read_timings(
         period=_position_among(periods),
     )
     return {Group(periods[row[0] - 1] if periods else None, row[1:-1]): row[-1] for row in fetch(query)}
+
+
+def _with_selected(
+    selection: Selection, labels: Collection[str], periods: list[datetime], converter: Converter
+) -> tuple[Composable, list[date]]:
+    """A WITH clause that defines `selected`, and the dates that its `day` stands for. Day 0 needs no exchange rate."""
+    days, day = _days_to_convert(selection, converter.currency)
+    clause = compose(
+        f"{{buckets}}, selected AS ({BY_SERIES_FIRST if labels and not periods else BY_PERIOD})",
+        buckets=with_buckets(selection, "sum", _coarsest([*periods, *days]), labels),
+        period=_position_among(periods),
+        day=day,
+    )
+    return clause, [calendar.day_of(start) for start in (selection.start, *days)]
+
+
+def _grouped(group_by: Sequence[str], first_columns: str) -> str:
+    keys = "period, day, card_id, kind"
+    return f"""SELECT {first_columns}, {keys}, {TOTALS} FROM selected
+        GROUP BY {_columns(group_by, keys)} HAVING rollups_sum(requests) <> 0"""
+
+
+def _is_newer_than_the_query(card_id: int, day: int, converter: Converter) -> bool:
+    """Then its sums were not kept apart by day, though they need converting."""
+    rates = rates_of(card_id)
+    return rates is not None and rates.currency != converter.currency and not day
+
+
+def _numbered(keys: Column) -> tuple[Column, Column]:
+    """Each key's position among the distinct keys in order, and a row that has each of those."""
+    distinct, positions = np.unique(keys, return_inverse=True)
+    rows = np.empty(len(distinct), int)
+    rows[positions] = np.arange(len(keys))
+    return positions, rows
 
 
 def _columns(group_by: Sequence[str], *before: str) -> str:

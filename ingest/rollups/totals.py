@@ -157,6 +157,7 @@ class Sums:
 
 
 PLAIN_TOTALS = [name for name, total in Sums.__dataclass_fields__.items() if isinstance(total.default, int | Decimal)]
+STATED_TOTALS = ("stated_cost", "cost_with_unknown_savings")  # They are converted from CHARGE_CURRENCY.
 
 
 def total_of(parts: Iterable[Sums]) -> Sums:

@@ -11,7 +11,6 @@ from dashboard.alerts.verdicts.judging import VERDICT_WINDOW
 from dashboard.reports import figures
 from ingest import calendar
 from ingest.limits import EARLIEST_EVENT
-from ingest.rollups import histograms
 from ingest.rollups.exact import read_exact_sums
 from ingest.rollups.sums import read_sums, read_timings
 from ingest.rollups.totals import Sums, total_of
@@ -45,8 +44,8 @@ class PeriodUsage:
 
     @cached_property
     def figures(self) -> dict[str, figures.Value]:
-        ttft = histograms.counts(b"".join(read_timings(self.selection, "ttft_ms").values()))
-        return figures.figures_of(self.sums) | figures.percentiles_of("ttft_ms", ttft)
+        ttft = figures.percentiles_of("ttft_ms", list(read_timings(self.selection, "ttft_ms").values()))
+        return figures.figures_of(self.sums) | {name: values[-1] for name, values in ttft.items()}
 
 
 class ExactUsage(PeriodUsage):

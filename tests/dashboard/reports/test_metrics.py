@@ -96,6 +96,7 @@ def test_instants_round_outward_and_the_answer_says_so(ledger):
         {"interval": "hour", "period": "30d"},
         {"group_by": "tenant"},
         {"currency": "dollars"},
+        {"figures": "cost,price"},
         {"modle": "typo"},
         {"model": "\0"},
     ],
