@@ -6,6 +6,7 @@ from ingest.formats import blocks
 from ingest.formats.blocks import Block, Count, Shape
 from ingest.formats.media import Modalities, set_media
 from ingest.formats.tokens import TTL_SECONDS, Usage
+from ingest.formats.withheld import lost_in_summary
 
 # On these tiers, ChatOpenAI puts the tier's name before each detail.
 TIERS = ("priority", "flex")
@@ -55,5 +56,5 @@ def read(given: LangChainBlock, provider: str, model: str) -> Usage:
         if name != "audio" and name not in INCLUDED:
             blocks.leave_over(usage, f"output_token_details.{name}", produced)
     blocks.expect(usage, "total_tokens", given.total_tokens, blocks.total_of(usage))
-    usage.service_tier, usage.hides_speed = tier, True
+    usage.service_tier, usage.withheld = tier, lost_in_summary(provider, model)
     return usage

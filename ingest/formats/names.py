@@ -81,14 +81,18 @@ def provider_name(spelling: str) -> str:
     return _canonical(spelling, PROVIDERS)
 
 
+def host_name(host_or_url: str) -> str:
+    found = re.match(r"(?:\w+://)?(?:[^/@]*@)?(\[[^\]]*\]|[^:/?#]*)", host_or_url.strip().lower()[:200])
+    return found[1].rstrip(".") if found else ""
+
+
 @lru_cache(maxsize=1024)
 def provider_of_host(host: str) -> str:
     """The provider behind a host name or URL. Any other server is "self-hosted:" and its name; no host gives "".
 
     Intake gives a call on such a server back to the model's maker if nobody else can host that model.
     """
-    found = re.match(r"(?:\w+://)?(?:[^/@]*@)?(\[[^\]]*\]|[^:/?#]*)", host.strip().lower()[:200])
-    name = found[1].rstrip(".") if found else ""
+    name = host_name(host)
     matches = (provider for provider, hosts in HOSTS.items() if re.fullmatch(rf"(.*\.)?({hosts})", name))
     return name and next(matches, SELF_HOSTED + name)
 

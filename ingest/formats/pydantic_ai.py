@@ -3,6 +3,7 @@
 from ingest.formats import anthropic, blocks
 from ingest.formats.blocks import Block, Count, Ignored, Shape
 from ingest.formats.tokens import Usage
+from ingest.formats.withheld import lost_in_summary
 
 # These entries of `details` are parts of a count that is priced whole. Any other may be something that is billed.
 INCLUDED = frozenset(
@@ -31,7 +32,7 @@ def shape_of(block: Block) -> type[Shape] | None:
 def read(given: PydanticBlock, provider: str, model: str) -> Usage:
     usage = blocks.inclusive(given.input_tokens, given.cache_read_tokens, given.cache_write_tokens, given.output_tokens)
     anthropic.split_writes(usage, None, given.cache_write_1h_tokens)
-    usage.hides_speed = True
+    usage.withheld = lost_in_summary(provider, model)
     repeated = {
         "input_tokens": usage.tokens.input,
         "output_tokens": given.output_tokens,

@@ -13,8 +13,9 @@ from ingest.formats import (
     pydantic_ai,
     vercel,
 )
-from ingest.formats.blocks import INCOMPLETE, REPORTS_READS, SUMMED_CALLS, Block
+from ingest.formats.blocks import REPORTS_READS, SUMMED_CALLS, Block
 from ingest.formats.tokens import FormatError, Usage
+from ingest.formats.withheld import COUNTS, REGION, SERVICE_TIER, facts_in
 
 # The first match wins. Each module has `shape_of(block)`, which is None for another's block, and
 # `read(given, provider, model)`, which is None where the counts are null.
@@ -23,15 +24,15 @@ FORMATS = (langchain, openai, pydantic_ai, anthropic, named_counts, gemini, verc
 OMIT_ZERO_READS = {"google", "vertex", "groq"}
 # How many calls a block adds up: our own key, and that of the OpenAI Agents SDK and Pydantic AI.
 CALL_COUNTS = frozenset({"summed_calls", "requests"})
-# With "incomplete", a route says that its tool leaves out something that the price depends on.
+# With "incomplete", a sender says which facts its tool leaves out. That replaces what the block's shape suggests.
 REMARKS = CALL_COUNTS | {"incomplete"}
 
 
 def read_usage(block: Block, provider: str, model: str = "") -> Usage | None:
     """None means that the block holds no counts, as in the early chunks of a stream."""
-    calls = is_incomplete = None
+    calls = incomplete = None
     if not REMARKS.isdisjoint(block):
-        calls, is_incomplete = block.get("summed_calls", block.get("requests")), block.get("incomplete")
+        calls, incomplete = block.get("summed_calls", block.get("requests")), block.get("incomplete")
         block = {name: value for name, value in block.items() if name not in REMARKS}
     usage = blocks.read_block(block, FORMATS, provider, model)
     if usage is None:
@@ -39,8 +40,10 @@ def read_usage(block: Block, provider: str, model: str = "") -> Usage | None:
         return None
     if not usage.flags & REPORTS_READS and provider in OMIT_ZERO_READS:
         usage.flags |= REPORTS_READS
-    if is_incomplete:
-        usage.flags |= INCOMPLETE
+    if incomplete is not None:
+        usage.withheld = usage.withheld & COUNTS | facts_in(incomplete)
+        for side in usage.side_calls:
+            side.withheld = usage.withheld & (SERVICE_TIER | REGION)
     if calls is not None:
         usage.shows_12h_writes = False  # Adding blocks up drops the split.
         is_one_call = calls is not True and calls in (0, 1, "1")

@@ -56,7 +56,7 @@ class Flag(IntFlag):
     UNREAD_COUNTS = 256  # A count is unknown here, or disagrees with the others. The event keeps it as a leftover.
     ASSUMED_TTL = 512  # The model sells several cache lifetimes, and nothing says which one the writes had.
     SUMMED_CALLS = 1024  # The counts may be a sum over several calls, so their size is not that of one prompt.
-    INCOMPLETE = 2048  # The tool that sent the usage leaves out something that the price depends on.
+    INCOMPLETE = 2048  # The tool that sent the usage leaves out something that the price depends on. See Withheld.
     INFERRED_VERSION = 4096  # The sender stated no prompt version, and the event's was inferred.
     INFERRED_PROMPT = 8192  # Likewise for the prompt's name.
     ERASED = 16384  # Its tenant was erased, and no repeat may bring an identity back.
@@ -81,7 +81,7 @@ class Usage(Struct, gc=False):
     media: list[int] | None = None  # See ingest.formats.media.
     lists_media: bool = False  # The block says which of its tokens are text, even if all of them are.
     shows_12h_writes: bool = False  # The block is OpenAI's own kind, which lists any 12-hour writes apart.
-    hides_speed: bool = False  # The block is a framework's summary, which would not show Claude's fast mode.
+    withheld: int = 0  # Bits of Withheld: what the block cannot show, whether or not it matters to this model.
     bad_values: tuple[str, ...] = ()  # Optional fields that were left out because their value cannot be read.
 
 

@@ -5,6 +5,7 @@ from msgspec.structs import astuple
 from ingest.formats import anthropic, bedrock, blocks, gemini, leftovers, openai
 from ingest.formats.blocks import Block, Count, Ignored, Shape, first_reported
 from ingest.formats.tokens import FormatError, Usage
+from ingest.formats.withheld import COUNTS, lost_in_summary
 
 RAW_READERS = (openai, anthropic, gemini, bedrock)
 # In version 5, these providers' packages pass on an input count that includes the cache.
@@ -54,7 +55,7 @@ def read(given: VercelBlock, provider: str, model: str) -> Usage | None:
     if not given.raw:
         # Each step has the provider's block in `raw`. The SDK drops it when it adds steps up, and leaves no other sign.
         usage.flags |= blocks.SUMMED_CALLS
-        usage.hides_speed = True
+        usage.withheld |= lost_in_summary(provider, model)
     return usage
 
 
@@ -98,7 +99,7 @@ def _read_version_5(given: VercelBlock, prompt: int, provider: str, model: str) 
     if provider in ("anthropic", "bedrock") or (provider == "vertex" and "claude" in model):
         usage = blocks.exclusive(prompt, cached, written, output)
         if written is None:
-            usage.flags |= blocks.INCOMPLETE
+            usage.withheld = COUNTS
     elif provider in INCLUSIVE_IN_VERSION_5 or not cached:
         usage = blocks.inclusive(prompt, cached, written, output)
     else:

@@ -1,11 +1,15 @@
 """Helpers for reading other tools' JSON, in which any part may be missing or of another type."""
 
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 
+from cacheledger_client.hosts import labels_of_host
+from ingest.formats.names import host_name
 from ingest.usage import tags
 from ingest.usage.bodies import JsonText, without_lone_surrogates
 from ingest.usage.models import DIMENSIONS
@@ -28,7 +32,12 @@ TEXT_FIELDS = frozenset(
     }
 )
 NUMBER_FIELDS = frozenset({"prefix_tokens", "ttft_ms", "latency_ms", "quality"})
-
+USUAL = {"service_tier": "standard", "region": "global"}
+# In JSON text: the parts of an answer, in a provider's or LangChain's terms, which show that a paid tool ran.
+PAID_TOOL = re.compile(
+    r'"type": ?"(server_tool_(use|call)|(web_search|file_search|code_interpreter|image_generation)_call)"'
+    r'|"(web_search_queries|webSearchQueries)": ?\[\s*"'
+)
 
 _decode_object = msgspec.json.Decoder(dict).decode
 
@@ -108,6 +117,24 @@ def ms_between(start: object, end: object) -> float | None:
     if isinstance(start, int | float) and isinstance(end, int | float) and start <= end:
         return round((end - start) * 1000, 1)
     return None
+
+
+@lru_cache(maxsize=256)
+def region_of_host(host: str) -> str:
+    """Where the address that was called decides the price. On Vertex, an address without a region is the global one."""
+    labels = labels_of_host(host_name(host))
+    if labels.get("provider") == "bedrock" and "-gov-" not in labels["region"]:
+        return ""  # The model's name decides it.
+    return labels.get("region", "global" if labels.get("provider") == "vertex" else "")
+
+
+def over_usual(own: Record, reported: Record) -> Record:
+    """An app states the usual tier and region for all of its calls. What is reported for one call goes before that."""
+    return own | {name: reported[name] for name, usual in USUAL.items() if own.get(name) == usual and name in reported}
+
+
+def version_of(text: object) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d{1,9}", str(text))))
 
 
 def without_implied_ttl(block: Record) -> Record:

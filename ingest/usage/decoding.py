@@ -14,7 +14,7 @@ from msgspec.structs import astuple
 from ingest import limits
 from ingest.formats import anthropic, blocks, leftovers, plain
 from ingest.formats.media import is_media_model
-from ingest.formats.names import HAS_FAST_MODE, ttl_name
+from ingest.formats.names import ttl_name
 from ingest.formats.providers import possible_providers
 from ingest.formats.registry import read_usage
 from ingest.formats.responses import ProviderResponse
@@ -26,11 +26,13 @@ from ingest.usage.hashing import identity_hasher
 from ingest.usage.identity import INFERRED_VERSION, key_of
 from ingest.usage.models import LABELS, FrozenMonth, Labels
 from ingest.usage.models.events import Status
+from ingest.usage.models.series import product_of
 from ingest.usage.parsing import BadEvent, parse, parse_segments, text_of
 from ingest.usage.providers import ProviderChooser
 from ingest.usage.requests import apply_request
-from ingest.usage.rows import MODEL, PROVIDER, TIER, EventRow, Sender
+from ingest.usage.rows import MODEL, PROVIDER, EventRow, Sender
 from ingest.usage.schema import UsageEvent
+from ingest.usage.withheld import left_open
 
 STATUSES = {None: Status.OK.value} | {status.name.lower(): status.value for status in Status}
 MILLISECONDS_FROM = 1e11  # As seconds, this would be in the year 5138.
@@ -131,8 +133,10 @@ class EventDecoder:
             blocks.settle_writes(usage, labels[PROVIDER], labels[MODEL], cast(Ttl, ttl) if ttl in TTL_SECONDS else None)
         if not usage.lists_media and usage.flags and is_media_model(labels[MODEL]):
             usage.flags |= blocks.MEDIA_TOKENS
-        if usage.hides_speed and not labels[TIER] and HAS_FAST_MODE.match(labels[MODEL]):
-            usage.flags |= blocks.INCOMPLETE if labels[PROVIDER] == "anthropic" else 0
+        withheld = None
+        if usage.withheld and usage.charge is None:
+            withheld = left_open(usage.withheld, product_of(labels)) or None
+            usage.flags |= blocks.INCOMPLETE if withheld else 0
         counts: tuple[int, int, int, int, int, int, int, int] = astuple(usage.tokens)
         if sum(counts) > limits.TOKENS_PER_REQUEST:
             raise FormatError("usage", f"Over {limits.TOKENS_PER_REQUEST:,} tokens cannot be one request")
@@ -142,7 +146,7 @@ class EventDecoder:
         call.tenant = None if event.tenant in (None, "") else hashed(event.tenant)
         call.session = None if event.session in (None, "") else hashed(event.session)
         call.cache_key = None if event.cache_key in (None, "") else hashed(event.cache_key)
-        call.media, call.leftovers = usage.media, usage.leftovers
+        call.media, call.leftovers, call.withheld = usage.media, usage.leftovers, withheld
         call.labels, call.is_dated = labels, event.timestamp is not None
         return call
 

@@ -7,6 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 
+from psycopg.sql import SQL
+
 from ingest import calendar
 from ingest.db import compose, fetch
 from ingest.formats.tokens import Flag
@@ -15,7 +17,8 @@ from ingest.usage.access import FULL_ACCESS
 from ingest.usage.event_query import PROMPT_TOKENS, EventQuery
 from ingest.usage.identity import RecordId
 from ingest.usage.models import Problem, Route, RouteHour
-from ingest.usage.pairing import NEARBY_SECONDS, Origin, Pair, Record, id_prefix, pair_up
+from ingest.usage.models.events import Status
+from ingest.usage.pairing import NEARBY_SECONDS, Origin, Pair, Record, id_prefix, pair_by_time, pair_up
 from ingest.usage.problems import note_problems
 from ingest.usage.selection import Selection
 from ingest.usage.storage import merge_stored
@@ -33,24 +36,37 @@ ROUTE_NAMES = {
 }
 EVERY_EVENT = EventQuery(Selection(FULL_ACCESS, with_response_cache_hits=True))
 ROUTES = f"coalesce(routes, {Route.EVENTS})"
-COMPARABLE = f"flags & {Flag.HAS_USAGE | Flag.REUSED_ID} = {Flag.HAS_USAGE}"
+# A score without usage is about an earlier call, and does not have that call's time.
+COMPARABLE = f"flags & {Flag.REUSED_ID} = 0 AND (flags & {Flag.HAS_USAGE} <> 0 OR quality IS NULL)"
 COLUMNS = f"""
-    key, "timestamp", batch, series_id, request_id, latency_ms, {ROUTES} AS routes, {PROMPT_TOKENS} AS size, output
+    key, "timestamp", batch, series_id, request_id, latency_ms, {ROUTES} AS routes, {PROMPT_TOKENS} AS size, output,
+    flags & {Flag.HAS_USAGE} <> 0 AS has_usage, status = {Status.ERROR} AS failed
 """
 
 NEARBY_EVENTS = "SELECT event.* FROM unnest({starts}, {ends}) span (starts, ends), LATERAL ({events} OFFSET 0) event"
-# Only events whose counts a new event of another route shares are worth comparing.
+# An event is worth comparing only if a new event of another route has its counts, or if in its app one route has
+# records without usage and there is another. The latter are given no size.
 CANDIDATES = """
-    WITH nearby AS MATERIALIZED ({nearby}),
-    new AS (SELECT DISTINCT size, output, routes FROM nearby WHERE batch = ANY({batches}::bigint[])),
+    WITH nearby AS MATERIALIZED (
+        SELECT event.*, batch = ANY({batches}::bigint[]) AS is_new, model, app, provider, environment
+        FROM ({nearby}) event JOIN usage_series series ON series.id = series_id WHERE response_cache_result <> 'hit'
+    ),
+    new AS (SELECT DISTINCT size, output, routes FROM nearby WHERE is_new AND has_usage),
     shared AS (
         SELECT DISTINCT size, output FROM nearby JOIN new USING (size, output) WHERE nearby.routes & new.routes = 0
+    ),
+    kinds AS (SELECT app, failed, has_usage, routes, bool_or(is_new) AS is_new FROM nearby GROUP BY 1, 2, 3, 4),
+    uncounted AS (
+        SELECT DISTINCT app, failed FROM kinds one JOIN kinds other USING (app, failed)
+        WHERE NOT one.has_usage AND one.routes & other.routes = 0 AND (one.is_new OR other.is_new)
     )
-    SELECT size, output, model, key, "timestamp", coalesce(latency_ms, 0), batch = ANY({batches}::bigint[]), request_id,
-        routes, app, provider, environment
-    FROM nearby JOIN shared USING (size, output) JOIN usage_series series ON series.id = series_id
-    WHERE response_cache_result <> 'hit'
+    SELECT size, output, {record} FROM nearby JOIN shared USING (size, output) WHERE has_usage
+    UNION ALL SELECT NULL, NULL, {record} FROM nearby JOIN uncounted USING (app, failed)
 """
+RECORD = SQL("""
+    model, failed, key, "timestamp", coalesce(latency_ms, 0), is_new, has_usage, request_id, routes,
+    app, provider, environment
+""")
 
 
 def merge_double_records(batches: Collection[int]) -> list[int]:
@@ -91,17 +107,23 @@ def _merge(batches: Collection[int], spans: list[Span]) -> int | None:
     starts, ends = map(list, zip(*spans, strict=True))
     of_span = EVERY_EVENT.where(f'"timestamp" >= starts AND "timestamp" < ends AND {COMPARABLE}')
     nearby = compose(NEARBY_EVENTS, starts=starts, ends=ends, events=of_span.sql(COLUMNS))
-    alike = defaultdict(list)
-    for row in fetch(compose(CANDIDATES, nearby=nearby, batches=list(batches))):
-        size, output, model, key, at, latency_ms, is_new, request_id, routes, *labels = row
+    alike, of_app = defaultdict(list), defaultdict(list)
+    for row in fetch(compose(CANDIDATES, nearby=nearby, batches=list(batches), record=RECORD)):
+        size, output, model, failed, key, at, latency_ms, is_new, has_usage, request_id, routes, *labels = row
         origin = Origin(routes, id_prefix(request_id), *labels)
-        record = Record(at.timestamp(), RecordId(key, at), latency_ms / 1000, origin, is_new)
-        alike[size, output, unversioned(model)].append(record)
+        record = Record(at.timestamp(), RecordId(key, at), latency_ms / 1000, origin, is_new, has_usage)
+        if size is None:
+            of_app[origin.app, failed, unversioned(model)].append(record)
+        else:
+            alike[size, output, unversioned(model)].append(record)
 
     sure, possible = pair_up(records for (_, output, _), records in alike.items() if output)
     # Embeddings have no output, so they are too often alike for a possible pair to be worth a warning.
     sure += pair_up(records for (_, output, _), records in alike.items() if not output)[0]
     _note_possible(pair for pair in possible if any(record.is_new for record in pair))
+    paired = {record.id for pair in sure for record in pair}
+    for records in of_app.values():
+        sure += pair_by_time([record for record in records if record.id not in paired])
     return merge_stored([(kept.id, other.id) for kept, other in sure]) if sure else None
 
 

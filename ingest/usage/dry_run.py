@@ -13,8 +13,8 @@ from ingest.prices.rates import Rates
 from ingest.usage.decoding import EventDecoder
 from ingest.usage.event_costs import price_event
 from ingest.usage.intake import Given, Rejection, decode_all, unknown_field_warnings
+from ingest.usage.models.series import product_of
 from ingest.usage.rows import EventRow, Sender
-from ingest.usage.series import product_of
 
 
 class TokenCounts(Struct):

@@ -7,18 +7,19 @@ from ingest.formats.blocks import (
     ASSUMED_TTL,
     CONTRADICTORY,
     HAS_USAGE,
-    INCOMPLETE,
     MEDIA_TOKENS,
     REPORTS_READS,
     SUMMED_CALLS,
 )
 from ingest.formats.media import media_counts
 from ingest.formats.tokens import ESTIMATED_IF
+from ingest.formats.withheld import names_of
 from ingest.prices.book import PriceBook
 from ingest.prices.rates import CHARGE_CURRENCY, REQUEST_FEE, Cost, Product, Rates, cost_of, used_meters
 from ingest.usage.identity import REUSED_ID
 from ingest.usage.models import Event
 from ingest.usage.rows import EventRow
+from ingest.usage.withheld import EXPLANATIONS, left_open
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ def price_event(call: EventRow | Event, product: Product, book: PriceBook) -> Ev
     if not call.flags & HAS_USAGE:
         return EventCost(warnings=("The event has no usage, so its cost is unknown.",))
     warnings = [text for flag, text in FLAG_WARNINGS.items() if call.flags & flag]
+    for name in names_of(left_open(call.withheld, product)) if call.withheld else ():
+        warnings.append(f"The tool that sent this usage does not report {EXPLANATIONS[name][0]}.")
     if call.leftovers:
         counts = ", ".join(f"{name} ({count:,})" for name, count in call.leftovers.items())
         warnings.append(f"The cost is an estimate, since these counts are not understood or do not add up: {counts}.")
@@ -75,6 +78,5 @@ FLAG_WARNINGS = {
     CONTRADICTORY: "The provider's counts do not add up, and were clamped.",
     MEDIA_TOKENS: "Some audio, image or video tokens may be priced as text, because they cannot be told apart.",
     ASSUMED_TTL: "Nothing says how long the cache writes last, so the model's default lifetime is assumed.",
-    INCOMPLETE: "The tool that sent this usage leaves out a count or the service tier, so the price may differ.",
     REUSED_ID: "An earlier, different call has the same id.",
 }

@@ -1,12 +1,15 @@
 """What is kept of two records of one call. `namesakes` decides when they are one."""
 
 from datetime import datetime, timedelta
+from functools import reduce
+from operator import and_
 from typing import NamedTuple
 
 from msgspec.structs import replace
 from xxhash import xxh3_64_intdigest
 
 from ingest.chains.storage import more_detailed
+from ingest.formats import withheld
 from ingest.formats.blocks import (
     ASSUMED_TTL,
     HAS_USAGE,
@@ -22,7 +25,9 @@ from ingest.formats.names import billed_tier
 from ingest.formats.tokens import METERS, PLACEHOLDER_OUTPUT, Flag, Leftovers
 from ingest.usage import tags
 from ingest.usage.models import Labels, Route
-from ingest.usage.rows import ERASED, MODEL, PROMPT, TAGS, TIER, VERSION, EventRow
+from ingest.usage.models.series import product_of
+from ingest.usage.rows import ERASED, MODEL, PROMPT, REGION, TAGS, TIER, VERSION, EventRow
+from ingest.usage.withheld import left_open
 
 STREAM_WINDOW = timedelta(minutes=1)
 REUSED_ID, STATES_TIER = Flag.REUSED_ID.value, Flag.STATES_TIER.value
@@ -100,10 +105,21 @@ def merged(known: EventRow, repeat: EventRow) -> EventRow:
     for field in OPTIONAL_FIELDS:
         if getattr(call, field) is None:
             setattr(call, field, getattr(repeat, field))
+    if (first.withheld or 0) & withheld.REGION:  # Then its label only says where the app runs.
+        labels[REGION] = second.labels[REGION] or labels[REGION]
     call.labels, call.chain = tuple(labels), more_detailed(known.chain, repeat.chain)
+    if known.withheld or repeat.withheld:
+        call.withheld = _still_withheld(call, (known, repeat), detailed) or None
+        call.flags = call.flags | INCOMPLETE if call.withheld else call.flags & ~INCOMPLETE
     if (known.flags | repeat.flags) & ERASED:
         call.forget_tenant()
     return call
+
+
+def _still_withheld(call: EventRow, records: tuple[EventRow, ...], detailed: EventRow) -> int:
+    """What no record with usage reports, and no label of either settles."""
+    by_all = reduce(and_, (record.withheld or 0 for record in records if record.flags & HAS_USAGE))
+    return left_open(by_all | (detailed.withheld or 0) & withheld.COUNTS, product_of(call.labels))
 
 
 def _leftovers(known: EventRow, repeat: EventRow, later: EventRow, detailed: EventRow) -> Leftovers | None:
@@ -139,5 +155,5 @@ def _detail(call: EventRow) -> tuple[int, ...]:
     """How much a record knows about its prompt. A route that loses a cache count tends to send it as zero."""
     reported = call.flags & (STATES_CHARGE | REPORTS_WRITES | REPORTS_READS)
     cached, long_writes = call.tokens.prompt - call.input, call.write_1h + call.write_12h
-    doubts = call.flags & (ASSUMED_TTL | SUMMED_CALLS | INCOMPLETE)
+    doubts = call.flags & (ASSUMED_TTL | SUMMED_CALLS) | (INCOMPLETE if (call.withheld or 0) & withheld.COUNTS else 0)
     return call.flags & HAS_USAGE, cached, -doubts, long_writes, reported, call.cache_read, call.input

@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple
 from msgspec import Meta, Struct
 
 from ingest.formats.blocks import CONTRADICTORY
+from ingest.formats.withheld import names_of
 from ingest.usage.bodies import JsonText
 from ingest.usage.decoding import EventDecoder
 from ingest.usage.erasure import keep_erased
@@ -30,6 +31,7 @@ REASONS = {
     Problem.Kind.FOLDED_LABEL: f"The label has too many values, so new ones are counted as {FOLDED}",
     Problem.Kind.CONTRADICTORY: "The provider's counts do not add up, and were clamped",
     Problem.Kind.UNREAD_COUNT: "The count is not understood or does not add up, so the cost is an estimate",
+    Problem.Kind.WITHHELD: "The tool does not report this, so the cost is an estimate",
     Problem.Kind.BAD_VALUE: "The value cannot be read, so the event was stored without it",
 }
 
@@ -77,6 +79,8 @@ def take_in(events: Iterable[Given], sender: Sender) -> Receipt:
                 problems[call.labels[APP], Problem.Kind.CONTRADICTORY, "usage"] += 1
             if call.leftovers:
                 problems.update((call.labels[APP], Problem.Kind.UNREAD_COUNT, name) for name in call.leftovers)
+            if call.withheld:
+                problems.update((call.labels[APP], Problem.Kind.WITHHELD, name) for name in names_of(call.withheld))
             for name in call.bad_values:
                 problems[call.labels[APP], Problem.Kind.BAD_VALUE, name] += 1
         problems = with_few_fields(problems, Problem.Kind.UNREAD_COUNT)

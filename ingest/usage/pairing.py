@@ -1,10 +1,11 @@
 """Decides which records from different routes are one call, when their ids differ because a tool invented one."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import permutations
+from operator import attrgetter
 from typing import NamedTuple
 
 from ingest.usage.identity import RecordId
@@ -16,6 +17,8 @@ NEARBY_SECONDS = 120
 # numbers of such distant pairs, for each pair at the same moment, from which the latter are put down to chance.
 CHANCE_IN_ONE_GROUP = 0.1
 CHANCE_IN_ALL_GROUPS = 4
+SAME_DURATION_SECONDS = 0.5  # A proxy or a framework adds a little to the time that a call takes.
+ALONE_SECONDS = 30
 # LiteLLM's own ids also start with chatcmpl-, but go on with a UUID, whose hyphens no provider uses there.
 PROVIDER_ID = re.compile(r"(chatcmpl|cmpl|resp|msg|req|gen)[-_](?![0-9a-f]{8}-[0-9a-f]{4}-)")
 
@@ -48,6 +51,7 @@ class Record(NamedTuple):
     seconds: float  # How long the call took, or 0 if that is unknown.
     origin: Origin
     is_new: bool
+    has_usage: bool = True
 
 
 Pair = tuple[Record, Record]
@@ -85,6 +89,46 @@ def pair_up(groups: Iterable[list[Record]]) -> tuple[list[Pair], list[Pair]]:
             possible.append((a, b))
     # Within one app, a clock may be off, and a real repeat may be among the pairs that chance could explain.
     return sure, possible + [(a, b) for a, b in distant + by_chance if a.origin.app == b.origin.app]
+
+
+def pair_by_time(records: list[Record]) -> list[Pair]:
+    """The sure pairs in which a record has no usage. The records have the same app and model, and all failed or none.
+
+    Any busy route has a call at about the same time. So a pair counts only if that route has no other call nearby
+    that is left over, as it has when the two routes carry different calls.
+    """
+    unpaired: dict[tuple[Origin, bool], list[Record]] = defaultdict(list)
+    for record in sorted(records):
+        unpaired[record.origin, record.has_usage].append(record)
+    pairs = []
+    for (origin, has_usage), (other, other_has_usage) in permutations(unpaired, 2):
+        if has_usage or not origin.surely_repeats(other):
+            continue
+        candidates, left = unpaired[other, other_has_usage], []
+        for record in unpaired[origin, False]:
+            alike = [it for it in _around(candidates, record.start, SAME_MOMENT_SECONDS) if _as_long(record, it)]
+            if partner := min(alike, key=lambda it: abs(it.start - record.start), default=None):
+                candidates.remove(partner)
+                pairs.append((record, partner))
+            else:
+                left.append(record)
+        unpaired[origin, False] = left
+    return [
+        (a, b) if _rank(a) <= _rank(b) else (b, a)
+        for a, b in pairs
+        if not _around(unpaired[b.origin, b.has_usage], a.start, ALONE_SECONDS)
+    ]
+
+
+def _around(records: list[Record], moment: float, seconds: float) -> list[Record]:
+    start = attrgetter("start")
+    return records[
+        bisect_left(records, moment - seconds, key=start) : bisect_right(records, moment + seconds, key=start)
+    ]
+
+
+def _as_long(one: Record, other: Record) -> bool:
+    return not (one.seconds and other.seconds) or abs(one.seconds - other.seconds) <= SAME_DURATION_SECONDS
 
 
 def _without_chance(close: list[Pair], distant: list[Pair], ratio: float, by_chance: list[Pair]) -> list[Pair]:

@@ -12,11 +12,13 @@ from ingest.formats.tokens import METERS, Flag, Leftovers, Tokens
 from ingest.usage.access import FULL_ACCESS, Access
 from ingest.usage.corrected import Corrected, Labelling, Layers
 from ingest.usage.models import LABELS, ApiKey, Labels, Route
+from ingest.usage.models.series import product_of
+from ingest.usage.withheld import settled_by
 
 APP, PROVIDER, MODEL, PROMPT, VERSION = map(LABELS.index, ("app", "provider", "model", "prompt", "prompt_version"))
 TENANT_GROUP, REGION, TIER, TTL = map(LABELS.index, ("tenant_group", "region", "service_tier", "cache_ttl"))
 TAGS = LABELS.index("tags")
-ERASED = Flag.ERASED.value
+ERASED, INCOMPLETE = Flag.ERASED.value, Flag.INCOMPLETE.value
 TENANT_FIELDS = ("tenant", "session", "cache_key", "request_hash", "segments")  # And a prefix that is not public.
 
 
@@ -51,6 +53,7 @@ class EventRow(Struct, gc=False):
     latency_ms: float | None = None
     quality: float | None = None
     leftovers: Leftovers | None = None
+    withheld: int | None = None
     routes: int | None = None
     import_id: int | None = None
     corrected: Corrected | None = None
@@ -78,6 +81,9 @@ class EventRow(Struct, gc=False):
         call = replace(self, **self.labelling.under(layers)._asdict())
         if call.labelling.default_ttl != self.labelling.default_ttl:
             call.write_5m, call.write_30m = call.write_30m, call.write_5m
+        if self.withheld:
+            is_open = self.withheld & ~settled_by(product_of(call.labels))
+            call.flags = call.flags | INCOMPLETE if is_open else call.flags & ~INCOMPLETE
         return call
 
     def forget_tenant(self) -> None:

@@ -11,12 +11,11 @@ from xxhash import xxh3_128_digest
 
 from ingest.db import binary_cursor
 from ingest.prices.book import PriceBook
-from ingest.prices.rates import Product
 from ingest.usage import label_budget, tags
 from ingest.usage.identity import key_of
 from ingest.usage.label_budget import TAG_COMBINATION, Value
 from ingest.usage.models import DIMENSIONS, FOLDED, LABELS, Labels, Series
-from ingest.usage.models.series import ORIGINAL_LABELS, SUMMARIES, TagKey
+from ingest.usage.models.series import ORIGINAL_LABELS, SUMMARIES, TagKey, product_of
 from ingest.usage.rows import APP, MODEL, PROMPT, TAGS, TENANT_GROUP, VERSION, EventRow, Sender
 
 CACHED_SERIES = 200_000
@@ -159,10 +158,6 @@ def _value(labels: Sequence[str], position: int) -> Value:
 
 def _has_price(prices: PriceBook, call: EventRow) -> bool:
     return prices.rates_at(product_of(call.labels), call.timestamp, call.tokens.prompt) is not None
-
-
-def product_of(labels: Labels) -> Product:
-    return Product(*(labels[LABELS.index(label)] for label in Product._fields))
 
 
 def _day(call: EventRow) -> date:

@@ -16,6 +16,7 @@ from psycopg import Cursor
 
 from ingest.chains.storage import delete_chains, write_chains
 from ingest.db import array_text, binary_cursor
+from ingest.formats.blocks import HAS_USAGE
 from ingest.usage.bound_keys import Boundaries
 from ingest.usage.identity import (
     REUSED_ID,
@@ -109,7 +110,7 @@ def merge_stored(pairs: Sequence[tuple[RecordId, RecordId]]) -> int | None:
             (stored[kept.key], stored[other.key]) for kept, other in pairs if kept.key in stored and other.key in stored
         ]
         # A repeat may have changed one of them since they were paired.
-        found = [(kept, other) for kept, other in found if has_equal_counts(kept, other)]
+        found = [(a, b) for a, b in found if has_equal_counts(a, b) or not a.flags & b.flags & HAS_USAGE]
         if not found:
             return None
         cursor.executemany(RETRACT, [(call.timestamp, call.key) for pair in found for call in pair])

@@ -19,7 +19,7 @@ def ai_message(**fields):
 def model_response(number=1, **usage):
     return {
         "kind": "response",
-        "parts": [SECRET],
+        "parts": [{"part_kind": "text", "content": SECRET}],
         "usage": {"input_tokens": 30, "cache_read_tokens": 20, "output_tokens": 7} | usage,
         "model_name": "gpt-5.4",
         "provider_name": "openai",
@@ -79,6 +79,16 @@ def test_pydantic_ai_counts_that_have_no_place_are_passed_on(sender, reported):
 
     known = {"input_tokens": 10, "cache_read_input_tokens": 20, "output_tokens": 7}
     assert reported()[0]["response"]["usage"] == known | {"input_audio_tokens": 4, "advisor_input_tokens": 900}
+
+
+@pytest.mark.parametrize(
+    ("provider", "tool", "withheld"),
+    [("anthropic", "web_fetch", ["service_tier", "region"]), ("openai", "file_search", ["tool_fees"])],
+)
+def test_what_pydantic_ai_drops_is_named(sender, reported, provider, tool, withheld):
+    parts = [{"part_kind": "builtin-tool-call", "tool_name": tool}]
+    sender.record(model_response() | {"provider_name": provider, "parts": parts})
+    assert reported()[0]["response"]["usage"]["incomplete"] == withheld
 
 
 def test_paid_tools_are_reported_without_their_text(sender, reported):

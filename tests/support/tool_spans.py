@@ -10,7 +10,7 @@ class ToolSpan(NamedTuple):
     library: str
     attributes: dict
     event: dict  # The same call as an app would report it.
-    is_exact: bool = True
+    is_exact: bool = True  # Once the app has stated what is USUAL.
     name: str = "chat"
 
 
@@ -92,7 +92,7 @@ OI_CLAUDE = {"prompt": 1900, "completion": 50, "prompt_details__cache_read": 600
 OI_READS = {"prompt": 1600, "completion": 50, "total": 1650, "prompt_details__cache_read": 600}
 OI = "openinference.instrumentation."
 OTEL = "opentelemetry.instrumentation."
-STANDARD = {"cacheledger.service_tier": "standard"}
+USUAL = {"cacheledger.service_tier": "standard", "cacheledger.region": "global", "cacheledger.web_searches": "0"}
 
 TOOL_SPANS = {
     "Anthropic's SDK": ToolSpan(
@@ -104,7 +104,6 @@ TOOL_SPANS = {
         "com.anthropic.sdk.python",
         SDK | {"gen_ai.request.model": OPUS, "anthropic.response.service_tier": "standard"},
         CLAUDE | {"model": OPUS},
-        False,
     ),
     "Claude Code 2.1.114": ToolSpan(
         "com.anthropic.claude_code.tracing", CLAUDE_CODE, UNSPLIT, False, "claude_code.llm_request"
@@ -134,12 +133,11 @@ TOOL_SPANS = {
         | {"gen_ai.usage.details.compaction_output_tokens": 9},
         but(CLAUDE, iterations=[COMPACTION]),
     ),
-    "Pydantic AI, no tier": ToolSpan("pydantic-ai", gen_ai("openai", GPT, input_tokens=1600, **READS), OPENAI, False),
+    "Pydantic AI, no tier": ToolSpan("pydantic-ai", gen_ai("openai", GPT, input_tokens=1600, **READS), OPENAI),
     "Pydantic AI, Gemini": ToolSpan(
         "pydantic-ai",
         gen_ai("google-gla", GEMINI, input_tokens=1600, **READS)
-        | prefixed("gen_ai.usage.details.", cached_content_tokens=600, thoughts_tokens=30, text_prompt_tokens=1600)
-        | STANDARD,
+        | prefixed("gen_ai.usage.details.", cached_content_tokens=600, thoughts_tokens=30, text_prompt_tokens=1600),
         GOOGLE,
     ),
     "Strands": ToolSpan(
@@ -185,7 +183,7 @@ TOOL_SPANS = {
     ),
     "Vercel 5, no cache reads": ToolSpan(
         "ai",
-        vercel("ai.generateText.doGenerate", "openai.chat", GPT, {}, promptTokens=1600, completionTokens=50) | STANDARD,
+        vercel("ai.generateText.doGenerate", "openai.chat", GPT, {}, promptTokens=1600, completionTokens=50),
         but(OPENAI, prompt_tokens_details=None),
         False,
     ),
@@ -283,7 +281,6 @@ TOOL_SPANS = {
         OTEL + "google_generativeai",
         gen_ai("gcp.gen_ai", GEMINI, input_tokens=1600, total_tokens=1650, **READS | {"output_tokens": 20}),
         GOOGLE,
-        False,
     ),
     "OpenLLMetry, boto3": ToolSpan(
         OTEL + "bedrock",
@@ -294,14 +291,13 @@ TOOL_SPANS = {
     "OpenLLMetry, boto3, with the model's prefix cut off": ToolSpan(
         OTEL + "bedrock",
         gen_ai("aws.bedrock", SONNET, input_tokens=1000, **READS),
-        but(CONVERSE, cacheWriteInputTokens=0) | {"model": SONNET},
+        but(CONVERSE, cacheWriteInputTokens=0) | {"model": SONNET, "region": "global"},
         False,
     ),
     "OpenTelemetry, google-genai": ToolSpan(
         OTEL + "google_genai",
         gen_ai("gcp.gemini", GEMINI, input_tokens=1600, **READS, reasoning__output_tokens=30, text__input_tokens=1600)
-        | {"gcp.gen_ai.operation.config.max_output_tokens": 900}
-        | STANDARD,
+        | {"gcp.gen_ai.operation.config.max_output_tokens": 900},
         GOOGLE,
     ),
     "OpenTelemetry, Converse": ToolSpan(
@@ -316,4 +312,26 @@ TOOL_SPANS = {
         CONVERSE | {"usage": {"inputTokens": 1000, "outputTokens": 50}},
         False,
     ),
+}
+# What each leaves out that could change the price, until the app states it.
+WITHHELD = {
+    "Anthropic's SDK": "region tool_fees",
+    "Anthropic's SDK, on a model with a fast mode": "fast_mode region tool_fees",
+    "Claude Code 2.1.114": "region service_tier tool_fees",
+    "Claude Code 2.1.358": "region tool_fees",
+    "Pydantic AI 1": "region service_tier tool_fees",
+    "Pydantic AI 2": "region service_tier",
+    "Pydantic AI 2, compaction": "region service_tier tool_fees",
+    "Pydantic AI, no tier": "region service_tier tool_fees",
+    "Pydantic AI, Gemini": "service_tier tool_fees",
+    "Vercel 5, no cache reads": "counts region service_tier tool_fees",
+    "Vercel 7, OpenAI": "region",
+    "OpenInference, OpenAI": "region",
+    "OpenInference, OpenAI Agents": "region",
+    "OpenInference, LangChain": "region",
+    "OpenInference, a stream in LangChain": "region service_tier",
+    "OpenLLMetry, google-genai": "service_tier tool_fees",
+    "OpenLLMetry, boto3, with the model's prefix cut off": "counts",
+    "OpenTelemetry, google-genai": "service_tier tool_fees",
+    "OpenTelemetry, InvokeModel": "counts",
 }

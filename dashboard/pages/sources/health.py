@@ -21,6 +21,7 @@ from ingest.usage.models import ApiKey, KeyUse, Problem, UsageImport
 from ingest.usage.problems import SHOWN_FOR
 from ingest.usage.rows import Sender
 from ingest.usage.selection import Selection
+from ingest.usage.withheld import EXPLANATIONS
 from ingest.wording import counted
 
 NAMED_MODELS = 5
@@ -121,9 +122,16 @@ class AppHealth:
         for problem in self.problems:
             if problem.kind == Problem.Kind.DOUBLED and problem.count < self.sums.requests * ALIKE_BY_CHANCE:
                 continue
-            where = f"{problem.field}: " if problem.field else ""
             times = "once" if problem.count == 1 else f"{number(problem.count)} times"
-            evidence = f"{where}{problem.reason.rstrip('.')} ({times}, last {_ago(problem.last_at)})."
+            how_often = f"({times}, last {_ago(problem.last_at)})"
+            if problem.kind == Problem.Kind.WITHHELD:
+                if self.sums.estimated:  # Otherwise another route or a correction has supplied the fact.
+                    fact, fix = EXPLANATIONS[problem.field]
+                    evidence = f"The tool does not report {fact}, so the cost is an estimate {how_often}."
+                    yield Finding("warn", "A fact about the price is missing", evidence, fix, requests="estimated")
+                continue
+            where = f"{problem.field}: " if problem.field else ""
+            evidence = f"{where}{problem.reason.rstrip('.')} {how_often}."
             if problem.app != self.name:
                 evidence += f" This app sends with the key {problem.app}, so its calls may be among them."
             yield PROBLEMS[problem.kind]._replace(evidence=evidence)

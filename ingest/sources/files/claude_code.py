@@ -82,4 +82,7 @@ def to_event(entry: Record, message: Record, labels: Record) -> Record:
         usage=message["usage"],
         session=f"{session}/{subagent}" if subagent else session,
     )
-    return assumed | labels | facts
+    event = assumed | labels | facts
+    if event["provider"] == "vertex":  # There, the address decides the region, and no transcript has it.
+        event["usage"] = part(message, "usage") | {"incomplete": ["region"]}
+    return event

@@ -5,11 +5,13 @@ id, are repeated, and are replayed by a session's forks and sub-agents. Such a c
 and its counts.
 """
 
+from ingest.formats.withheld import SERVICE_TIER, TOOL_FEES, names_of
 from ingest.sources.files.json_files import Records
 from ingest.sources.files.row_ids import digest
-from ingest.sources.records import Record, dig, part, stated
+from ingest.sources.records import Record, dig, part, stated, version_of
 
 CALL_COUNTS = ("input_tokens", "cached_input_tokens", "output_tokens")
+TIERS_SINCE = (0, 107)  # Later versions have a fast mode, which only some of their logs record.
 
 
 class Codex:
@@ -24,6 +26,8 @@ class Codex:
     def read(self, records: Records, labels: Record) -> Records:
         assumed: Record = {"provider": "openai", "app": "codex", "prompt": "codex"}
         session, model, tier = "", None, None
+        hides_tier = False
+        after_paid_tool: set[str] = set()  # The kinds of record that have not yet followed one.
         counted: dict[bytes, tuple[int, Record]] = {}
         for line, record in records:
             payload = part(record, "payload")
@@ -33,18 +37,25 @@ class Codex:
                 if self._opens_session(payload, session):
                     session = str(payload.get("id"))
                     assumed |= stated(provider=payload.get("model_provider"), prompt_version=payload.get("cli_version"))
+                    hides_tier = version_of(payload.get("cli_version")) >= TIERS_SINCE
             elif kind == "turn_context":
                 model = payload.get("model") or model
             elif kind == "thread_settings_applied":
-                tier = part(payload, "thread_settings").get("service_tier", tier)
+                tier, hides_tier = part(payload, "thread_settings").get("service_tier", tier), False
+            elif kind == "response_item" and payload.get("type") in ("web_search_call", "image_generation_call"):
+                after_paid_tool = {"token_usage_record", "token_count"}
             elif kind == "token_usage_record" and (usage := part(payload, "usage")):
                 self.recorded.add(self._identify(session, usage))
+                usage = _with_remark(usage, hides_tier, kind in after_paid_tool)
+                after_paid_tool.discard(kind)
                 yield line, assumed | labels | facts | stated(id=payload.get("response_id"), usage=usage)
             elif kind == "token_count" and dig(payload, "info", "last_token_usage", "input_tokens"):
                 usage = part(payload, "info", "last_token_usage")
                 key = self._identify(session, usage, part(payload, "info", "total_token_usage"))
-                event = assumed | labels | facts | {"id": f"codex-{key.hex()}", "usage": usage}
-                counted.setdefault(key, (line, event))
+                if key not in counted:
+                    usage = _with_remark(usage, hides_tier, kind in after_paid_tool)
+                    after_paid_tool.discard(kind)
+                    counted[key] = line, assumed | labels | facts | {"id": f"codex-{key.hex()}", "usage": usage}
         for line, event in counted.values():
             if self._identify(event.get("session", ""), event["usage"]) not in self.recorded:
                 yield line, event
@@ -63,3 +74,7 @@ class Codex:
 
     def _identify(self, session: str, *usages: Record) -> bytes:
         return digest([self._lineage(session)[-1], [usage.get(count) for usage in usages for count in CALL_COUNTS]])
+
+
+def _with_remark(usage: Record, hides_tier: bool, ran_paid_tool: bool) -> Record:
+    return usage | {"incomplete": names_of(SERVICE_TIER * hides_tier | TOOL_FEES * ran_paid_tool)}

@@ -32,11 +32,12 @@ class GeminiCli:
             messages = (part(record, "$set") or record).get("messages")
             for message in map(part, messages if isinstance(messages, list) else [record]):
                 if message.get("type") == "gemini" and (tokens := part(message, "tokens")):
+                    usage = {GEMINI_NAMES.get(name, f"tokens.{name}"): count for name, count in tokens.items()}
                     facts = stated(
                         id=message.get("id"),
                         timestamp=message.get("timestamp"),
                         model=message.get("model"),
-                        usage={GEMINI_NAMES.get(name, f"tokens.{name}"): count for name, count in tokens.items()},
+                        usage=usage | {"incomplete": ["region"]},
                         session=session,
                     )
                     yield line, assumed | labels | facts

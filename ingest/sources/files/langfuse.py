@@ -1,15 +1,17 @@
 """Langfuse's observations: from its pages and API in camelCase, and from its export to blob storage in snake_case."""
 
-from ingest.formats.names import HAS_FAST_MODE
+import json
+
+from ingest.formats.withheld import FAST_MODE, OPTIONS, TOOL_FEES, names_of
 from ingest.sources.files.counts import chat_block
-from ingest.sources.records import Record, as_number, embedded_json, ms_between, part, stated, unix_time
+from ingest.sources.records import PAID_TOOL, Record, as_number, embedded_json, ms_between, part, stated, unix_time
 from ingest.tables import column_key
 
 TIMES = ("startTime", "endTime", "completionStartTime")
 COUNT_COLUMNS = ()
 TEXT_COLUMNS = (
     *("id", "type", "name", "level", "model", "providedModelName", "modelParameters", "metadata", "environment"),
-    *("usageDetails", "providedUsageDetails", "promptName", "promptVersion", "sessionId", "userId"),
+    *("usageDetails", "providedUsageDetails", "promptName", "promptVersion", "sessionId", "userId", "output"),
 )
 REQUIRED_COLUMNS = ("type", "startTime", "usageDetails")
 NAMES = {column_key(name): name for name in (*TIMES, *TEXT_COLUMNS, "usage")}
@@ -55,6 +57,7 @@ def to_event(record: Record, labels: Record) -> Record | None:
         model=row.get("model") or row.get("providedModelName"),
         usage=_usage(row),
         service_tier="fast" if parameters.get("speed") == "fast" else parameters.get("service_tier"),
+        region=parameters.get("inference_geo"),
         status="error" if row.get("level") == "ERROR" else None,
         environment=None if row.get("environment") == "default" else row.get("environment"),
         prompt=row.get("promptName"),
@@ -65,10 +68,16 @@ def to_event(record: Record, labels: Record) -> Record | None:
         ttft_ms=ms_between(start, first_token),
     )
     event: Record = assumed | labels | facts
-    states_speed = "speed" in parameters or "service_tier" in labels
-    if "usage" in event and not states_speed and HAS_FAST_MODE.match(str(event.get("model"))):
-        event["usage"] |= {"incomplete": True}  # Not every integration records that fast mode was asked for.
+    if "usage" in event:
+        event["usage"] |= {"incomplete": names_of(_withheld(parameters, row.get("output")))}
     return event
+
+
+def _withheld(parameters: Record, answer: object) -> int:
+    """An observation has what was asked for and the answer, and nothing else of the provider's response."""
+    text = answer if isinstance(answer, str) else json.dumps(answer, default=str)
+    shown = (FAST_MODE if "speed" in parameters else 0) | (TOOL_FEES if answer and not PAID_TOOL.search(text) else 0)
+    return OPTIONS & ~shown
 
 
 def _optional(row: Record, name: str) -> Record:

@@ -11,7 +11,17 @@ from ingest import limits
 from ingest.formats.names import provider_of_host
 from ingest.formats.providers import VIA
 from ingest.sources.litellm.usage import usage_of
-from ingest.sources.records import Record, decode_json, dig, event_fields, ms_between, part, stated
+from ingest.sources.records import (
+    Record,
+    decode_json,
+    dig,
+    event_fields,
+    ms_between,
+    over_usual,
+    part,
+    region_of_host,
+    stated,
+)
 from ingest.sources.requests import request_fields
 from ingest.usage.bodies import JsonText
 from ingest.usage.intake import Given
@@ -74,7 +84,7 @@ def to_event(
         cache_key=dig(payload, "model_parameters", "prompt_cache_key"),
         cache_ttl=_requested_ttl(payload),
         prompt=dig(metadata, "prompt_management_metadata", "prompt_id"),
-        region=dig(payload, "cost_breakdown", "data_residency") or dig(payload, "cost_breakdown", "vertex_location"),
+        region=_region(payload),
         service_tier=dig(payload, "response", "service_tier") or dig(payload, "cost_breakdown", "service_tier"),
         latency_ms=ms_between(start, payload.get("endTime")),
         ttft_ms=ms_between(start, payload.get("completionStartTime")) if payload.get("stream") else None,
@@ -83,7 +93,7 @@ def to_event(
         event["response_cache"] = {"kind": response_cache or "exact", "result": "hit" if is_hit else "miss"}
     if not is_hit and (body := request or _request_body(payload)):
         event = request_fields(body, event) | event
-    return event | event_fields(_tags(payload) | part(metadata, "spend_logs_metadata"))
+    return event | over_usual(event_fields(_tags(payload) | part(metadata, "spend_logs_metadata")), event)
 
 
 def _request_body(payload: Record) -> Record | None:
@@ -101,6 +111,12 @@ def _provider(named: object, api_base: object) -> object:
     """The protocol is kept beside the host, because earlier calls and contract prices may be stored under it."""
     host = provider_of_host(str(api_base or "")) if named in PROTOCOLS else ""
     return f"{host}{VIA}{named}" if host and host != named else named
+
+
+def _region(payload: Record) -> object:
+    costs = part(payload, "cost_breakdown")
+    region = costs.get("data_residency") or costs.get("vertex_location")
+    return region or region_of_host(str(payload.get("api_base"))) or None
 
 
 def _requested_ttl(payload: Record) -> object:

@@ -1,5 +1,6 @@
 """LiteLLM's usage object, which has OpenAI's shape and keeps some of the provider's own fields beside it."""
 
+from ingest.formats.withheld import FAST_MODE, REGION, SERVICE_TIER, TOOL_FEES, names_of
 from ingest.sources.records import Record, dig, part, stated, without_implied_ttl
 
 WRITE_SPLIT = ("ephemeral_5m_input_tokens", "ephemeral_1h_input_tokens")
@@ -26,17 +27,29 @@ def usage_of(payload: Record) -> Record | None:
         block["uncounted_tool_usage"] = 1
     if not block.get("speed") and dig(payload, "model_parameters", "speed") == "fast":
         block["speed"] = "fast"
-    if not block.get("service_tier") and _may_be_priority_tier(payload):  # Older versions drop a stream's tier.
-        block["incomplete"] = True
+    if withheld := _withheld(payload, block):
+        block["incomplete"] = names_of(withheld)
     # Only OpenAI's Responses API has 12-hour writes, and older versions drop their count.
     return without_implied_ttl(block) if "responses" in str(payload.get("call_type")) else block
 
 
-def _may_be_priority_tier(payload: Record) -> bool:
+def _withheld(payload: Record, block: Record) -> int:
+    """What older versions, or the spend logs, leave out."""
     if payload.get("custom_llm_provider") != "anthropic":
+        if part(payload, "cost_breakdown"):  # It has the tier that was served and the fees for tools.
+            return 0
+        return SERVICE_TIER | (TOOL_FEES if "responses" in str(payload.get("call_type")) else 0)
+    withheld = SERVICE_TIER if _may_be_priority_tier(payload) else 0  # Version 1.108 drops the tier of a stream.
+    if not block.get("inference_geo"):  # Every response names it, so this version does not pass it on.
+        withheld |= REGION if "model_parameters" in payload else REGION | FAST_MODE
+    return withheld
+
+
+def _may_be_priority_tier(payload: Record) -> bool:
+    if dig(payload, "model_parameters", "service_tier") == "standard_only":
         return False
-    is_asked_for = dig(payload, "model_parameters", "service_tier") == "auto"
-    return is_asked_for or PRIORITY_HEADER in part(payload, "hidden_params", "additional_headers")
+    headers = part(payload, "hidden_params", "additional_headers")
+    return PRIORITY_HEADER in headers or not any(name.startswith("llm_provider-anthropic-") for name in headers)
 
 
 def _answering_models_counts(steps: list[Record]) -> Record:

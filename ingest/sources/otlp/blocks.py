@@ -2,8 +2,9 @@
 
 import re
 
+from ingest.formats.withheld import names_of
 from ingest.sources.otlp.call import Call, is_number
-from ingest.sources.otlp.tiers import withholds_tier
+from ingest.sources.otlp.withheld import withheld_by
 from ingest.sources.records import Record, stated, without_implied_ttl
 
 # These libraries leave out a cache count of zero, and these models always report theirs.
@@ -16,16 +17,18 @@ RARE_COUNTS = frozenset(
 )
 
 
-def block_of(call: Call) -> Record | None:
+def block_of(call: Call, seller: str) -> Record | None:
     """Intake judges the counts. Those that nothing here has used go along under the names of their attributes."""
     if call.block:
+        call.is_incomplete = False  # Whatever the span's own counts lack, the block has.
+        call.ran_paid_tool &= "server_tool_use" not in call.block
         block = _providers_block(call, call.block)
     elif any(call.counts.values()) or any(call.leftovers.values()):  # Some tools write zeros when they saw no usage.
         block = without_implied_ttl(_block_of_counts(call))
     else:
         return None
-    if withholds_tier(call):
-        block["incomplete"] = True
+    if (withheld := withheld_by(call, seller)) or call.block:
+        block["incomplete"] = names_of(withheld)
     for name, count in call.leftovers.items():
         if count:
             block[name if "." in name else f"attribute {name}"] = count  # A bare name could be a field of the block.
@@ -47,7 +50,7 @@ def _providers_block(call: Call, given: Record) -> Record:
         if (surplus := counts.get("input", 0) - sum(filter(is_number, map(block.get, ANTHROPIC_INPUTS)))) > 0:
             block["input beyond the response"] = surplus
     elif given["input_tokens"] is None:
-        block["incomplete"] = True
+        call.is_incomplete = True
     return block
 
 
@@ -62,12 +65,13 @@ def _block_of_counts(call: Call) -> Record:
     }
     if "speed" in facts:
         block["speed"] = facts["speed"]
+    if "inference_geo" in facts:
+        block["inference_geo"] = facts["inference_geo"]
     if not RARE_COUNTS.isdisjoint(counts):
         _add_rare_counts(call, block)
     if call.span.library.startswith(OMIT_ZERO_COUNTS) and REPORTS_READS.search(str(facts.get("model"))):
         prompt_details["cached_tokens"] = counts.get("read", 0)
-    if call.is_incomplete or "input" not in counts or _lacks_output(call):
-        block["incomplete"] = True
+    call.is_incomplete |= "input" not in counts or _lacks_output(call)
     return block
 
 

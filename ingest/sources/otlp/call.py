@@ -5,6 +5,7 @@ from typing import Any, TypeGuard
 
 from msgspec import Struct
 
+from ingest.formats.withheld import TOOL_FEES
 from ingest.sources.otlp.conventions import COUNTS, FACTS, OWN_PREFIXES, PRECEDENCE, may_be_count
 from ingest.sources.otlp.wire import Span
 from ingest.sources.records import Record, as_number, decode_json
@@ -18,7 +19,9 @@ class Call(Struct, gc=False):
     leftovers: dict[str, int | float]  # Counts that nothing has used, by attribute.
     block: Record | None = None  # The provider's own usage block, if the span holds it.
     response: Record | None = None  # What else the provider's response says about the price.
-    is_incomplete: bool = False  # The tool is known to have left out something that the price depends on.
+    is_incomplete: bool = False  # The tool is known to have left out a count.
+    shows: int = 0  # Bits of Withheld: facts that the span settles in a way of its tool's own.
+    ran_paid_tool: bool = False  # The span shows that one ran, but not how often it was billed.
     unreadable: str = ""  # An attribute that should hold a count and does not.
 
     def add(self, count: str, more: Any) -> None:
@@ -34,6 +37,11 @@ class Call(Struct, gc=False):
     @property
     def cached(self) -> int:
         return self.counts.get("read", 0) + self.counts.get("write", 0)
+
+    @property
+    def has_providers_block(self) -> bool:
+        """LangChain's block is only its summary of the provider's."""
+        return bool(self.block and "input_token_details" not in self.block)
 
     def add_cache_to_input(self) -> None:
         """For a span whose input count leaves out the cache. Its total may leave it out too."""
@@ -67,6 +75,9 @@ def call_in(span: Span) -> Call:
             call.own_fields[name.partition("cacheledger.")[2]] = attributes[name]
         elif may_be_count(name) and is_number(value := as_number(attributes[name])):
             call.leftovers[name] = value
+    if call.own_fields and type(searches := as_number(call.own_fields.get("web_searches"))) is int:
+        call.shows |= TOOL_FEES
+        call.add("web_searches", 0 if "web_searches" in counts else searches)
     return call
 
 

@@ -3,12 +3,12 @@
 from xxhash import xxh3_128_hexdigest
 
 from ingest.formats.names import provider_of_host
-from ingest.formats.providers import UNKNOWN, seller_name
+from ingest.formats.providers import UNKNOWN, possible_providers, seller_name
 from ingest.sources.otlp.blocks import block_of
 from ingest.sources.otlp.call import Call
 from ingest.sources.otlp.messages import content_fields
-from ingest.sources.otlp.tiers import stated_tier
-from ingest.sources.records import Record, event_fields
+from ingest.sources.otlp.withheld import stated_tier
+from ingest.sources.records import Record, event_fields, over_usual, region_of_host
 
 
 def event_of(call: Call) -> Record:
@@ -18,6 +18,10 @@ def event_of(call: Call) -> Record:
     if seller_name(event["provider"]) == "bedrock" and (requested := span.attributes.get("gen_ai.request.model")):
         event["model"] = requested  # The response drops the prefix that decides the price.
     event["app"] = app_of(call)
+    own = event_fields(call.own_fields) if call.own_fields else {}
+    seller = possible_providers(own.get("provider") or event["provider"], event.get("model", ""))[0]
+    if region := region_of_host(str(facts.get("host", ""))):
+        event["region"], own = region, over_usual(own, {"region": region})
 
     event["id"] = facts.get("id") or _own_id(call)
     event["timestamp"] = span.start_ns / 1e9
@@ -28,7 +32,7 @@ def event_of(call: Call) -> Record:
     if span.failed or facts.get("error"):
         event["status"] = "error"
         event.setdefault("model", UNKNOWN)  # Some tools learn the model only from the response.
-    if block := block_of(call):
+    if block := block_of(call, seller):
         event["usage"] = block
     if call.response:
         event["response"] = call.response
@@ -36,7 +40,7 @@ def event_of(call: Call) -> Record:
         event["response"] = (call.response or {}) | {"service_tier": tier}
     if span.content:
         event |= content_fields(call, event)
-    return event | event_fields(call.own_fields) if call.own_fields else event
+    return event | own
 
 
 def app_of(call: Call) -> str:

@@ -8,7 +8,7 @@ from ingest.sources.otlp import tools
 from ingest.sources.otlp.call import Call, call_in
 from ingest.sources.otlp.conventions import INFERENCE_KINDS, WRAPPER_KINDS
 from ingest.sources.otlp.events import app_of
-from ingest.sources.otlp.tools import anthropic
+from ingest.sources.otlp.tools import anthropic, vercel
 from ingest.sources.otlp.wire import Span
 from ingest.usage.problems import Fault
 
@@ -16,7 +16,7 @@ SpanId = tuple[str, str]
 
 MOST_LAYERS = 8  # Of spans around one call. A framework, an instrumentation, the SDK and the API make four.
 UNKNOWN_KIND = "The span or log record has token counts, but its operation is not chat, completion or embeddings"
-LONE_SEARCH = "The span of a web search came without the span of its request, so its fee is not counted"
+LONE_SEARCH = "The span of a tool that the provider ran came without that of its request, so its fee is not counted"
 SAME_FAILURE_NS = 10**9  # An error passes through all the layers around a call within this time.
 
 
@@ -32,7 +32,7 @@ def sort_spans(spans: Iterable[Span]) -> Batch:
     calls: dict[SpanId, Call] = {}
     steps: dict[SpanId, list[Call]] = defaultdict(list)
     others: dict[SpanId, Call] = {}
-    searches: list[tuple[Call, SpanId]] = []  # Each billed search, and its request.
+    searches: list[tuple[Call, SpanId]] = []  # Each run of a paid tool, and its request.
     for position, span in enumerate(spans):
         tools.adapt(call := call_in(span))
         kind = str(call.facts.get("kind", "")).rpartition(".")[2].lower()
@@ -43,6 +43,8 @@ def sort_spans(spans: Iterable[Span]) -> Batch:
             steps[span.trace_id, span.parent_id].append(call)
             if anthropic.is_billed_search(span):
                 searches.append((call, (span.trace_id, span.parent_id)))
+        elif vercel.is_providers_tool(span):
+            searches.append((call, (span.trace_id, span.parent_id)))
         elif _is_call(call, kind):
             if call.unreadable:
                 batch.rejected.append(Fault(app_of(call), "usage", f"{call.unreadable} is not a whole number"))
@@ -59,6 +61,8 @@ def sort_spans(spans: Iterable[Span]) -> Batch:
 
     for parent in steps.keys() & calls.keys():
         anthropic.add_steps(calls[parent], steps[parent])
+    for made in {made for _, made in searches} & calls.keys() - steps.keys():
+        vercel.note_providers_tool(calls[made])
     batch.rejected += (Fault(app_of(call), "web_search", LONE_SEARCH) for call, made in searches if made not in calls)
     batch.calls = _without_repeated_failures(_without_outer_spans(calls))
     if any("prompt" in other.facts for other in others.values()):
@@ -155,6 +159,8 @@ def _ancestors(call: Call, spans: dict[SpanId, Call]) -> Iterator[Call]:
 
 
 def _inherit(inner: Call, outer: Call) -> None:
+    inner.shows |= outer.shows
+    inner.ran_paid_tool |= outer.ran_paid_tool and "web_searches" not in inner.counts
     inner.facts = outer.facts | inner.facts
     inner.counts = {name: count for name, count in outer.counts.items() if name != "total"} | inner.counts
     inner.own_fields = outer.own_fields | inner.own_fields

@@ -13,6 +13,7 @@ class Problem(models.Model):
         FOLDED_LABEL = "folded_label"
         CONTRADICTORY = "contradictory"
         UNREAD_COUNT = "unread_count"
+        WITHHELD = "withheld"
         BAD_VALUE = "bad_value"
 
     app = models.TextField()

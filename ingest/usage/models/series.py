@@ -97,3 +97,7 @@ ORIGINAL_LABELS = 14  # How many the first release had. Later ones must not chan
 # Stored summary keys hash the labels in this order: first those that most summaries keep.
 _MOST_KEPT_FIRST = sorted(_LABEL_FIELDS, key=lambda field: -len(field.summaries))
 SUMMARIES = {name: [field.name for field in _MOST_KEPT_FIRST if name in field.summaries] for name in EVERY_SUMMARY}
+
+
+def product_of(labels: Labels) -> Product:
+    return Product(*(labels[LABELS.index(label)] for label in Product._fields))

@@ -33,6 +33,8 @@ def payload(call_id, **fields):
         "completionStartTime": 1_796_117_400.5,
         "endTime": 1_796_117_402.0,
         "metadata": {"usage_object": USAGE},
+        "cost_breakdown": {"tool_usage_cost": 0},
+        "hidden_params": {"additional_headers": {"llm_provider-anthropic-ratelimit-requests-limit": "50"}},
         "messages": [{"role": "user", "content": MARKER}],
         "response": {"choices": [{"message": {"content": MARKER}}]},
     } | fields
@@ -119,14 +121,23 @@ PRIORITY_HEADERS = {"additional_headers": {"llm_provider-anthropic-priority-inpu
     ("fields", "estimated"),
     [
         ({"hidden_params": PRIORITY_HEADERS}, 1),
-        ({"model_parameters": {"service_tier": "auto"}}, 1),
+        ({}, 0),
+        ({"hidden_params": {}}, 1),
+        ({"hidden_params": {}, "request_tags": ["service_tier:standard"]}, 0),
         ({"hidden_params": PRIORITY_HEADERS, "metadata": {"usage_object": USAGE | {"service_tier": "standard"}}}, 0),
-        ({"model_parameters": {"service_tier": "standard_only"}}, 0),
+        ({"hidden_params": {}, "model_parameters": {"service_tier": "standard_only"}}, 0),
     ],
 )
 def test_a_stream_that_may_have_used_priority_tier_is_estimated(ledger, fields, estimated):
     ledger.post("litellm", payload("a", stream=True, **fields))
     assert ledger.totals()["estimated_requests"] == estimated
+
+
+def test_the_usual_tier_and_region_do_not_hide_those_of_a_call(ledger):
+    served = {"response": {"service_tier": "flex"}, "api_base": "https://eu.api.openai.com/v1"}
+    tags = ["service_tier:standard", "region:global"]
+    ledger.post("litellm", payload("a", custom_llm_provider="openai", model="gpt-5.4", request_tags=tags, **served))
+    assert Event.objects.get().series.product == ("openai", "gpt-5.4", "eu", "flex")
 
 
 def test_fast_mode_is_taken_from_the_request_if_the_usage_has_no_speed(ledger):

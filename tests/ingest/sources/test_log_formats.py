@@ -212,6 +212,30 @@ def test_codex_calls_take_the_tier_that_was_set(ledger, write, run_import):
     assert [(row["service_tier"], row["cost"]) for row in rows] == [(None, "0.00115"), ("priority", "0.0023")]
 
 
+@pytest.mark.parametrize(
+    ("version", "before", "options", "estimated"),
+    [
+        ("0.98.0", [], [], 0),
+        ("0.130.0", [], [], 2),
+        ("0.130.0", [], ["--service-tier=standard"], 0),
+        ("0.130.0", [codex("event_msg", type="thread_settings_applied", thread_settings={})], [], 0),
+        ("0.98.0", [codex("response_item", type="web_search_call")], [], 1),
+    ],
+)
+def test_codex_calls_of_unknown_tier_or_fee_are_estimated(
+    ledger, write, run_import, version, before, options, estimated
+):
+    log = [*opening("p", cli_version=version), *before, token_count(1), token_count(2)]
+    run_import(write("rollout.jsonl", log), *options)
+    assert ledger.totals()["estimated_requests"] == estimated
+
+
+@pytest.mark.parametrize(("options", "estimated"), [([], 1), (["--region=us-east5"], 0)])
+def test_a_transcript_does_not_say_which_region_of_vertex_answered(ledger, write, run_import, options, estimated):
+    run_import(write("s1.jsonl", [said(message("msg_vrtx_1"))]), *options)
+    assert ledger.totals(provider="vertex")["estimated_requests"] == estimated
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_codex_call_logged_both_ways_counts_once(write, run_import, order):
     both = [codex("token_usage_record", response_id="resp_1", usage=codex_usage(1)), token_count(1)]

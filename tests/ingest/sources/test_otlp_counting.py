@@ -14,10 +14,10 @@ from ingest.usage.access import FULL_ACCESS
 from ingest.usage.models import Event, Problem
 from tests.support.otlp import PROTOBUF, START, as_json, as_protobuf, export, log, span
 from tests.support.sources import MARKER, counts, database_text
-from tests.support.tool_spans import CLAUDE_CODE, SDK, SONNET, TOOL_SPANS, prefixed
+from tests.support.tool_spans import CLAUDE_CODE, SDK, SONNET, TOOL_SPANS, USUAL, prefixed
 
 ONE_CALL = (1, 1000, 600, 300, 50)
-API = {"library": "com.anthropic.claude-platform", "resource": {"service.name": "claude-platform"}}
+API = {"library": "com.anthropic.claude-platform", "resource": {"service.name": "claude-platform"} | USUAL}
 REQUEST = SDK | {"gen_ai.response.id": "msg_1"}
 STEP = {name: value for name, value in SDK.items() if name != "gen_ai.operation.name"}
 AGENT = SDK | {"gen_ai.operation.name": "invoke_agent"}
@@ -30,7 +30,7 @@ API_REQUEST = CLAUDE_CODE | {
     "cost_usd_micros": 5505,
     "duration_ms": 2000,
 }
-CLAUDE_CODE_LOGS = {"logs": True, "library": "com.anthropic.claude_code.events"}
+CLAUDE_CODE_LOGS = {"logs": True, "library": "com.anthropic.claude_code.events", "resource": USUAL}
 
 
 def apps_that_miss_spans():

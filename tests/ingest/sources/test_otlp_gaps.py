@@ -7,7 +7,7 @@ import pytest
 from ingest.usage.models import Event, Problem
 from tests.support.otlp import START, as_json, export, span
 from tests.support.sources import MARKER, counts, database_text
-from tests.support.tool_spans import GEMINI, GEMINI_BLOCK, GPT, OI, OTEL, SDK, SONNET, STANDARD, gen_ai, open_inference
+from tests.support.tool_spans import GEMINI, GEMINI_BLOCK, GPT, OI, OTEL, SDK, SONNET, USUAL, gen_ai, open_inference
 
 SDK_LIBRARY = "com.anthropic.sdk.python"
 FAILED = {"status": {"code": 2}}
@@ -15,10 +15,11 @@ SEARCHED = [{"parts": [{"type": "tool_call", "id": "srvtoolu_01", "name": "web_s
 ESTIMATES = {
     "a stream that was closed early": (SDK_LIBRARY, gen_ai("anthropic", SONNET, input_tokens=1650)),
     "a paused turn": (SDK_LIBRARY, SDK | {"anthropic.message.stop_reason": "pause_turn"}),
+    "a fallback to another model": (SDK_LIBRARY, SDK | {"gen_ai.response.model": "claude-haiku-4-5"}),
     "OpenLLMetry's stream": (OTEL + "anthropic", SDK | {"gen_ai.is_streaming": True}),
     "OpenAI Agents on Chat Completions": (
         OI + "openai_agents",
-        open_inference("openai", GPT, [MARKER], prompt=1705, completion=7) | STANDARD,
+        open_inference("openai", GPT, [MARKER], prompt=1705, completion=7),
     ),
 }
 
@@ -35,7 +36,7 @@ def in_one_request(*bodies):
 @pytest.mark.parametrize("case", ESTIMATES)
 def test_a_span_that_lacks_something_billed_is_estimated(ledger, case):
     library, attributes = ESTIMATES[case]
-    export(ledger.client, as_json(span(attributes), library=library))
+    export(ledger.client, as_json(span(attributes), library=library, resource=USUAL))
     assert ledger.totals()["estimated_requests"] == 1
 
 
@@ -62,7 +63,8 @@ def test_a_search_without_its_request_is_rejected(ledger):
 
 
 def test_a_search_in_the_recorded_answer_is_estimated(ledger):
-    export(ledger.client, as_json(span(SDK | {"gen_ai.output.messages": json.dumps(SEARCHED)}), library=SDK_LIBRARY))
+    searched = span(SDK | {"gen_ai.output.messages": json.dumps(SEARCHED)})
+    export(ledger.client, as_json(searched, library=SDK_LIBRARY, resource=USUAL))
     assert (ledger.totals()["cost"], ledger.totals()["estimated_requests"]) == ("0.015505", 1)
     assert MARKER not in database_text()
 

@@ -10,7 +10,7 @@ from ingest.usage.models import Event, Problem
 from tests.support.ledger import event
 from tests.support.otlp import PROTOBUF, START, as_json, as_protobuf, export, span
 from tests.support.sources import MARKER, counts, database_text
-from tests.support.tool_spans import CLAUDE_CODE, SDK, SONNET, STANDARD, TOOL_SPANS, gen_ai, prefixed
+from tests.support.tool_spans import CLAUDE_CODE, SDK, SONNET, TOOL_SPANS, USUAL, WITHHELD, gen_ai, prefixed
 
 REPORTED = {
     "the SDK's split": (
@@ -37,14 +37,22 @@ REPORTED = {
 @pytest.mark.parametrize("tool", TOOL_SPANS)
 def test_a_tools_span_costs_what_the_providers_block_costs(ledger, tool):
     library, attributes, native, is_exact, name = TOOL_SPANS[tool]
-    body = as_protobuf(span(attributes, name=name), library=library, resource={"service.name": "traced"})
+    body = as_protobuf(span(attributes, name=name), library=library, resource={"service.name": "traced"} | USUAL)
     assert export(ledger.client, body, PROTOBUF).content == b""
     ledger.send([event(**native, app="native", timestamp=START / 1e9 + 600)])
     traced, sent = ledger.totals(app="traced"), ledger.totals(app="native")
     assert (counts(traced), traced["cost"], traced["unpriced_requests"]) == (counts(sent), sent["cost"], 0)
     assert traced["estimated_requests"] == (not is_exact)
-    assert not Problem.objects.exists()
+    assert not Problem.objects.exclude(kind="withheld", field="counts").exists()
     assert MARKER not in database_text()
+
+
+@pytest.mark.parametrize("tool", TOOL_SPANS)
+def test_what_a_tool_withholds_is_named_and_makes_an_estimate(ledger, tool):
+    library, attributes, _, is_exact, name = TOOL_SPANS[tool]
+    export(ledger.client, as_json(span(attributes, name=name), library=library))
+    assert sorted(Problem.objects.values_list("field", flat=True)) == WITHHELD.get(tool, "").split()
+    assert ledger.totals()["estimated_requests"] == (tool in WITHHELD or not is_exact)
 
 
 @pytest.mark.parametrize("case", REPORTED)
@@ -92,7 +100,7 @@ def variations(attributes, dice):
 @pytest.mark.parametrize("tool", TOOL_SPANS)
 def test_a_span_with_one_count_renamed_or_added_is_right_flagged_or_refused(ledger, tool):
     library, attributes, _, _, name = TOOL_SPANS[tool]
-    attributes = attributes | STANDARD | {"cacheledger.cache_ttl": "5m"}  # So that nothing else makes it an estimate.
+    attributes = attributes | USUAL | {"cacheledger.cache_ttl": "5m"}  # So that nothing else makes it an estimate.
     cases = [(attributes, True), *variations(attributes, random.Random(tool))]
     numbers = itertools.count()
     spans = [span(changed | {"gen_ai.response.id": str(next(numbers))}, name=name) for changed, _ in cases]

@@ -127,7 +127,7 @@ def test_a_row_of_cursors_is_a_sum_of_calls_at_the_makers_prices(ledger, write, 
 
 
 def observation(details, **fields):
-    call = {"id": "o1", "type": "GENERATION", "startTime": WHEN, "model": "gpt-5", "input": MARKER}
+    call = {"id": "o1", "type": "GENERATION", "startTime": WHEN, "model": "gpt-5", "input": MARKER, "output": MARKER}
     return call | {"promptName": "support", "promptVersion": 3, "usageDetails": details} | fields
 
 
@@ -146,17 +146,24 @@ LANGFUSE = {
 
 @pytest.mark.parametrize("layout", LANGFUSE)
 def test_langfuses_generations_are_read_in_each_layout(ledger, write, run_import, layout):
-    assert run_import(write("export", LANGFUSE[layout])).startswith("1 stored, 0 updated, 0 repeated, 0 rejected")
+    printed = run_import(write("export", LANGFUSE[layout]), "--service-tier=standard")
+    assert printed.startswith("1 stored, 0 updated, 0 repeated, 0 rejected")
     totals = ledger.totals(provider="openai", prompt="support", prompt_version="3")
     assert (counts(totals), totals["cost"], totals["estimated_requests"]) == ((1, 100, 600, 0, 50), "0.0007", 0)
     assert MARKER not in database_text()
 
 
 @pytest.mark.parametrize(
-    "record", [observation(DETAILS | {"input_future_tokens": 5}), observation(DETAILS, providedUsageDetails={})]
+    "record",
+    [
+        observation(DETAILS | {"input_future_tokens": 5}),
+        observation(DETAILS, providedUsageDetails={}),
+        observation(DETAILS, output=[{"type": "web_search_call"}]),
+        observation(DETAILS, output=None),
+    ],
 )
 def test_langfuses_unknown_or_guessed_counts_are_estimated(ledger, write, run_import, record):
-    run_import(write("export.jsonl", [record]))
+    run_import(write("export.jsonl", [record]), "--service-tier=standard")
     assert ledger.totals()["estimated_requests"] == 1
 
 

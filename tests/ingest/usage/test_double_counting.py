@@ -121,6 +121,42 @@ def test_what_may_be_two_calls_counts_twice_and_a_near_match_is_reported(ledger,
     assert (ledger.totals()["requests"], looks_doubled()) == (2, doubled)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ({}, {}, (1, 0)),
+        ({"usage": None, "status": "error"}, {"status": "error"}, (1, 1)),
+        ({}, {"status": "error"}, (2, 1)),
+        ({}, {"model": "claude-haiku-4-5"}, (2, 1)),
+        ({}, {"app": "other"}, (2, 1)),
+        ({}, {"after": 20}, (2, 1)),
+        ({"latency_ms": 900}, {"latency_ms": 4000}, (2, 1)),
+    ],
+)
+def test_a_record_without_usage_joins_the_call_at_its_time(ledger, first, second, expected, order):
+    records = [
+        record(Route.EVENTS, "msg_1", **first),
+        record(Route.OTLP, "span", usage=None, **{"after": 0.2} | second),
+    ]
+    for each in records[::order] * 2:
+        send(each)
+        ledger.roll_up()
+    assert (ledger.totals()["requests"], ledger.totals()["missing_usage_requests"]) == expected
+
+
+@pytest.mark.parametrize(("is_repeated", "requests"), [(True, 100), (False, 200)])
+def test_records_without_usage_join_a_busy_route_only_if_they_repeat_it(ledger, is_repeated, requests):
+    rng = random.Random(1)
+    own, other = (sorted(rng.uniform(0, 100) for _ in range(100)) for _ in range(2))
+    for start in range(0, 100, 10):
+        for route, times, block in ((Route.EVENTS, own, SPLIT), (Route.OTLP, own if is_repeated else other, None)):
+            batch = [record(route, invented(), after, usage=block)[1] for after in times if start <= after < start + 10]
+            take_in(batch, Sender("key", route=route))
+            ledger.roll_up()
+    assert (ledger.totals()["requests"], ledger.totals()["output_tokens"]) == (requests, 30_000)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_burst_of_identical_calls_keeps_its_number(ledger, seed):
     rng = random.Random(seed)

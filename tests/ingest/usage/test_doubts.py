@@ -16,6 +16,7 @@ CHAT = {"prompt_tokens": 1000, "completion_tokens": 10}
 STEPS = {"inputTokens": 240_000, "inputTokenDetails": {"cacheReadTokens": 0}, "outputTokens": 0}
 VERCEL_5 = {"inputTokens": 100, "cachedInputTokens": 60, "outputTokens": 0, "totalTokens": 100}
 LANGCHAIN = {"input_tokens": 1000, "output_tokens": 0, "input_token_details": {"cache_read": 0}}
+WHOLE = {"incomplete": []}
 OPUS = {"model": "claude-opus-4-8"}  # It has a fast mode.
 GPT = {"provider": "openai", "model": "gpt-5"}
 GEMINI = {"provider": "google", "model": "gemini-2.5-flash"}
@@ -47,9 +48,14 @@ CASES = {
     "writes of unknown lifetime": ({"usage": WRITES}, "0.003855", True),
     "writes with a label": ({"usage": WRITES, "cache_ttl": "1h"}, "0.006105", False),
     "writes with a split": ({"usage": SPLIT}, "0.003855", False),
-    "LangChain's summary": ({"usage": LANGCHAIN}, "0.003", False),
+    "LangChain's summary, which may hide searches": ({"usage": LANGCHAIN, "service_tier": "standard"}, "0.003", True),
+    "LangChain's summary that hides nothing": ({"usage": LANGCHAIN | WHOLE}, "0.003", False),
     "LangChain's summary, which may hide fast mode": (OPUS | {"usage": LANGCHAIN}, "0.005", True),
-    "LangChain's summary with a tier": (OPUS | {"usage": LANGCHAIN, "service_tier": "standard"}, "0.005", False),
+    "LangChain's summary with a tier": (
+        OPUS | {"usage": LANGCHAIN | {"incomplete": ["fast_mode"]}, "service_tier": "standard"},
+        "0.005",
+        False,
+    ),
     "Vercel's summary, which may hide fast mode": (OPUS | {"usage": STEPS | {"inputTokens": 1000}}, "0.005", True),
     "grounding with Google Search": (GEMINI | {"response": GROUNDED}, "0.0003", True),
     "grounding that did not search": (
@@ -65,19 +71,19 @@ CASES = {
     ),
     "a redacted answer": (GPT | {"response": SEARCHED | {"output": ["redacted", None]}}, "0.00135", False),
     "a search model": (GPT | {"model": "gpt-4o-search-preview", "usage": CHAT}, "0.0026", True),
-    "one long call": ({"usage": STEPS | {"summed_calls": 1}}, "1.44", False),
+    "one long call": ({"usage": STEPS | WHOLE | {"summed_calls": 1}}, "1.44", False),
     "one long step": ({"usage": STEPS | {"raw": usage(input=240_000)}}, "1.44", False),
-    "a long sum of steps": ({"usage": STEPS}, "0.72", True),
-    "a short sum of steps": ({"usage": STEPS | {"inputTokens": 100_000}}, "0.3", False),
+    "a long sum of steps": ({"usage": STEPS | WHOLE}, "0.72", True),
+    "a short sum of steps": ({"usage": STEPS | WHOLE | {"inputTokens": 100_000}}, "0.3", False),
     "a long sum at a flat price": (GPT | {"usage": STEPS}, "0.3", False),
     "a pydantic ai run": (
-        {"usage": {"input_tokens": 300_000, "cache_read_tokens": 200_000, "details": {}, "requests": 3}},
+        {"usage": {"input_tokens": 300_000, "cache_read_tokens": 200_000, "details": {}, "requests": 3} | WHOLE},
         "0.36",
         True,
     ),
     "vercel 5 on openai": (GPT | {"usage": VERCEL_5}, "0.0000575", False),
-    "vercel 5 on anthropic": ({"usage": VERCEL_5}, "0.000318", True),
-    "vercel 5 with its writes": ({"usage": VERCEL_5 | {"cacheCreationInputTokens": 0}}, "0.000318", False),
+    "vercel 5 on anthropic": ({"usage": VERCEL_5 | WHOLE}, "0.000318", True),
+    "vercel 5 with its writes": ({"usage": VERCEL_5 | WHOLE | {"cacheCreationInputTokens": 0}}, "0.000318", False),
     "a relay whose prompt count excludes the cache": (
         {"usage": {"prompt_tokens": 10, "completion_tokens": 0, "cache_read_input_tokens": 9000}},
         "0.00273",

@@ -18,8 +18,15 @@ def read(message: Mapping[str, Any]) -> list[Call]:
     usage = raw if "input_tokens" in raw or "prompt_tokens" in raw else message["usage_metadata"]
     if not usage and message.get("type") == "AIMessageChunk":
         return []
+    content = message.get("content")
+    parts = [part for part in content if isinstance(part, Mapping)] if isinstance(content, list) else []
+    if usage and usage is not raw and details.get("model_provider") == "anthropic":
+        searched = any(part.get("type") in ("server_tool_use", "server_tool_call") for part in parts)
+        usage = {**usage, "incomplete": ["service_tier", "fast_mode", "region", *["tool_fees"] * searched]}
     response = {**details, "usage": usage}
     response["model"] = details.get("model_name") or details.get("model") or details.get("model_id")
     if not (details.get("id") or details.get("ResponseMetadata")):
         response["id"] = message.get("id")  # LangChain may have made this one up, so the provider's comes first.
-    return [Call(response, {"provider": details.get("model_provider") or provider_of(response)})]
+    provider = details.get("model_provider") or provider_of(response)
+    # OpenAI's paid tools show in the content, and Gemini's searches among the details.
+    return [Call(response | {"output": parts, "candidates": [details]}, {"provider": provider})]

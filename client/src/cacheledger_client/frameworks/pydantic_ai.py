@@ -17,6 +17,7 @@ COVERED = re.compile(
     r"|(cached|cached_content|prompt_cache_hit|prompt_cache_miss)_tokens"
     r"|compaction_.*|message_iterations|web_searches|web_search_requests|cost"
 )
+PAID_TOOLS = {"web_search", "x_search", "file_search", "code_execution", "image_generation", "advisor"}
 
 
 def is_run(value: Any) -> bool:
@@ -44,13 +45,28 @@ def read(message: Mapping[str, Any]) -> list[Call]:
     if hasattr(message["usage"], "cache_write_1h_tokens"):  # A count of zero is only a default of the class.
         counts.setdefault("cache_write_1h_tokens", 0)
     usage = usage_block(counts, is_anthropic=message.get("provider_name") == "anthropic")
+    if usage:
+        usage |= {name: details[name] for name in ("speed", "inference_geo") if name in details}
+        if withheld := _withheld(message, usage):
+            usage["incomplete"] = withheld
     response = {
         "id": message.get("provider_response_id"),
         "model": message.get("model_name"),
         "service_tier": details.get("service_tier") or details.get("traffic_type"),
-        "usage": usage and usage | {name: details[name] for name in ("speed", "inference_geo") if name in details},
+        "usage": usage,
     }
     return [Call(response, known_labels(labels))]
+
+
+def _withheld(message: Mapping[str, Any], usage: Mapping[str, Any]) -> list[str]:
+    """Pydantic AI drops Claude's tier, and its region unless the request named one. It counts no tool but search."""
+    withheld = []
+    if message.get("provider_name") == "anthropic":
+        withheld = ["service_tier"] if "inference_geo" in usage else ["service_tier", "region"]
+    parts = map(fields_of, message["parts"])
+    ran = {part.get("tool_name") for part in parts if part.get("part_kind") == "builtin-tool-call"}
+    uncounted = ran - {"web_search"} if "server_tool_use" in usage else ran
+    return [*withheld, "tool_fees"] if uncounted & PAID_TOOLS else withheld
 
 
 def usage_block(usage: Mapping[str, Any], *, is_anthropic: bool) -> dict[str, Any] | None:

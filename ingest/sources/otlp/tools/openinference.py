@@ -3,9 +3,10 @@
 import re
 
 from ingest.formats.responses import ProviderResponse
+from ingest.formats.withheld import TOOL_FEES
 from ingest.sources.otlp.call import Call
 from ingest.sources.otlp.conventions import INFERENCE_KINDS
-from ingest.sources.records import Record, dig, part
+from ingest.sources.records import PAID_TOOL, Record, dig, part
 
 RESPONSE_ID = re.compile(r"(chatcmpl|cmpl|resp|msg|gen)[-_][\w=-]+")
 RESPONSE_FIELDS = frozenset(ProviderResponse.__struct_encode_fields__)
@@ -26,6 +27,7 @@ def adapt(call: Call) -> None:
         _read_langchain_result(call, body)
     elif _is_response(body, call.span.library):
         _read_response(call, body)
+        call.shows |= TOOL_FEES  # Intake finds them in the response.
     if "model" not in call.facts and (requested := call.json_in("llm.invocation_parameters").get("model")):
         call.facts["model"] = requested  # A call that failed has no response to name the model.
     if call.facts.get("provider") == "google" and _is_from_vertex(body):
@@ -73,3 +75,6 @@ def _read_langchain_result(call: Call, result: Record) -> None:
     _read_response(call, part(result, "llm_output") | part(message, "response_metadata"))
     if not call.block and part(message, "usage_metadata", "input_token_details"):
         call.block = message["usage_metadata"]
+    if "content" in message:
+        call.shows |= TOOL_FEES
+        call.ran_paid_tool = bool(PAID_TOOL.search(call.span.attributes["output.value"]))
