@@ -25,7 +25,8 @@ class Pages(pagination.PageNumberPagination):
 
 def plain_decimal(amount: Decimal) -> str:
     """Every digit that is stored, with no exponent and no trailing zeros."""
-    whole, _, places = f"{amount:f}".partition(".")
+    digits = str(amount)  # Quicker than a format, but it may have an exponent.
+    whole, _, places = (f"{amount:f}" if "E" in digits else digits).partition(".")
     if len(places) > STORED_PLACES:  # Only a division leaves more, and its last digits are noise.
         return plain_decimal(Decimal(f"{amount:.{STORED_PLACES}f}"))
     if places := places.rstrip("0"):

@@ -44,9 +44,8 @@ class ReleasesView(RegistrationView, generics.GenericAPIView):
     )
     def get(self, request: Request) -> Response:
         page = with_verdicts(access_of(request), self.paginate_queryset(self.get_queryset()) or [])
-        return self.get_paginated_response(
-            [{**as_seen_by(row.app, row.release), **ListedVerdictSerializer(row).data} for row in page]
-        )
+        verdict = ListedVerdictSerializer().to_representation
+        return self.get_paginated_response([as_seen_by(row.app, row.release) | verdict(row) for row in page])
 
 
 class ReleaseVerdictSerializer(VerdictSerializer, ReleaseSerializer):

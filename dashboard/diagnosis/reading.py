@@ -1,6 +1,6 @@
 """The one way in which stored sums are read: chosen by a selection, grouped by labels, and given their prices."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import date, datetime, timedelta
 from functools import cache, cached_property
@@ -67,9 +67,9 @@ class Reading:
             or Slice.objects.filter(is_stale=True, starts__lt=self.end, ends__gt=self.start - MEMORY).exists()
         )
 
-    def rows(self, topic: str, *labels: str) -> list[Row]:
-        """The topic's sums for each combination of these labels and of its own keys."""
-        return self._rows(TOPICS[topic], labels, SQL("true"))
+    def rows(self, topic: str, *labels: str, only: Collection[str] = ()) -> list[Row]:
+        """The topic's sums, or `only` some, for each combination of these labels and of its own keys."""
+        return self._rows(TOPICS[topic], labels, SQL("true"), only)
 
     def busiest(self, topic: str, labels: Sequence[str], key: str, limit: int) -> tuple[list[Row], int]:
         """The rows of the combinations of these labels and one key that have most requests, and how many there are."""
@@ -87,7 +87,11 @@ class Reading:
         )
         return self._rows(TOPICS[topic], labels, condition), counts[0]
 
-    def _rows(self, topic: type[Topic], labels: Sequence[str], condition: Composable) -> list[Row]:
+    def _rows(
+        self, topic: type[Topic], labels: Sequence[str], condition: Composable, only: Collection[str] = ()
+    ) -> list[Row]:
+        wanted = {name: it for name, it in topic.fields_by_name().items() if not only or name in (*topic.keys, *only)}
+        fields = [field for it in wanted.values() for field in (it if isinstance(it, list) else [it])]
         is_priced = "card" in topic.keys
         rate_number = "rate_number * (card_id = ANY({cards}::int[]))::int" if is_priced else "0::int"
         query = compose(
@@ -95,7 +99,7 @@ class Reading:
             selected=self._selected(topic, labels),
             labels=SQL("").join(compose("usage_series.{label},", label=Identifier(label)) for label in labels),
             rate_number=compose(rate_number, cards=list(self._foreign_cards)),
-            sums=sums_sql(topic),
+            sums=sums_sql(topic, fields),
             keys=keys_sql(topic),
             condition=condition,
         )
@@ -103,9 +107,9 @@ class Reading:
             found = fetch(query)
         if not found:
             return []
-        stored = dict(zip([*labels, "rate_number", *topic.value_fields()], zip(*found, strict=True), strict=True))
+        stored = dict(zip([*labels, "rate_number", *fields], zip(*found, strict=True), strict=True))
         columns: dict[str, Any] = {label: stored[label] for label in labels}
-        columns |= {name: _values_of(fields, stored) for name, fields in topic.fields_by_name().items()}
+        columns |= {name: _values_of(it, stored) for name, it in wanted.items()}
         if is_priced:
             days = [self.first_day, *self._rate_changes]
             price = cache(lambda card, number: price_on(days[number], card, self._converter))

@@ -46,7 +46,8 @@ class Figure:
 
 def for_columns_too(formula: Formula) -> Formula:
     """Lets the same formulas work on the columns of a `SumTable`."""
-    return cast(Formula, np.frompyfunc(formula, formula.__code__.co_argcount, 1))
+    of_columns = np.frompyfunc(formula, formula.__code__.co_argcount, 1)
+    return cast(Formula, lambda *values: (of_columns if np.ndarray in map(type, values) else formula)(*values))
 
 
 @for_columns_too

@@ -60,9 +60,10 @@ def build_report(query: UsageQuery, timings: Iterable[str] = (), only: Collectio
     """Rows are in order of time, then of labels. Percentiles come only for the measures in `timings`."""
     selection = query.selection
     pending = is_pending(*selection.bounds)
+    measures = [measure for measure in timings if any(measure in FIGURES[name].timings for name in only)]
     try:
         check_result_size(selection, query.group_by, query.interval)
-        table = read_table(selection, query.group_by, query.interval, query.currency)
+        table = read_table(selection, query.group_by, query.interval, query.currency, measures)
     except TooManyRows as error:
         raise QueryError("group_by", str(error)) from error
     except MinutesUnavailable as error:
@@ -71,11 +72,8 @@ def build_report(query: UsageQuery, timings: Iterable[str] = (), only: Collectio
     columns: dict[str, list[Any]] = {"period": table.periods, **table.labels}
     for name, column in figures_of(table.sums, only).items():
         columns[name] = np.broadcast_to(np.asarray(column), len(table.periods)).tolist()
-    measures = [measure for measure in timings if any(measure in FIGURES[name].timings for name in only)]
-    groups = table.groups() if measures else []
-    for measure in measures:
-        timed = read_timings(selection, measure, query.group_by, query.interval)
-        for name, values in percentiles_of(measure, [timed.get(group, b"") for group in groups]).items():
+    for measure, timed in table.timings.items():
+        for name, values in percentiles_of(measure, timed).items():
             if name in only:
                 totals[name], columns[name] = values.pop(), values
     return Report(query.currency, *selection.bounds, pending, totals, columns, table.total)

@@ -36,8 +36,11 @@ class ReleaseSerializer(serializers.ModelSerializer):
         validators: list[object] = []  # Registering a version again is allowed.
 
 
+_RELEASE = ReleaseSerializer()  # Building its fields takes much longer than using them.
+
+
 def as_seen_by(app: str | None, release: Release) -> dict[str, Any]:
-    return {**ReleaseSerializer(release).data, "fingerprint": release.fingerprint_for(app)}
+    return {**_RELEASE.to_representation(release), "fingerprint": release.fingerprint_for(app)}
 
 
 class RevocationSerializer(serializers.Serializer):

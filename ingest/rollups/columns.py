@@ -7,7 +7,7 @@ multiplied by that. Money stays exact, as columns of Decimal.
 from collections.abc import Mapping, Sequence
 from datetime import date
 from decimal import Decimal
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,18 @@ from ingest.rollups.totals import PLAIN_TOTALS, STATED_TOTALS, SumRow, Sums
 
 Column = NDArray[Any]
 Units = dict[tuple[str, str], int | Decimal]  # What one of a stored count adds to a total, or to the cost of a meter.
+
+
+class SumColumns(Sums):
+    """It is never added to, so its money is added up only once."""
+
+    @cached_property
+    def cost(self) -> Decimal:
+        return super().cost
+
+    @cached_property
+    def savings(self) -> Decimal:
+        return super().savings
 
 
 class Pricing(NamedTuple):
@@ -55,7 +67,7 @@ class Rows(NamedTuple):
             total.add(SumRow.of(counts), kind, rates, converter, day)
         return total
 
-    def by_group(self, group: Column, size: int, converter: Converter) -> Sums:
+    def by_group(self, group: Column, size: int, converter: Converter) -> SumColumns:
         """`group` numbers each row's group from 0. Media and missing rates are only in the total."""
         units = [_converted_units(pricing, converter) for pricing in self.pricings]
         used = {name for name in SUMS if self.counts[name].any()}
@@ -68,7 +80,7 @@ class Rows(NamedTuple):
             np.add.at(totals[total], group[rows], self.counts[name][rows] * unit[self.pricing[rows]])
         tokens: list[Any] = [_added(self.counts[meter], group, size) for meter in METERS]
         plain = {name: totals.pop(name) for name in PLAIN_TOTALS if name in totals}
-        return Sums(**plain, tokens=Tokens(*tokens), cost_by_meter=totals)
+        return SumColumns(**plain, tokens=Tokens(*tokens), cost_by_meter=totals)
 
 
 def _added(values: Column, positions: Column, size: int) -> Column:

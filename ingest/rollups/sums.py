@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import date, datetime
-from itertools import chain, repeat
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 from django.conf import settings
@@ -18,7 +18,7 @@ from ingest.prices.exchange import Converter
 from ingest.prices.models import RateCard
 from ingest.prices.rates import CHARGE_CURRENCY, Rates
 from ingest.rollups.buckets import with_buckets
-from ingest.rollups.columns import Column, Pricing, Rows
+from ingest.rollups.columns import Column, Pricing, Rows, SumColumns
 from ingest.rollups.histograms import merged_sql
 from ingest.rollups.levels import SUMS, TOTALS
 from ingest.rollups.minutes import check_minutes
@@ -37,7 +37,8 @@ BY_SERIES_FIRST = f"""
 """
 # Each column arrives as one value, since the driver's cost is by the value.
 INTEGERS = ("period", "day", "card_id", "kind", *(name for name in SUMS if name != "charge"))
-PACKED = ", ".join((*(f"string_agg(int8send(coalesce({name}, 0)), '')" for name in INTEGERS), "array_agg(charge)"))
+PACKED_INTEGER = "string_agg(coalesce(int8send(nullif({}, 0)), int8send(0)), '')"  # Most are zero, which needs no call.
+PACKED = ", ".join((*map(PACKED_INTEGER.format, INTEGERS), "array_agg(charge)"))
 
 _cards: dict[int, Rates] = {}
 
@@ -55,12 +56,9 @@ class SumTable(NamedTuple):
 
     periods: list[datetime | None]
     labels: dict[str, list[str]]
-    sums: Sums  # See `columns`. A total that is zero for every group may be a plain zero.
+    sums: SumColumns  # A total that is zero for every group may be a plain zero.
+    timings: dict[str, list[bytes]]  # The histograms of each measure that was asked for.
     total: Sums
-
-    def groups(self) -> list[Group]:
-        labels = zip(*self.labels.values(), strict=True) if self.labels else repeat(())
-        return list(map(Group, self.periods, labels))
 
 
 class TooManyRows(ValueError):
@@ -123,7 +121,9 @@ def read_groupings(
     return [dict(groups) for groups in results]
 
 
-def read_table(selection: Selection, group_by: Sequence[str], interval: Interval | None, currency: str) -> SumTable:
+def read_table(
+    selection: Selection, group_by: Sequence[str], interval: Interval | None, currency: str, measures: Sequence[str]
+) -> SumTable:
     """The sums of `read_sums` as columns, which is many times quicker for thousands of groups."""
     converter, periods = Converter(currency), _periods(selection, interval)
     selected, dates = _with_selected(selection, group_by, periods, converter)
@@ -141,7 +141,7 @@ def read_table(selection: Selection, group_by: Sequence[str], interval: Interval
         *(columns[name][firsts].tolist() for name in ("card_id", "kind", "day")), strict=True
     ):
         if _is_newer_than_the_query(card_id, day, converter):
-            return read_table(selection, group_by, interval, currency)
+            return read_table(selection, group_by, interval, currency, measures)
         pricings.append(Pricing(kind, rates_of(card_id), dates[day]))
     rows = Rows(columns | {"charge": np.fromiter(charges, object)}, pricing, pricings)
 
@@ -149,10 +149,15 @@ def read_table(selection: Selection, group_by: Sequence[str], interval: Interval
     for values in labels:
         ranks = {value: rank for rank, value in enumerate(sorted(set(values)))}
         group, firsts = _numbered(group * len(ranks) + np.fromiter(map(ranks.get, values), int))
+    positions = columns["period"][firsts]
+    labels = [np.fromiter(values, object)[firsts].tolist() for values in labels]
+    timed = {row[: -len(measures)]: row for row in _timings(selection, measures, group_by, periods)} if measures else {}
+    of_groups = list(map(timed.get, zip(positions.tolist(), *labels, strict=True))) if measures else []
     return SumTable(
-        np.fromiter([None, *periods], object)[columns["period"][firsts]].tolist(),
-        {name: np.fromiter(values, object)[firsts].tolist() for name, values in zip(group_by, labels, strict=True)},
+        np.fromiter([None, *periods], object)[positions].tolist(),
+        dict(zip(group_by, labels, strict=True)),
         rows.by_group(group, len(firsts), converter),
+        {name: [row[at] if row else b"" for row in of_groups] for at, name in enumerate(measures, -len(measures))},
         rows.total(converter),
     )
 
@@ -180,13 +185,21 @@ def read_timings(
 ) -> dict[Group, bytes]:
     """One measure's histogram for each group that `read_sums` gives, where any request had a timing."""
     periods = _periods(selection, interval)
+    rows = _timings(selection, [measure], group_by, periods)
+    return {Group(periods[row[0] - 1] if periods else None, row[1:-1]): row[-1] for row in rows}
+
+
+def _timings(
+    selection: Selection, measures: Sequence[str], group_by: Sequence[str], periods: list[datetime]
+) -> list[tuple[Any, ...]]:
+    """Rows of a period's position, labels and histograms."""
     query = compose(
-        f"""{{buckets}} SELECT {_columns(group_by, "{period}")}, {merged_sql([measure])}
+        f"""{{buckets}} SELECT {_columns(group_by, "{period}")}, {merged_sql(measures)}
         FROM bucket JOIN series USING (key) GROUP BY {_columns(group_by, "1")}""",
         buckets=with_buckets(selection, "timing", _coarsest(periods), group_by),
         period=_position_among(periods),
     )
-    return {Group(periods[row[0] - 1] if periods else None, row[1:-1]): row[-1] for row in fetch(query)}
+    return fetch(query)
 
 
 def _with_selected(

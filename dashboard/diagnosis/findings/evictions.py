@@ -8,6 +8,7 @@ from ingest.formats.tokens import Tokens
 from ingest.iterables import grouped_by
 
 LABELS = ("provider", "model", "prompt")
+COUNTED = ("requests", "observed", "evicted")
 # A model's usual rate is the median of its prompts, since one prompt's unexplained misses may be its own fault.
 LEAST_PROMPTS, LEAST_CHANCES = 3, 100
 
@@ -27,7 +28,7 @@ def eviction_rates(reading: Reading, rows: list[Row]) -> dict[tuple[str, ...], f
     own = everyone = _observed(rows)
     if reading.selection.filters and any(not it.rate for it in own.values()):
         same_models = replace(reading.selection, filters={"model": list({row.model for row in rows})})
-        everyone = _observed(Reading(same_models, reading.currency).rows("replay", *LABELS))
+        everyone = _observed(Reading(same_models, reading.currency).rows("replay", *LABELS, only=COUNTED))
     well_tried = grouped_by(lambda key: key[:2], (key for key, it in everyone.items() if it.chances >= LEAST_CHANCES))
     usual = {
         model: median(everyone[key].rate for key in keys)

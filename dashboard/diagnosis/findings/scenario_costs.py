@@ -23,6 +23,7 @@ def replay_rows(reading: Reading, *labels: str) -> list[Row]:
     for row in rows:
         row.eviction_rate = rates[evictions.key_of(row)]
         row.charge_ratio = _charge_ratio(row, reading) if row.states_charge else ONE
+        row.costs = {}  # By scenario. Advice asks for each many times.
     return rows
 
 
@@ -58,7 +59,10 @@ def as_charged(amount: Decimal | None, row: Row) -> Decimal | None:
 
 def cost_under(scenario: str, rows: list[Row]) -> Decimal | None:
     """The cost of the prompts, without output."""
-    return add_amounts(as_charged(_cost_at_unit_prices(scenario, row), row) for row in rows) if rows else None
+    for row in rows:
+        if scenario not in row.costs:
+            row.costs[scenario] = as_charged(_cost_at_unit_prices(scenario, row), row)
+    return add_amounts(row.costs[scenario] for row in rows) if rows else None
 
 
 def hit_rate_under(scenario: str, rows: list[Row]) -> float | None:

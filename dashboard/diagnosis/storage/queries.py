@@ -6,7 +6,7 @@ It is one statement, so that it sees the periods and their rows as they were at 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from django.db import connection, models
+from django.db import models
 from psycopg.sql import SQL, Composable, Identifier
 
 from dashboard.diagnosis.models import MissSum, Topic
@@ -77,18 +77,18 @@ def keys_sql(topic: type[Topic]) -> Composable:
     return column_list(field for field in topic.value_fields() if field.name in topic.keys)
 
 
-def sums_sql(topic: type[Topic]) -> Composable:
-    """Each of the topic's columns under its own name, for a query that groups by the keys."""
+def sums_sql(topic: type[Topic], fields: Iterable[models.Field] = ()) -> Composable:
+    """Each of the topic's columns, or of these, under its own name. It is for a query that groups by the keys."""
 
-    def merged(field: models.Field) -> Composable:
+    def merged(field: models.Field) -> str:
+        column = f'"{field.column}"'
         if field.name in topic.keys:
-            return column_list([field])
-        function = topic.extremes.get(field.name, "sum")
-        kind = "bigint" if isinstance(field, models.IntegerField) else field.db_type(connection)
-        return compose(f"{function}({{column}})::{kind} AS {{column}}", column=column_list([field]))
+            return column
+        function = topic.extremes.get(field.name, "rollups_sum" if isinstance(field, models.BigIntegerField) else "sum")
+        return f"{function}({column}) AS {column}"
 
-    return SQL(", ").join(map(merged, topic.value_fields()))
+    return SQL(", ".join(map(merged, fields or topic.value_fields())))
 
 
 def column_list(fields: Iterable[models.Field]) -> Composable:
-    return SQL(", ").join([Identifier(str(field.column)) for field in fields])
+    return SQL(", ".join(f'"{field.column}"' for field in fields))
