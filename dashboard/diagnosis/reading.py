@@ -28,6 +28,7 @@ from ingest.rollups.freshness import is_pending
 from ingest.usage.selection import Selection
 
 DAY = timedelta(days=1)
+SELECTED = Identifier("selected")
 
 # A topic's columns, with the labels asked for and a `price`. A group of columns is a list, and a time is Unix seconds.
 Row = SimpleNamespace
@@ -35,12 +36,8 @@ Row = SimpleNamespace
 # Rows that are priced in another currency stay apart, so that each day converts at its own exchange rate.
 SUMS = """
     {selected} SELECT {labels} sums.* FROM (
-        SELECT {rate_number} AS rate_number, {sums} FROM selected WHERE {condition} GROUP BY 1, {keys}
+        SELECT {rate_number} AS rate_number, {sums} FROM {source} GROUP BY 1, {keys}
     ) sums JOIN usage_series ON usage_series.id = series_id ORDER BY {keys}, rate_number
-"""
-BUSIEST = """
-    {selected} SELECT series_id, {key}, count(*) OVER () FROM selected
-    GROUP BY 1, 2 ORDER BY sum(requests) DESC, 1, 2 LIMIT {limit}
 """
 
 
@@ -67,29 +64,12 @@ class Reading:
             or Slice.objects.filter(is_stale=True, starts__lt=self.end, ends__gt=self.start - MEMORY).exists()
         )
 
-    def rows(self, topic: str, *labels: str, only: Collection[str] = ()) -> list[Row]:
-        """The topic's sums, or `only` some, for each combination of these labels and of its own keys."""
-        return self._rows(TOPICS[topic], labels, SQL("true"), only)
+    def rows(self, of: str, *labels: str, only: Collection[str] = (), source: Composable = SELECTED) -> list[Row]:
+        """A topic's sums, or `only` some, for each combination of these labels and of its own keys.
 
-    def busiest(self, topic: str, labels: Sequence[str], key: str, limit: int) -> tuple[list[Row], int]:
-        """The rows of the combinations of these labels and one key that have most requests, and how many there are."""
-        selected, column = self._selected(TOPICS[topic], labels), Identifier(key)
-        with planner_settings(**PLANNER):
-            busiest = fetch(compose(BUSIEST, selected=selected, key=column, limit=limit))
-        if not busiest:
-            return [], 0
-        series, values, counts = map(list, zip(*busiest, strict=True))
-        condition = compose(
-            "{key} = ANY({values}) AND (series_id, {key}) IN (SELECT * FROM unnest({series}, {values}))",
-            key=column,
-            series=series,
-            values=values,
-        )
-        return self._rows(TOPICS[topic], labels, condition), counts[0]
-
-    def _rows(
-        self, topic: type[Topic], labels: Sequence[str], condition: Composable, only: Collection[str] = ()
-    ) -> list[Row]:
+        `source` may be a subquery on `selected` that keeps its columns.
+        """
+        topic = TOPICS[of]
         wanted = {name: it for name, it in topic.fields_by_name().items() if not only or name in (*topic.keys, *only)}
         fields = [field for it in wanted.values() for field in (it if isinstance(it, list) else [it])]
         is_priced = "card" in topic.keys
@@ -101,7 +81,7 @@ class Reading:
             rate_number=compose(rate_number, cards=list(self._foreign_cards)),
             sums=sums_sql(topic, fields),
             keys=keys_sql(topic),
-            condition=condition,
+            source=source,
         )
         with planner_settings(**PLANNER):
             found = fetch(query)

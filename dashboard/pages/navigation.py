@@ -56,7 +56,9 @@ class Navigation:
 
     def _url(self, page: Page) -> str:
         keeps_filters = page.filtered and self.page and self.page.filtered
-        return self.paths[page.name] + (filters.shared(self.request.GET).removesuffix("?") if keeps_filters else "")
+        # On the page of one prompt, these name the record and are no filter that the visitor chose.
+        shared = filters.shared(self.request.GET, without=() if self.is_at_page else ("app", "prompt"))
+        return self.paths[page.name] + (shared.removesuffix("?") if keeps_filters else "")
 
     def _lies_under(self, path: str) -> bool:
         return self.request.path == path or (path != "/" and self.request.path.startswith(path))

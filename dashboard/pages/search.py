@@ -34,7 +34,7 @@ def _find(request: HttpRequest, text: str) -> dict[str, list[Link]]:
     access = access_of(request)
     return {
         "Requests": _requests(access, text),
-        "Prompts": _labels(access, "prompt", text),
+        "Prompts": _labels(access, "prompt", text, page="prompt"),
         "Apps": _labels(access, "app", text),
         "Models": _labels(access, "model", text),
         "Releases": _releases(access, text),
@@ -53,11 +53,11 @@ def _requests(access: Access, text: str) -> list[Link]:
     ]
 
 
-def _labels(access: Access, label: str, text: str) -> list[Link]:
+def _labels(access: Access, label: str, text: str, page: str = "overview") -> list[Link]:
     """The shortest come first, so that an exact match is never cut off."""
     series = access.series().filter(**{f"{label}__icontains": text}).order_by(Length(label), label)
     values = series.values_list(label, flat=True).distinct()[:READ]
-    return [Link(value, reverse("overview", query={label: value})) for value in values]
+    return [Link(value, reverse(page, query={label: value})) for value in values]
 
 
 def _releases(access: Access, text: str) -> list[Link]:

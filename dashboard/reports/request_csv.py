@@ -2,14 +2,14 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from dashboard.reports.export import cell
 from dashboard.reports.query import QueryError, UsageQuery
 from dashboard.reports.report import build_report
-from dashboard.reports.requests import SMALLEST_KEY, list_requests, older_than, subset_named
+from dashboard.reports.requests import SMALLEST_KEY, PricedRequest, list_requests, older_than, subset_named
 from ingest import calendar
 from ingest.api import plain_decimal
 from ingest.db import planner_settings
@@ -61,7 +61,7 @@ class RequestCsv:
     def __iter__(self) -> Iterator[str]:
         yield _fields(HEADER) + "\r\n"
         written = 0
-        for requests in self._listed() if self.only in TOLD_BY_PRICE else self._scanned():
+        for requests in self.slices():
             written += len(requests)
             yield _lines(requests)
         if written < self.count:
@@ -69,9 +69,14 @@ class RequestCsv:
                 f"Only {written:,} of {self.count:,} requests were found, since some changed meanwhile. Export again."
             )
 
-    def _listed(self) -> Iterator[list[Priced]]:
+    def slices(self) -> Iterator[list[Priced]]:
+        if self.only not in TOLD_BY_PRICE:
+            return self._scanned()
+        return self.listed(partial(list_requests, self.query, self.only, missing_rates=self.sums.missing_rates))
+
+    def listed(self, list_before: Callable[[str, int], list[PricedRequest]]) -> Iterator[list[Priced]]:
         before = ""
-        while found := list_requests(self.query, self.only, before, SLICE, self.sums.missing_rates):
+        while found := list_before(before, SLICE):
             yield [(each.event, each.event.series, each.price) for each in found]
             before = found[-1].position
 

@@ -101,7 +101,12 @@ class PricedRequest:
 
 def position_of(event: Event) -> str:
     """Names the request in a URL, and is the `before` of the page that follows it."""
-    return f"{(event.timestamp - EPOCH) // calendar.INSTANT}_{event.key}"
+    return position_text((event.timestamp, event.key))
+
+
+def position_text(position: Position) -> str:
+    timestamp, key = position
+    return f"{(timestamp - EPOCH) // calendar.INSTANT}_{key}"
 
 
 def position_before(before: str, selection: Selection) -> Position:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from dashboard.cache.causes import Cause
 from dashboard.diagnosis.findings.conversations import in_conversation
 from dashboard.diagnosis.findings.explanations import Explanation, explain
-from dashboard.diagnosis.models import Miss
+from dashboard.diagnosis.findings.missed_requests import newest_misses
 from dashboard.reports.requests import Position, load_at, position_of
 from ingest.usage.selection import Selection
 
@@ -20,9 +20,7 @@ class Example(NamedTuple):
 
 def recent_examples(selection: Selection, count: int) -> list[Example]:
     """The largest recent miss of each cause and prompt. The misses that every prompt has come last."""
-    start, end = selection.bounds
-    misses = Miss.objects.filter(timestamp__gte=start, timestamp__lt=end, series__in=selection.series())
-    recent = misses.order_by("-timestamp").values_list("cause", "series__prompt", "tokens", "timestamp", "key")
+    recent = newest_misses(selection).values_list("cause", "series__prompt", "tokens", "timestamp", "key")
     largest: dict[tuple[int, str], Position] = {}
     for cause, prompt, _, time, key in sorted(recent[:RECENT_MISSES], key=lambda it: (Cause(it[0]).is_normal, -it[2])):
         largest.setdefault((cause, prompt), (time, key))

@@ -98,6 +98,7 @@ class OutputBound(NamedTuple):
     """A prompt whose bill stays high however well it caches."""
 
     cost: Decimal
+    app: str
     prompt: str
     hit_rate: float
     output_share: Decimal
@@ -258,15 +259,12 @@ def _name_drift(fixes: list[Fix], reading: Reading) -> None:
 
 
 def _output_bound(everything: list[Row]) -> OutputBound | None:
-    by_prompt: dict[str, list[Row]] = defaultdict(list)
-    for row in everything:
-        by_prompt[row.prompt or row.app].append(row)
     found = []
-    for prompt, rows in by_prompt.items():
+    for (app, prompt), rows in grouped_by(lambda row: (row.app, row.prompt), everything).items():
         if (hit_rate := hit_rate_under(OBSERVED, rows) or 0) >= HIGH_HIT_RATE:
             outputs = (as_charged(row.price.cost(Tokens(output=Tokens(*row.observed).output)), row) for row in rows)
             output = sum(filter(None, outputs), ZERO)
             cost = output + (cost_under(OBSERVED, rows) or ZERO)
             if output > cost * DOMINANT_SHARE:
-                found.append(OutputBound(cost, prompt, hit_rate, output / cost))
+                found.append(OutputBound(cost, app, prompt, hit_rate, output / cost))
     return max(found, default=None)

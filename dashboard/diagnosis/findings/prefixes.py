@@ -9,13 +9,36 @@ from xxhash import xxh64_hexdigest
 
 from dashboard.cache.requests import WRITES
 from dashboard.diagnosis.analysis.topics import INTERVALS, OTHER_PREFIXES
+from dashboard.diagnosis.models import PrefixSum
 from dashboard.diagnosis.pricing import add_amounts
 from dashboard.diagnosis.reading import Reading, Row
+from dashboard.diagnosis.storage.queries import column_list
+from ingest.db import compose
 from ingest.formats.tokens import Tokens
 from ingest.prices.rates import CACHE_WRITES
 from ingest.usage.selection import Selection
 
 SHOWN = 50
+USED_ONCE = -2  # In place of the fingerprints that only one request sent, which would otherwise crowd out the rest.
+UNNAMED = {0: "No fingerprint sent", OTHER_PREFIXES: "Other prefixes"}
+
+BUSIEST = """(
+    WITH uses AS (
+        SELECT series_id, fingerprint, sum(requests) AS uses,
+            sum(requests) = 1 AND fingerprint <> ALL({unnamed}::bigint[]) AS is_single
+        FROM selected GROUP BY 1, 2
+    ), folded AS (
+        SELECT series_id, fingerprint, uses, CASE
+            WHEN is_single AND series_id IN (SELECT series_id FROM uses WHERE is_single GROUP BY 1 HAVING count(*) > 1)
+            THEN {used_once} ELSE fingerprint
+        END AS listed_as FROM uses
+    ), busiest AS (
+        SELECT series_id, listed_as FROM folded GROUP BY 1, 2 ORDER BY sum(uses) DESC, 1, 2 LIMIT {limit}
+    )
+    SELECT {unchanged}, rate_number, listed_as AS fingerprint,
+        CASE listed_as WHEN {used_once} THEN '' ELSE text END AS text
+    FROM selected JOIN (folded JOIN busiest USING (series_id, listed_as)) USING (series_id, fingerprint)
+) listed"""
 
 
 @dataclass
@@ -31,8 +54,9 @@ class Prefix:
 
     @property
     def name(self) -> str:
-        unnamed = "Other prefixes" if self.fingerprint == OTHER_PREFIXES else "No fingerprint sent"
-        return self.rows[0].text or unnamed
+        if self.fingerprint == USED_ONCE:
+            return f"{self.requests:,} prefixes, each used once"
+        return self.rows[0].text or UNNAMED.get(self.fingerprint, UNNAMED[0])
 
     @property
     def slug(self) -> str:
@@ -94,12 +118,13 @@ class Prefix:
         return within / reuses if (reuses := sum(self.intervals)) else None
 
 
-def busiest_prefixes(selection: Selection, currency: str | None = None) -> tuple[list[Prefix], int]:
-    """Those with the most requests, and how many more there are."""
-    labels = ("prompt", "prompt_version", "model")
-    rows, count = Reading(selection, currency).busiest("prefixes", labels, "fingerprint", SHOWN)
+def busiest_prefixes(selection: Selection, currency: str | None = None) -> tuple[list[Prefix], bool]:
+    """Those with the most requests, and whether there are more."""
+    unchanged = column_list(field for field in PrefixSum.value_fields() if field.name not in ("fingerprint", "text"))
+    source = compose(BUSIEST, unchanged=unchanged, unnamed=list(UNNAMED), used_once=USED_ONCE, limit=SHOWN + 1)
+    rows = Reading(selection, currency).rows("prefixes", "prompt", "prompt_version", "model", source=source)
     grouped = defaultdict(list)
     for row in rows:
         grouped[row.prompt, row.prompt_version, row.model, row.fingerprint].append(row)
     prefixes = [Prefix(*key, rows) for key, rows in grouped.items()]
-    return sorted(prefixes, key=lambda prefix: -prefix.requests), count - len(prefixes)
+    return sorted(prefixes, key=lambda prefix: -prefix.requests)[:SHOWN], len(prefixes) > SHOWN

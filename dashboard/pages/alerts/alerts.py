@@ -1,12 +1,10 @@
 from dataclasses import replace
-from datetime import datetime, time, timedelta
-from decimal import Decimal
+from datetime import timedelta
 
 from django.contrib import messages
 from django.db.models import Case, When
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.utils import timezone
 from django.views.decorators.http import require_POST
 
 from dashboard.accounts.access import Role, access_of, requires
@@ -15,15 +13,13 @@ from dashboard.alerts.health import alerting_health
 from dashboard.alerts.models import Alert, Destination, Judgement, Severity, State
 from dashboard.alerts.models.alerts import AlertQuerySet
 from dashboard.alerts.traffic import Subject
-from dashboard.pages import numbers
-from dashboard.pages.alerts.evidence import Evidence
-from dashboard.pages.alerts.forms import SILENCES, SilenceForm
-from dashboard.pages.alerts.timeline import is_recent, timelines_around
+from dashboard.pages.alerts.forms import SilenceForm
+from dashboard.pages.alerts.story import RELEASE_ALERTS, alert_context, release_story
+from dashboard.pages.alerts.timeline import timelines_around
 from dashboard.pages.components import paginate
 from ingest.iterables import grouped_by
 
 DAY = timedelta(days=1)
-MORNING = time(9)
 MOST_OPEN = 200
 ALREADY_ENDED = "This alert had already ended."
 
@@ -48,34 +44,15 @@ def alert_list(request: HttpRequest) -> HttpResponse:
 def alert_detail(request: HttpRequest, pk: int) -> HttpResponse:
     alert = get_object_or_404(_alerts(request).select_related("release"), pk=pk)
     judgement = Judgement.objects.filter(release=alert.release_id, app=alert.app, environment=alert.environment).first()
-    group = _alerts(request).filter(incident=alert.incident).exclude(pk=pk)
-    context: dict[str, object] = {
-        "alert": alert,
-        "release": alert.release,
-        "judgement": judgement,
-        "related": (group if alert.resolved_at else group.open())[:10],
-        "deliveries": alert.deliveries.select_related("destination").defer("destination__url")[:20],
-        "silences": SILENCES,
-        "refreshes": is_recent(alert.resolved_at),
-        "cost_of_waiting": cost_of_waiting(alert, timezone.localtime()),
-    }
-    if judgement and alert.kind in ("release_regressed", "costs_more"):
-        context["evidence"] = Evidence(access_of(request), judgement)
-    elif alert.prompt and alert.hit_rate_after is not None:
+    if judgement and alert.kind in RELEASE_ALERTS:
+        return release_story(request, judgement.release, judgement, alert)
+    context = alert_context(access_of(request), alert) | {"release": alert.release, "judgement": judgement}
+    if alert.prompt and alert.hit_rate_after is not None:
         subject, end = Subject(alert.environment, alert.prompt, alert.app), alert.resolved_at or alert.breached_at
         start = max(alert.began_at, end - 2 * DAY)
         context["selection"] = selection = subject.selection(access_of(request), start, end)
         context["timelines"] = timelines_around(replace(selection, start=alert.began_at), alert.prompt_version)
     return render(request, "alerts/alert.html", context)
-
-
-def cost_of_waiting(alert: Alert, now: datetime) -> str:
-    """What an open incident adds at its present rate until the next morning, in the zone of `now`."""
-    if alert.resolved_at or not alert.cost_per_hour or alert.cost_per_hour < 0:
-        return ""
-    morning = datetime.combine(now.date() + (now.time() >= MORNING) * DAY, MORNING, now.tzinfo)
-    hours = Decimal(morning.timestamp() - now.timestamp()) / 3600  # Real hours, also when the clocks change.
-    return f"About {numbers.about(alert.cost_per_hour * hours, alert.currency)} more by {morning:%H:%M %Z}"
 
 
 @require_POST

@@ -1,5 +1,3 @@
-from urllib.parse import urlencode
-
 from django.contrib import messages
 from django.db.models import Prefetch
 from django.http import HttpRequest, HttpResponse
@@ -7,14 +5,13 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from dashboard.accounts.access import Role, access_of, requires
-from dashboard.alerts.models import Judgement, State
+from dashboard.alerts.models import Judgement
 from dashboard.alerts.verdicts.listing import visible_releases
-from dashboard.alerts.verdicts.status import NO_TRAFFIC, deciding
-from dashboard.pages.alerts.evidence import Evidence
+from dashboard.alerts.verdicts.status import deciding
 from dashboard.pages.alerts.forms import ReleaseForm, RevocationForm
-from dashboard.pages.alerts.timeline import is_recent
+from dashboard.pages.alerts.story import firing_alert_of, release_story
 from dashboard.pages.alerts.undecided import obstacle_to
-from dashboard.pages.components import NOT_SET, Link, paginate
+from dashboard.pages.components import paginate
 from ingest.releases import registry
 from ingest.releases.models import Release
 
@@ -38,27 +35,9 @@ def _one_per_app(release: Release) -> list[Judgement | None]:
 def release_detail(request: HttpRequest, pk: int) -> HttpResponse:
     access = access_of(request)
     release = get_object_or_404(visible_releases(access), pk=pk)
-    judgements = list(access.limit(release.judgements.order_by("app", "environment")))
+    judgements = access.limit(release.judgements.order_by("app", "environment"))
     judgement = deciding(judgements, request.GET.get("environment"), request.GET.get("app"))
-    of_app = [it for it in judgements if judgement and it.app == judgement.app]
-    alerts = release.alerts.filter(app=judgement.app) if judgement else access.limit(release.alerts.all())
-    apps = sorted({it.app for it in judgements})
-    is_shared = access.is_shared(prompt=release.prompt, prompt_version=release.version)
-    context = {
-        "release": release,
-        "environments": [Link(it.environment or NOT_SET, it.get_absolute_url(), it == judgement) for it in of_app],
-        "apps": [
-            Link(app or NOT_SET, f"?{urlencode({'app': app})}", bool(of_app) and app == of_app[0].app) for app in apps
-        ],
-        "app_fingerprints": sorted(pair for pair in release.app_fingerprints.items() if access.allows(pair[0])),
-        "judgement": judgement,
-        "evidence": judgement and Evidence(access, judgement),
-        "refreshes": is_recent(judgement.last_seen if judgement else None),
-        "no_traffic": NO_TRAFFIC,
-        "alerts": alerts.exclude(state=State.PENDING).order_by("state", "-severity", "-began_at")[:10],
-        "revocation": None if is_shared else RevocationForm(),
-    }
-    return render(request, "alerts/release.html", context)
+    return release_story(request, release, judgement, firing_alert_of(judgement) if judgement else None)
 
 
 @requires(Role.ON_CALL)

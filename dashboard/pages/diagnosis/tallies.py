@@ -5,8 +5,8 @@ from typing import NamedTuple
 from django.http import QueryDict
 
 from dashboard.diagnosis.findings.misses import Drift, Misses, PromptTally, Tally
-from dashboard.pages import filters
 from dashboard.pages.components import NOT_SET
+from dashboard.pages.prompts.links import prompt_url
 
 ROWS_SHOWN = 12
 
@@ -22,13 +22,11 @@ def by_cause(misses: Misses) -> list[TallyRow]:
     return [TallyRow(tally, tally.label, tally.kind.meaning) for tally in misses.causes]
 
 
-def by_drift(misses: Misses) -> list[TallyRow]:
-    return [
-        TallyRow(
-            tally, _version(tally), tally.sentence + ("" if tally.segment else " Send segments to learn which part.")
-        )
-        for tally in misses.drift[:ROWS_SHOWN]
-    ]
+def by_drift(misses: Misses, params: QueryDict) -> list[TallyRow]:
+    def note(tally: Drift) -> str:
+        return tally.sentence + ("" if tally.segment else " Send segments to learn which part.")
+
+    return [TallyRow(it, _version(it), note(it), prompt_url(params, it.prompt)) for it in misses.drift[:ROWS_SHOWN]]
 
 
 def by_advice(misses: Misses) -> list[TallyRow]:
@@ -36,10 +34,7 @@ def by_advice(misses: Misses) -> list[TallyRow]:
 
 
 def by_prompt(misses: Misses, params: QueryDict) -> list[TallyRow]:
-    def url(tally: PromptTally) -> str:
-        return filters.changed(params, {"prompt": tally.prompt, "prompt_version": tally.prompt_version})
-
-    return [TallyRow(tally, _version(tally), tally.label, url(tally)) for tally in misses.prompts[:ROWS_SHOWN]]
+    return [TallyRow(it, _version(it), it.label, prompt_url(params, it.prompt)) for it in misses.prompts[:ROWS_SHOWN]]
 
 
 def _version(tally: Drift | PromptTally) -> str:

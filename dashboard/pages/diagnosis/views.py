@@ -28,7 +28,7 @@ def misses(request: HttpRequest) -> HttpResponse:
         "misses": found,
         "chart": figures.cause_sizes(found),
         "by_cause": tallies.by_cause(found),
-        "by_drift": tallies.by_drift(found),
+        "by_drift": tallies.by_drift(found, request.GET),
         "by_advice": tallies.by_advice(found),
         "by_prompt": tallies.by_prompt(found, request.GET),
     }

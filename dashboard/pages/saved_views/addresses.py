@@ -18,7 +18,8 @@ CHOICES = {*filters.SHARED, "figure", "group_by", "interval", "sort", "order", "
 
 def page_titles() -> dict[str, str]:
     """By path, for the pages that can be saved."""
-    return {reverse(page.name): page.label for page in menu.PAGES.values() if page.filtered}
+    titles = {page.name: page.label for page in menu.PAGES.values() if page.filtered} | {"prompt": "One prompt"}
+    return {reverse(name): title for name, title in titles.items()}
 
 
 class Address(NamedTuple):

@@ -26,4 +26,4 @@ def miss_panel(selection: Selection, currency: str | None = None) -> dict[str, A
 
 @register.inclusion_tag("diagnosis/cards/examples.html")
 def example_misses(selection: Selection, count: int) -> dict[str, Any]:
-    return {"examples": recent_examples(selection, count)}
+    return {"examples": recent_examples(selection, count), "link": filters.of_selection(selection)}

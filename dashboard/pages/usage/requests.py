@@ -12,6 +12,8 @@ from dashboard.customers.reading import Reading
 from dashboard.customers.requests import costliest_requests
 from dashboard.diagnosis.findings.conversations import in_conversation
 from dashboard.diagnosis.findings.explanations import explain
+from dashboard.diagnosis.findings.missed_requests import MISSES, list_misses
+from dashboard.diagnosis.reading import Reading as DiagnosisReading
 from dashboard.pages import filters
 from dashboard.pages.components import PAGE_SIZE, Link
 from dashboard.pages.usage.empty import empty_state
@@ -43,7 +45,7 @@ def request_list(request: HttpRequest) -> HttpResponse:
     report = context["report"]
     if not report.sums.requests:
         return render(request, "usage/requests.html", context | {"report": None, "empty": empty_state(request, query)})
-    subsets = {"": "All"} | {
+    subsets = {"": "All", MISSES: "Misses"} | {
         name: subset.label for name, subset in SUBSETS.items() if subset.is_counted or name == only
     }
     kinds = [
@@ -58,6 +60,7 @@ def request_list(request: HttpRequest) -> HttpResponse:
     costliest = Link("Costliest", filters.changed(params, {"sort": "cost"}, ["only"]), by_cost)
     context |= {
         "kinds": [kinds[0], costliest, *kinds[1:]],
+        "is_analysing": only == MISSES and DiagnosisReading(query.selection).pending,
         "cost_url": "" if only else costliest.url,
         "correction_link": "" if only else _correction_link(query),
         "is_long_export": (count_of(report, only) or 0) > limits.RESULT_ROWS,
@@ -72,7 +75,10 @@ def _correction_link(query: UsageQuery) -> str:
 
 def _newest(query: UsageQuery, only: str, before: str) -> dict[str, Any]:
     report = build_report(replace(query, group_by=(), interval=None))
-    found = list_requests(query, only, before, PAGE_SIZE + 1, report.sums.missing_rates)
+    if only == MISSES:
+        found = list_misses(query.selection, before, PAGE_SIZE + 1)
+    else:
+        found = list_requests(query, only, before, PAGE_SIZE + 1, report.sums.missing_rates)
     older = found[PAGE_SIZE - 1].position if len(found) > PAGE_SIZE else ""
     return {"report": report, "rows": rows_of(found[:PAGE_SIZE]), "older": older}
 
@@ -105,4 +111,5 @@ def known_count(event: Event, name: str) -> int | None:
 
 
 def count_of(report: Report, subset: str) -> int | None:
-    return getattr(report.sums, subset or "requests") if subset_named(subset).is_counted else None
+    is_counted = subset != MISSES and subset_named(subset).is_counted
+    return getattr(report.sums, subset or "requests") if is_counted else None

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import timedelta
+from decimal import Decimal
 from random import Random
 
 import numpy as np
@@ -95,6 +96,14 @@ def test_a_longer_period_keeps_only_its_busiest_prefixes(ledger, monkeypatch):
     found = [(prefix.name, prefix.requests) for prefix in busiest_prefixes(ALL)[0]]
     assert found == [("a", 21), ("Other prefixes", 6), ("p0", 2)]
     assert PrefixSum.objects.filter(period__grain="week").count() == 3
+
+
+def test_prefixes_that_were_used_once_share_a_row_and_do_not_crowd_out_others(ledger):
+    drifting = [cold(n * 3_600, prefix=f"p{n}") for n in range(60)]
+    diagnose(ledger, [*drifting, cold(5), hit(9), cold(7, prompt="rare", prefix="lone")])
+    found, has_more = busiest_prefixes(ALL)
+    assert [(it.name, it.requests) for it in found] == [("60 prefixes, each used once", 60), ("a", 2), ("lone", 1)]
+    assert (found[0].savings, has_more) == (60 * Decimal("-0.0075"), False)
 
 
 def test_a_name_that_is_cut_within_a_character_is_stored_without_it(ledger):

@@ -42,3 +42,15 @@ def test_a_release_page_refreshes_itself_but_not_while_a_form_is_in_use(live, pa
     expect(page.locator("#verdict h2")).to_contain_text("Regressed", timeout=30_000)
     by_minute = page.locator("section.card", has_text="Hit rate by minute")
     expect(by_minute.locator(".chart[data-drawn]")).to_have_count(1, timeout=30_000)
+
+
+def test_a_long_prompt_name_leaves_the_verdict_on_a_phones_screen(live, page):
+    name = "summarise_" * 20
+    live.api.post("events", json=release(app="on-call", prompt=name)).raise_for_status()
+    live.wait_for(lambda: live.api.get("alerts", params={"prompt": name}).json()["results"])
+    page.set_viewport_size({"width": 390, "height": 844})
+    page.goto(f"/releases/?q={name}")
+    expect(page.get_by_text("Regressed")).to_be_in_viewport(ratio=1)
+    page.get_by_role("link", name=f"{name} v2").click()
+    expect(page.locator("#verdict .badge")).to_be_in_viewport(ratio=1)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390

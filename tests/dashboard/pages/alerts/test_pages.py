@@ -6,10 +6,11 @@ import pytest
 
 from dashboard.alerts.models import Alert, Destination
 from dashboard.pages.alerts import undecided
-from dashboard.pages.alerts.alerts import cost_of_waiting
+from dashboard.pages.alerts.story import cost_of_waiting
 from ingest.audit.models import AuditEntry
 from ingest.releases.models import Release
 from tests.support.alerts import HIT, MISS, Receiver, ago, evaluate, release, run_of, states, webhook
+from tests.support.ledger import usage
 
 MARKUP = "<script>alert(1)</script>"
 
@@ -23,6 +24,28 @@ def test_a_release_page_shows_where_it_broke_and_that_another_prompt_fell_too(le
     for expected in ("Regressed", "Roll back to", "eu-west-1", "1 of 1 on the same models fell", "&lt;script&gt;"):
         assert expected in text
     assert MARKUP not in text
+
+
+def test_an_alert_and_its_release_tell_one_story(ledger, signed_in):
+    evaluate(ledger, release())
+    client, alert = signed_in("on_call"), Alert.objects.get(kind="release_regressed")
+    for text in (page_of_v2(client), client.get(f"/alerts/{alert.pk}/").text):
+        for part in (alert.title, "Roll back to", f"/alerts/{alert.pk}/acknowledge/", "Revoke v2", "/prompts/profile/"):
+            assert part in text
+
+    client.post(f"/alerts/{alert.pk}/resolve/")
+    assert "Resolved by" in client.get(f"/alerts/{alert.pk}/").text
+    assert f'href="/alerts/{alert.pk}/"' in page_of_v2(client)
+
+
+def test_a_broken_release_that_still_reads_its_tools_gets_no_credit_for_fewer_cold_writes(ledger, signed_in):
+    reads_only_tools = usage(read=1_000, write=9_000)
+    earlier = run_of(100, ago(hours=5), usage=lambda n: HIT if n % 10 else MISS)
+    evaluate(ledger, earlier + run_of(60, ago(hours=1), "v2", usage=reads_only_tools))
+    page = signed_in("viewer").get(f"/releases/{Release.objects.get(version='v2').pk}/")
+    changes = {row.label: row.change for row in page.context["evidence"].figures}
+    assert (changes["Cold writes"].arrow, changes["Cold writes"].tone) == ("↓", "neutral")
+    assert (changes["Write share"].arrow, changes["Write share"].tone) == ("↑", "bad")
 
 
 def page_of_v2(client):

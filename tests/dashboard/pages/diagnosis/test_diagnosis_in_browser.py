@@ -72,7 +72,8 @@ def test_a_card_that_does_not_load_says_so(page, visit):
 
 def test_choosing_a_prefix_charts_its_reuse(visit):
     page = visit("/prefixes/")
-    page.locator("#prefixes").get_by_role("link", name="batch").click()
+    expect(page.locator("#prefixes tr", has_text=MARKUP)).to_contain_text("prefixes, each used once")
+    page.locator("#prefixes tr", has_text="batch").get_by_title("Chart it").click()
     expect(page.locator("#chosen")).to_contain_text("0.0% of reuses came within the lifetime of 5 min")
     expect(page.locator(".chart[data-drawn]")).to_be_visible()
 

@@ -1,3 +1,4 @@
+from tests.support.diagnosis import cold, diagnose, hit
 from tests.support.ledger import event, usage
 
 REQUESTS = "/requests/?period=all"
@@ -65,3 +66,15 @@ def test_audio_has_its_own_lines_in_the_cost_and_the_savings(ledger, reader):
     assert "Uncached input, audio 100 × $32.00 per million (assumed) $0.0032" in text
     assert "Cost, estimated $0.00428" in text
     assert "Read discount 200 × ($4.00 − $0.40) 500 × ($32.00 − $0.40) $0.01652" in text
+
+
+def test_the_misses_tab_pages_through_every_miss_and_no_hit(ledger, reader):
+    same_moment = [cold(0, id=f"first-{n}", prefix=f"p{n}", prompt=f"p{n}") for n in range(55)]
+    diagnose(ledger, [*same_moment, cold(0, id="cold"), hit(60, id="hit"), cold(900, id="expired")])
+    tab = reader.link(REQUESTS, "Misses")
+    pages = [reader.get(tab), reader.get(reader.link(tab, "Older"))]
+    ids = [row["request"].event.request_id for page in pages for row in page.context["rows"]]
+    assert ids[0] == "expired"
+    assert sorted(ids) == sorted([*(each["id"] for each in same_moment), "cold", "expired"])
+    assert [row["id"] for row in reader.csv(reader.link(tab, "Download CSV"))] == ids
+    assert len(reader.get(f"{tab}&prompt=support").context["rows"]) == 2
