@@ -1,19 +1,21 @@
 """Runs the rules and the clock, and hands what they find to the state machine."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 
 from django.db import transaction
+from django.utils import timezone
 
 from dashboard.alerts import clock, states
 from dashboard.alerts.context import RuleContext
 from dashboard.alerts.delivery.notifying import notify
 from dashboard.alerts.models import Alert, Ending, RuleSetting
-from dashboard.alerts.rules import RULES
-from dashboard.alerts.rules.base import Breach, Rule
+from dashboard.alerts.rules import RULES, rule_settings
+from dashboard.alerts.rules.base import Breach, Finding, Rule
+from ingest.locks import lock, try_lock
 
 logger = logging.getLogger(__name__)
 
@@ -31,28 +33,37 @@ def isolated(work: object) -> Iterator[None]:
 def check_prompt(context: RuleContext, settings: dict[str, RuleSetting], now: datetime) -> None:
     for rule in RULES.values():
         if rule.every is None:
-            with isolated(settings[rule.kind]):
+            setting = settings[rule.kind]
+            with isolated(setting):
                 # After a break that a long pause ended, the requests since the pause have yet to be looked at.
-                if Ending.NO_TRAFFIC in _apply(rule, settings[rule.kind], context, now):
+                if Ending.NO_TRAFFIC in _record(_findings(rule, setting, context), setting, context, now):
                     context.forget_alerts()
-                    _apply(rule, settings[rule.kind], context, now)
+                    _record(_findings(rule, setting, context), setting, context, now)
     versioned = [rule.kind for rule in RULES.values() if rule.ends_with_version]
     for alert in Alert.objects.open().filter(kind__in=versioned, **context.subject.labels):
         if context.is_withdrawn(alert.prompt_version):
             states.end(alert, Ending.WITHDRAWN, context.last_seen(alert.prompt_version))
 
 
-def check_timed_rules(settings: dict[str, RuleSetting], due: datetime, now: datetime) -> bool:
-    """Returns whether any was due, which is so at least every few rounds."""
-    any_due = False
-    for rule in RULES.values():
-        setting = settings[rule.kind]
-        if rule.every and (setting.evaluated_at is None or setting.evaluated_at + rule.every <= due):
+def check_timed_rules(due: datetime) -> None:
+    for kind, setting in rule_settings().items():
+        every = RULES[kind].every
+        if every and (setting.evaluated_at is None or setting.evaluated_at + every <= due):
+            RuleSetting.objects.update_or_create(kind=kind, defaults={"evaluated_at": timezone.now()})
             with isolated(setting):
-                _apply(rule, setting, None, now)
-            RuleSetting.objects.update_or_create(kind=rule.kind, defaults={"evaluated_at": now})
-            any_due = True
-    return any_due
+                _check_timed_rule(setting)
+
+
+def _check_timed_rule(setting: RuleSetting) -> None:
+    """It may read the whole company's figures. It does so before it takes the lock, so that no page waits for it."""
+    if not try_lock(f"alerts.{setting.kind}"):
+        return
+    now = timezone.now()
+    findings = list(_findings(RULES[setting.kind], setting, now))
+    lock("alerts")
+    latest = rule_settings()[setting.kind]
+    if (latest.mode, latest.thresholds) == (setting.mode, setting.thresholds):  # An edit makes it due again.
+        _record(findings, setting, None, now)
 
 
 def advance_and_notify(settings: dict[str, RuleSetting], now: datetime) -> None:
@@ -64,14 +75,20 @@ def advance_and_notify(settings: dict[str, RuleSetting], now: datetime) -> None:
         notify(now)
 
 
-def _apply(rule: Rule, setting: RuleSetting, context: RuleContext | None, now: datetime) -> list[Ending]:
-    """Returns how any alerts ended."""
+def _findings(rule: Rule, setting: RuleSetting, subject: RuleContext | datetime) -> Iterable[Finding]:
     if setting.mode == RuleSetting.Mode.OFF:
-        return []
+        return ()
+    return rule.check(subject, **{name: setting.thresholds[name] for name in rule.thresholds})
+
+
+def _record(
+    findings: Iterable[Finding], setting: RuleSetting, context: RuleContext | None, now: datetime
+) -> list[Ending]:
+    """Returns how any alerts ended."""
     subject, endings = context.subject if context else None, []
-    open_keys = {it.key for it in (context.open_alerts if context else Alert.objects.open().filter(kind=rule.kind))}
-    for finding in rule.check(context or now, **{name: setting.thresholds[name] for name in rule.thresholds}):
-        key = states.digest(rule.kind, *(subject or ()), *finding.about)
+    open_keys = {it.key for it in (context.open_alerts if context else Alert.objects.open().filter(kind=setting.kind))}
+    for finding in findings:
+        key = states.digest(setting.kind, *(subject or ()), *finding.about)
         if isinstance(finding, Breach):
             states.record_breach(setting, key, replace(finding, **subject._asdict()) if subject else finding, now)
             open_keys.add(key)

@@ -7,6 +7,7 @@ was slow to work out waits in proportion before it is worked out again.
 from collections import deque
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from enum import IntEnum, auto
 from math import inf
 from time import monotonic
 from typing import TypeVar
@@ -17,12 +18,20 @@ from django.utils import timezone
 
 from dashboard.alerts.activity import absorb_activity
 from dashboard.alerts.checks import advance_and_notify, check_prompt, check_timed_rules, isolated
-from dashboard.alerts.context import RuleContext
+from dashboard.alerts.context import DAY, RuleContext
 from dashboard.alerts.corrections import refit_streams
 from dashboard.alerts.models import Judgement, RuleSetting, Stream
 from dashboard.alerts.rules import rule_settings
 from dashboard.alerts.traffic import Subject
-from dashboard.alerts.turns import IS_ONE_INSTANT, is_one_instant, judgements_in_turn, streams_in_turn, subject_of
+from dashboard.alerts.turns import (
+    IS_ONE_INSTANT,
+    awaits_first_verdict,
+    has_new_verdict,
+    is_one_instant,
+    judgements_in_turn,
+    streams_in_turn,
+    subject_of,
+)
 from dashboard.alerts.verdicts.judging import update_judgement
 from ingest.locks import lock, try_lock
 from ingest.rollups.freshness import intake_is_busy
@@ -37,45 +46,67 @@ LONGEST_PAUSE = timedelta(minutes=5)
 QUIET_PROMPT_PAUSE = timedelta(seconds=6)
 
 
+class Backlog(IntEnum):
+    """What a round has left that is worth another round at once."""
+
+    NONE = auto()
+    ROUTINE = auto()
+    URGENT = auto()  # A page may be waiting for it, so it does not give way to intake.
+
+
 def evaluate() -> None:
     """The periodic task. A backlog is worked off in short rounds, each of which starts with what is new and urgent."""
     deadline = monotonic() + TASK_SECONDS
     while monotonic() < deadline:
         with transaction.atomic():
-            if not try_lock("alerts"):
+            if not try_lock("alerts.evaluating"):
                 return
+            lock("alerts")
             is_busy = intake_is_busy()
-            if not _evaluate(BUSY_SECONDS if is_busy else IDLE_SECONDS, timezone.now(), INSTANTS_PER_ROUND) or is_busy:
+            backlog = _evaluate(BUSY_SECONDS if is_busy else IDLE_SECONDS, most_instants=INSTANTS_PER_ROUND)
+            if backlog < (Backlog.URGENT if is_busy else Backlog.ROUTINE):
                 return
+
+
+def run_timed_rules() -> None:
+    """The periodic task for the rules that no traffic sets off, and for the clock."""
+    check_timed_rules(due=timezone.now())
+    with transaction.atomic():
+        lock("alerts")
+        advance_and_notify(rule_settings(), timezone.now())
 
 
 @transaction.atomic
 def catch_up() -> None:
     """Finish all outstanding work in this process, due or not."""
     lock("alerts")
-    while _evaluate(inf, timezone.now() + timedelta(days=1)) or Judgement.objects.filter(stale=True).exists():
+    while _evaluate(inf, ahead=DAY) > Backlog.NONE or Judgement.objects.filter(stale=True).exists():
         pass
+    check_timed_rules(due=timezone.now() + DAY)
+    advance_and_notify(rule_settings(), timezone.now())
 
 
-def _evaluate(seconds: float, due: datetime, most_instants: int | None = None) -> bool:
-    """One round. Returns whether it left work that is worth another round at once."""
+def _evaluate(seconds: float, ahead: timedelta = timedelta(), most_instants: int | None = None) -> Backlog:
+    """One round, over the work that is due now or within `ahead`."""
     absorb_activity()
+    due = Q(not_before__lte=timezone.now() + ahead)  # Read after absorbing, so that what is new is due.
     stale = Judgement.objects.filter(stale=True).select_related("release")
-    judgements = judgements_in_turn(stale.filter(not_before__lte=due), most_instants)
+    judgements = judgements_in_turn(stale.filter(due), most_instants)
     for judgement in _within(seconds, judgements):
         _judge(judgement.pk, Subject.of(judgement))
 
-    settings = rule_settings()
-    waiting = streams_in_turn(Stream.objects.filter(stale=True, not_before__lte=due), most_instants)
-    unjudged = stale.filter(judged_at=None).exclude(IS_ONE_INSTANT).values_list("environment", "release__prompt", "app")
-    awaiting_verdicts = set(unjudged)
-    streams = deque(stream for stream in waiting if subject_of(stream) not in awaiting_verdicts)
-    for stream in _within(seconds, streams):
-        _check_prompt(subject_of(stream), settings)
-    now = timezone.now()
-    if check_timed_rules(settings, due, now) or waiting:  # Other rounds are idle, and stay cheap.
-        advance_and_notify(settings, now)
-    return not (all(map(is_one_instant, judgements)) and all(map(is_one_instant, streams)))
+    waiting = streams_in_turn(Stream.objects.filter(due, stale=True), most_instants)
+    if waiting:  # Other rounds are idle, and stay cheap.
+        settings = rule_settings()
+        unjudged = stale.filter(judged_at=None).exclude(IS_ONE_INSTANT)
+        awaiting_verdicts = set(unjudged.values_list("environment", "release__prompt", "app"))
+        waiting = deque(stream for stream in waiting if subject_of(stream) not in awaiting_verdicts)
+        for stream in _within(seconds, waiting):
+            _check_prompt(subject_of(stream), settings)
+        advance_and_notify(settings, timezone.now())
+    if any(map(awaits_first_verdict, judgements)) or any(has_new_verdict(it) and it.live for it in waiting):
+        return Backlog.URGENT
+    return Backlog.NONE if all(map(is_one_instant, (*judgements, *waiting))) else Backlog.ROUTINE
 
 
 def _judge(pk: int, subject: Subject) -> None:

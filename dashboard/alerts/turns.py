@@ -38,7 +38,7 @@ def streams_in_turn(due: QuerySet[Stream], most_instants: int | None) -> deque[S
         by_subject.setdefault(subject_of(stream), stream)
     streams = list(by_subject.values())
     by_app = _in_turns(streams, lambda it: it.app, _last_turns(Stream, streams))
-    return deque(sorted(by_app, key=lambda it: (is_one_instant(it), it.not_before != moment(0))))
+    return deque(sorted(by_app, key=lambda it: (is_one_instant(it), not has_new_verdict(it))))
 
 
 def subject_of(stream: Stream) -> Subject:
@@ -47,6 +47,14 @@ def subject_of(stream: Stream) -> Subject:
 
 def is_one_instant(row: Judgement | Stream) -> bool:
     return row.first_seen == row.last_seen
+
+
+def has_new_verdict(stream: Stream) -> bool:
+    return stream.not_before == moment(0)
+
+
+def awaits_first_verdict(judgement: Judgement) -> bool:
+    return judgement.judged_at is None and _is_new(judgement) and not is_one_instant(judgement)
 
 
 def _worth_loading(due: QuerySet[Row], most_instants: int | None) -> list[Row]:

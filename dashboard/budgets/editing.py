@@ -92,7 +92,7 @@ class BudgetForm(forms.Form):
         """None if the form has errors. An API call that is sent twice gives the same budget."""
         if not self.is_valid():
             return None
-        lock("alerts")  # So that each alert begins clearly before or after the change.
+        lock("alerts.budget")  # The rule holds it too, so each alert begins clearly before or after the change.
         budget, given = self.budget, self.cleaned_data
         labels = {name: values for name, values in given["filters"].items() if name != "team"}
         terms = given["amount"], labels, sorted(team.pk for team in self.teams)

@@ -45,6 +45,26 @@ def test_a_new_release_does_not_wait_for_a_turn_of_every_busy_app(ledger, monkey
     assert states("release_regressed") == ["firing"]
 
 
+@pytest.mark.parametrize("is_busy", [False, True])
+def test_a_broken_release_pages_in_the_first_run_that_sees_it(ledger, monkeypatch, is_busy):
+    ledger.send(release(ago(minutes=3)))
+    ledger.roll_up()
+    monkeypatch.setattr(jobs, "intake_is_busy", lambda: is_busy)
+    monkeypatch.setattr(jobs, "BUSY_SECONDS", 0)
+    monkeypatch.setattr(jobs, "TASK_SECONDS", 600)
+    jobs.evaluate()
+    assert states("release_regressed") == ["firing"]
+
+
+def test_history_gives_way_to_intake(ledger, monkeypatch):
+    ledger.send(release(ago(days=3)))
+    ledger.roll_up()
+    monkeypatch.setattr(jobs, "intake_is_busy", lambda: True)
+    monkeypatch.setattr(jobs, "BUSY_SECONDS", 0)
+    jobs.evaluate()
+    assert Judgement.objects.filter(stale=True).count() == 1
+
+
 def test_a_rollup_step_takes_a_new_batch_of_one_app_before_the_backlog_of_another(ledger, monkeypatch):
     monkeypatch.setattr(rollups, "EVENTS_PER_STEP", 20)
     for _ in range(5):
