@@ -17,13 +17,15 @@ def forget_tenant(tenant: int, **kwargs: object) -> bool:
         return False
     slices = list(Slice.objects.filter(requests__gt=0))
     sessions: set[int] = set()
-    for slice_, [tenants] in zip(slices, storage.load(slices, "tenant.tenant"), strict=True):
-        if erased.pk in tenants:
-            sessions |= _move_sums(slice_, erased.pk)
+    with storage.streamed(slices, "tenant.tenant") as arrays:
+        holding = [slice_ for slice_, [tenants] in zip(slices, arrays, strict=True) if erased.pk in tenants]
+    for slice_ in holding:
+        sessions |= _move_sums(slice_, erased.pk)
 
     unused = np.array(sorted(sessions))  # Another tenant may have sent the same session id.
-    for [numbers] in storage.load(slices, "session.session"):
-        unused = unused[~np.isin(unused, numbers)]
+    with storage.streamed(slices, "session.session") as arrays:
+        for [numbers] in arrays:
+            unused = unused[~np.isin(unused, numbers)]
     Session.objects.filter(pk__in=unused.tolist()).delete()
     erased.delete()
     return True

@@ -76,22 +76,28 @@ def _scores(
 ) -> tuple[Column, Column]:
     """Each tenant or session that has selected requests, and a float that is smallest for the first in order."""
     weights, size = SORTS[order.figure], 1 + last_number(kind)
-    names = ["line", *weights, *(["tenant"] if source == "session" and "tenant" in (kind, *wanted) else [])]
-    totals, known, has_unknown = np.zeros((len(weights), size)), np.zeros(size, np.float32), np.zeros(size, bool)
+    names = list(dict.fromkeys(["line", *weights, source, kind, *wanted]))
+    totals, is_known, has_unknown = np.zeros((len(weights), size)), np.zeros(size, bool), np.zeros(size, bool)
     is_wanted = {key: flags_of(allowed, 1 + last_number(key)) for key, allowed in wanted.items()}
-    for position, loaded in enumerate(storage.load(reading.slices, *(f"{source}.{name}" for name in names))):
-        arrays = dict(zip(names, loaded, strict=True)) | {source: reading.numbers(source)[position]}
-        # A row that does not count gets a factor of zero, which is quicker than taking it out.
-        numbers, factors = arrays[kind].astype(np.intp), reading.factors(position, order.figure).take(arrays["line"])
-        for key, flags in is_wanted.items():
-            factors = np.where(flags.take(arrays[key]), factors, 0)
-        unknown = np.flatnonzero(np.isnan(factors))
-        has_unknown[numbers[unknown]], factors[unknown] = True, 0
-        np.add.at(known, numbers, factors)
-        for total, name in zip(totals, weights, strict=True):
-            np.add.at(total, numbers, np.multiply(arrays[name], factors, dtype=float))
+    all_factors = [reading.factors(position, order.figure) for position in range(len(reading.slices))]
+    keys = reading.keys[source] = []
+    with storage.streamed(reading.slices, *(f"{source}.{name}" for name in names)) as stream:
+        for loaded, factors in zip(stream, all_factors, strict=True):
+            arrays = dict(zip(names, loaded, strict=True))
+            keys.append(arrays[source])
+            # For each row: 1 if it counts, -1 if it counts but its figure is unknown, and else 0.
+            states = np.where(np.isnan(factors), -1, factors > 0).astype(np.int8).take(arrays["line"])
+            for key, flags in is_wanted.items():
+                states *= flags.take(arrays[key])
+            has_unknown[arrays[kind].take(np.flatnonzero(states < 0))] = True
+            rows = np.flatnonzero(states > 0)
+            is_converted = ((factors > 0) & (factors != 1)).any()
+            numbers = arrays[kind].take(rows).astype(np.intp)
+            is_known[numbers] = True
+            for total, name in zip(totals, weights, strict=True):
+                values = arrays[name].take(rows).astype(float)
+                np.add.at(total, numbers, values * factors.take(arrays["line"].take(rows)) if is_converted else values)
 
-    is_known = known > 0
     numbers = np.flatnonzero(is_known | has_unknown)
     scores, *divisors = totals.take(numbers, axis=1)
     with np.errstate(invalid="ignore"):

@@ -52,7 +52,7 @@ class Reading:
         others = Slice.objects.outside(merged).filter(**touched, requests__gt=0)
         parts = (it if start <= it.starts and it.ends <= end else self._part_of(it) for it in others)
         self.slices = [slice_ for slice_ in longest([*merged, *parts]) if slice_.requests]
-        self.lines = [lines for [lines] in storage.load(self.slices, "lines", at_once=True)]
+        self.lines = [lines for [lines] in storage.load(self.slices, "lines")]
         self.is_selected = self._selected_lines()  # For each slice, a flag for each of its lines.
         flagged = zip(self.lines, self.is_selected, strict=True)
         covered = sum(int((lines["requests"] * flags).sum()) for lines, flags in flagged)
@@ -63,7 +63,7 @@ class Reading:
             or unread(Consumer.CUSTOMERS).filter(earliest__lt=end, latest__gte=start).exists()
             or (self.left_out > 0 and not Slice.objects.exists())
         )
-        self._keys: dict[Kind, list[Column]] = {}
+        self.keys: dict[Kind, list[Column]] = {}  # Of `numbers`, which a ranking reads along with its weights.
         self._factor = cache(partial(_factor, self.converter))
 
     @property
@@ -83,9 +83,9 @@ class Reading:
 
     def numbers(self, kind: Kind) -> list[Column]:
         """For each slice, the tenant or session of each of its rows. They are in order."""
-        if kind not in self._keys:
-            self._keys[kind] = [numbers for [numbers] in storage.load(self.slices, f"{kind}.{kind}")]
-        return self._keys[kind]
+        if kind not in self.keys:
+            self.keys[kind] = [numbers for [numbers] in storage.load(self.slices, f"{kind}.{kind}")]
+        return self.keys[kind]
 
     def factors(self, position: int, figure: str) -> Column:
         """For each line of a slice, what turns its weights into the reader's currency.
@@ -100,7 +100,7 @@ class Reading:
     def rows(self, kind: Kind, numbers: Collection[int]) -> Rows:
         """Those of some tenants or sessions. Each also has its `series`, `pricing` and the position of its `slice`."""
         wanted, pieces, positions = np.array(sorted(numbers), np.int64), [], []
-        first_rows = storage.load([it for it in self.slices if it.grain], "tenant.first")
+        first_rows = iter(storage.load([it for it in self.slices if it.grain], "tenant.first"))
         for position, (slice_, stored) in enumerate(zip(self.slices, self.numbers(kind), strict=True)):
             present = wanted[(wanted >= 0) & (wanted <= stored[-1])].astype(stored.dtype)
             starts, ends = stored.searchsorted(present), stored.searchsorted(present, "right")

@@ -42,14 +42,7 @@ def latest_events(reading: Reading, kind: Kind, hashed: int, rows: Rows, before:
 
     Its `rows` say in which parts of each slice they are.
     """
-    spans = (
-        reading.slices[position].span_of_part(part)
-        for position, parts in reversed(list(values_of(add_up(rows, "slice"), ("slice", "parts"))))
-        for part in reversed(range(PARTS))
-        if parts >> part & 1
-    )
-    # Each span has a request, though those of the first may all be too new.
-    if not (searched := list(islice((span for span in spans if span[0] <= before[0]), least + 1))):
+    if not (searched := list(islice(_spans(reading, rows, before[0], least), least + 1))):
         return []
     starts, ends = map(list, zip(*searched, strict=True))
     own = f'{kind} = {{hashed}} AND "timestamp" >= starts AND "timestamp" < ends'
@@ -57,6 +50,15 @@ def latest_events(reading: Reading, kind: Kind, hashed: int, rows: Rows, before:
     return load_events(
         compose(IN_SPANS, starts=starts, ends=ends, events=events.sql(order="newest first", limit=MOST_LATEST))
     )
+
+
+def _spans(reading: Reading, rows: Rows, before: datetime, least: int) -> Iterator[tuple[datetime, datetime]]:
+    """Newest first, until they hold `least` requests. Each has one, though those of the first may all be too new."""
+    for position, parts, requests in reversed(list(values_of(add_up(rows, "slice"), ("slice", "parts", "requests")))):
+        spans = [reading.slices[position].span_of_part(part) for part in reversed(range(PARTS)) if parts >> part & 1]
+        yield from (span for span in spans if span[0] <= before)
+        if spans[0][1] <= before and (least := least - requests) <= 0:
+            return
 
 
 def costliest_requests(reading: Reading) -> list[PricedRequest]:
@@ -78,7 +80,7 @@ def costliest_requests(reading: Reading) -> list[PricedRequest]:
 def _candidates(reading: Reading) -> Iterator[tuple[float, datetime, int, int]]:
     """The cost, millisecond, series and key of the costliest requests. They are on the lines with the highest peaks."""
     frozen, factors, peaks = months_without_events(), [], [np.empty(0)]
-    for position, [own] in enumerate(storage.load(reading.slices, "peaks", at_once=True)):
+    for position, [own] in enumerate(storage.load(reading.slices, "peaks")):
         is_kept = not any(reading.slices[position].starts in month for month in frozen)
         factors.append(reading.factors(position, "cost"))
         peaks.append(np.where(reading.is_selected[position] & is_kept, own * factors[-1], np.nan))

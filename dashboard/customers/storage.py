@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,11 +14,12 @@ from dashboard.customers.models import Slice, StoredArray
 from dashboard.customers.packing import Arrays
 from ingest.db import array_text, binary_cursor
 
-# Few enough that each read reuses the memory of the one before, which is much quicker than asking for more.
-REQUESTS_PER_READ = 600_000
-
 INSERT = "INSERT INTO customers_storedarray (slice_id, name, dtype, item_bytes, data) VALUES (%b, %b, %b, %b, %b)"
-WHOLE = "SELECT slice_id, name, dtype, data FROM customers_storedarray WHERE slice_id = ANY(%t) AND name = ANY(%t)"
+WHOLE = """
+    SELECT dtype, data FROM unnest(%t::bigint[], %t::text[]) WITH ORDINALITY wanted (id, name, position),
+        LATERAL (SELECT * FROM customers_storedarray WHERE slice_id = wanted.id AND name = wanted.name LIMIT 1) stored
+    ORDER BY position
+"""
 # The data is stored uncompressed, so PostgreSQL reads only the pages that hold each piece.
 PIECES = """
     SELECT slice_id, dtype, (
@@ -47,19 +49,21 @@ def save(slice_: Slice, arrays: Arrays) -> None:
         cursor.executemany(INSERT, rows)
 
 
-def load(slices: Sequence[Slice], *names: str, at_once: bool = False) -> Iterator[list[Column]]:
-    """The named arrays of each slice, in the order of both. Small ones can be read `at_once`."""
-    group: list[Slice] = []
-    requests = 0
-    for slice_ in slices:
-        group.append(slice_)
-        requests += slice_.requests
-        if (requests >= REQUESTS_PER_READ and not at_once) or slice_ is slices[-1]:
-            with binary_cursor() as cursor:
-                rows = cursor.execute(WHOLE, [[each.pk for each in group if each.pk], list(names)])
-                found = {(pk, name): np.frombuffer(data, _dtype(dtype)) for pk, name, dtype, data in rows}
-            yield from ([found[each.pk, name] if each.pk else each.arrays[name] for name in names] for each in group)
-            group, requests = [], 0
+def load(slices: Sequence[Slice], *names: str) -> list[list[Column]]:
+    """The named arrays of each slice, in the order of both."""
+    with streamed(slices, *names) as arrays:
+        return list(arrays)
+
+
+@contextmanager
+def streamed(slices: Sequence[Slice], *names: str) -> Iterator[Iterator[list[Column]]]:
+    """Like `load`, but PostgreSQL reads the next arrays while these are used. Run no other query meanwhile."""
+    ids = [slice_.pk for slice_ in slices if slice_.pk]
+    wanted = [array_text(pk for pk in ids for _ in names), list(names) * len(ids)]
+    with binary_cursor() as cursor, closing(cursor.stream(WHOLE, wanted, binary=True)) as rows:
+        stored = (np.frombuffer(data, _dtype(dtype)) for dtype, data in rows)
+        yield ([next(stored) if slice_.pk else slice_.arrays[name] for name in names] for slice_ in slices)
+        next(rows, None)  # Reaches the end of the query, which would otherwise be cancelled.
 
 
 def load_pieces(name: str, wanted: Sequence[Pieces]) -> list[Column]:
