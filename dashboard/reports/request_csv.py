@@ -36,7 +36,10 @@ REPORTED_IF = {"cache_read": Flag.REPORTS_READS} | dict.fromkeys(("cache_write",
 METER_FLAGS = [(meter, int(REPORTED_IF.get(meter, Flag.HAS_USAGE))) for meter in METERS]
 TOLD_BY_PRICE = ("unpriced", "estimated")  # No column marks these, so the rollups have to say where they are.
 
-CALL_COLUMNS = ", ".join(f'"{name}"' for name in EventRow.__struct_fields__[: -len(EventRow.__struct_defaults__)])
+# The fields after `media` are not exported, and do not change a cost.
+CALL_COLUMNS = ", ".join(
+    f'"{name}"' for name in EventRow.__struct_fields__[: EventRow.__struct_fields__.index("media") + 1]
+)
 
 Priced = tuple[EventRow | Event, Series, EventCost]
 
