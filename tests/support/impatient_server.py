@@ -1,11 +1,12 @@
-"""Run with a port: the web server, with small limits on slow clients, in front of a tiny application.
+"""Run with a port and a number of processes: the web server, impatient with slow clients, before a tiny application.
 
 A POST is answered with the SHA-256 of its body. /download?N streams N MiB, /broken fails after one, and /whole is
-20 MiB in one piece. /busy waits until /api/v1/release, and any other GET gives the request's environ.
+20 MiB in one piece. /busy waits until /api/v1/release, and any other GET gives its environ and process.
 """
 
 import hashlib
 import json
+import os
 import sys
 import threading
 
@@ -39,7 +40,7 @@ def respond(environ):
             released.wait()
         case _, "/api/v1/release":
             released.set()
-    return HttpResponse(json.dumps(environ, default=str))
+    return HttpResponse(json.dumps(environ | {"pid": os.getpid()}, default=str))
 
 
 def application(environ, start_response):
@@ -54,4 +55,4 @@ settings.WSGI_APPLICATION = "__main__.application"
 from dashboard.runtime.server.address import Address  # noqa: E402
 from dashboard.runtime.server.parts import run_web  # noqa: E402
 
-run_web(Address("127.0.0.1", int(sys.argv[1])), web_processes=1)
+run_web(Address("127.0.0.1", int(sys.argv[1])), web_processes=int(sys.argv[2]))

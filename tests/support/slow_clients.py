@@ -1,10 +1,38 @@
 """Clients that stop halfway, for a server that a test or benchmark has started on this machine."""
 
+import os
+import signal
 import socket
-from contextlib import ExitStack, contextmanager
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import cycle, islice
 
+import httpx
+
+from tests.support.services import MANAGE, free_port, wait_for
+
 CSRF = "x" * 32  # With no such cookie, Django refuses a form without reading it.
+
+
+@contextmanager
+def impatient_server(web_processes):
+    """Runs the module of that name, and gives its port."""
+    port = free_port()
+    command = [sys.executable, "-m", "tests.support.impatient_server", str(port), str(web_processes)]
+    server = subprocess.Popen(command, cwd=MANAGE.parent, start_new_session=True)
+
+    def answers():
+        assert server.poll() is None
+        with suppress(httpx.ConnectError):
+            return httpx.get(f"http://127.0.0.1:{port}", timeout=20)
+
+    try:
+        wait_for(answers)
+        yield port
+    finally:
+        os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
 
 
 def head(method, path, headers):

@@ -24,6 +24,7 @@ from dashboard.runtime.embedded.valkey import Valkey
 from dashboard.runtime.monitoring import jobs
 from dashboard.runtime.scheduling import periodic_tasks
 from dashboard.runtime.server.address import Address
+from dashboard.runtime.server.web.balance import Balance
 from dashboard.runtime.server.web.gateway import Gateway
 from ingest.prices import catalogue
 
@@ -60,7 +61,7 @@ def processes(wanted: list[str], address: Address | None, web_processes: int) ->
 
 def run_web(address: Address, web_processes: int) -> None:
     WorkerProcess._spawn_method = "fork"  # Granian's default would import everything again in each process.
-    rsgi.SyncRSGIApp = Gateway  # type: ignore[misc]
+    rsgi.SyncRSGIApp = partial(Gateway, Balance(web_processes))  # type: ignore[misc, assignment]
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):  # Each connection is an open file, and the usual 1,024 are soon used up.
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))

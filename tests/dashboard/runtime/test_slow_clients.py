@@ -3,12 +3,8 @@
 import hashlib
 import http.client
 import json
-import os
 import select
-import signal
 import socket
-import subprocess
-import sys
 import time
 from contextlib import ExitStack, suppress
 
@@ -18,8 +14,15 @@ import pytest
 
 from ingest.limits import MIB
 from tests.support.ledger import event
-from tests.support.services import MANAGE, free_port, wait_for
-from tests.support.slow_clients import connect, head, paused_downloads, stalled_connections, unfinished_requests
+from tests.support.services import wait_for
+from tests.support.slow_clients import (
+    connect,
+    head,
+    impatient_server,
+    paused_downloads,
+    stalled_connections,
+    unfinished_requests,
+)
 
 
 def answer_to(client):
@@ -81,21 +84,8 @@ def test_a_body_that_is_cut_short_stores_nothing(live, in_chunks):
 @pytest.fixture(scope="module")
 def port():
     """Of a server that waits three seconds for a client."""
-    port = free_port()
-    command = [sys.executable, "-m", "tests.support.impatient_server", str(port)]
-    server = subprocess.Popen(command, cwd=MANAGE.parent, start_new_session=True)
-
-    def answers():
-        assert server.poll() is None
-        with suppress(httpx.ConnectError):
-            return get(port, "/")
-
-    try:
-        wait_for(answers)
+    with impatient_server(web_processes=1) as port:
         yield port
-    finally:
-        os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
 
 
 def get(port, path, **options):

@@ -19,6 +19,7 @@ from granian.rsgi.impl import SyncRSGIApp
 from dashboard.pages import errors
 from dashboard.pages.middleware import PROGRAM_PATHS
 from dashboard.runtime.server.web import sockets, threads, waiting
+from dashboard.runtime.server.web.balance import Balance
 from dashboard.runtime.server.web.environ import environ_of
 from dashboard.runtime.server.web.request_body import BodyWanted, Refusal, RequestBody, Withheld
 from dashboard.runtime.server.web.waiting import result_of
@@ -36,20 +37,21 @@ download_slots = threading.Semaphore(limits.DOWNLOADS)
 class Gateway(SyncRSGIApp):
     """Granian makes one in each web process. Unlike its own, it may answer after `on_request` has returned."""
 
-    def __init__(self, application: Callable, *options: Any) -> None:
-        self.application = application
+    def __init__(self, balance: Balance, application: Callable, *options: Any) -> None:
+        self.application, self.balance = application, balance
+        balance.join()
         for work in (waiting.enforce_deadlines, sockets.limit_unread_answers):  # Granian listens only after this.
             threading.Thread(target=work, daemon=True).start()
 
     def on_request(self, proto: HTTPProtocol, scope: Scope) -> None:
-        waiting.run(Exchange(self.application, proto, scope).complete())
+        waiting.run(Exchange(self.application, self.balance, proto, scope).complete())
 
 
 class Exchange:
     """One request and its answer."""
 
-    def __init__(self, application: Callable, protocol: HTTPProtocol, scope: Scope) -> None:
-        self.application, self.protocol = application, protocol
+    def __init__(self, application: Callable, balance: Balance, protocol: HTTPProtocol, scope: Scope) -> None:
+        self.application, self.balance, self.protocol = application, balance, protocol
         self.environ = environ_of(scope)
         self.threads = threads.FOR_API if scope.path.startswith(PROGRAM_PATHS) else threads.FOR_PAGES
 
@@ -76,17 +78,26 @@ class Exchange:
                 # Anyone may send a form. Django checks the sender and size of anything larger before it reads it.
                 size = body.stated_size or body.size
                 try:
-                    return await result_of(self.threads.submit(self._call_django, Withheld(), size))
+                    return await self._ask_django(Withheld(), size)
                 except BodyWanted:
                     await body.receive()
             body.file.seek(0)
-            return await result_of(self.threads.submit(self._call_django, body.file, body.size))
+            return await self._ask_django(body.file, body.size)
+
+    async def _ask_django(self, body: Any, size: int) -> Any:
+        self.balance.count(+1)
+        return await result_of(self.threads.submit(self._call_django, body, size))
 
     def _call_django(self, body: Any, size: int) -> Any:
         environ = self.environ | {"wsgi.input": body, "CONTENT_LENGTH": str(size)}
-        response = self.application(environ, self._start_response)
+        try:
+            response = self.application(environ, self._start_response)
+        finally:
+            self.balance.count(-1)
         if response.streaming and not isinstance(response, FileResponse):  # Files are small, and ready to be sent.
             return response
+        if self.balance.moves_a_client():
+            self.headers.append(("Connection", "close"))
         try:
             self.protocol.write_bytes(self.status, self.headers, b"".join(response))
         finally:
