@@ -48,9 +48,15 @@ def read(given: BedrockBlock, provider: str, model: str) -> Usage | None:
     usage = blocks.exclusive(uncached, cached, written, output)
     for detail in given.cache_details or ():
         blocks.assign_writes(usage, detail.ttl, detail.input_tokens)
-    blocks.expect(usage, "inputTokenCount", given.input_token_count, uncached)
-    blocks.expect(usage, "outputTokenCount", given.output_token_count, output)
-    blocks.expect(usage, "cacheReadInputTokenCount", given.cache_read_input_token_count, cached)
-    blocks.expect(usage, "cacheWriteInputTokenCount", given.cache_write_input_token_count, written)
+    if (
+        given.input_token_count
+        or given.output_token_count
+        or given.cache_read_input_token_count
+        or given.cache_write_input_token_count
+    ):
+        blocks.expect(usage, "inputTokenCount", given.input_token_count, uncached)
+        blocks.expect(usage, "outputTokenCount", given.output_token_count, output)
+        blocks.expect(usage, "cacheReadInputTokenCount", given.cache_read_input_token_count, cached)
+        blocks.expect(usage, "cacheWriteInputTokenCount", given.cache_write_input_token_count, written)
     blocks.expect(usage, "totalTokens", given.total_tokens, uncached + (cached or 0) + (written or 0) + output)
     return usage

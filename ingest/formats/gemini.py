@@ -80,7 +80,8 @@ def read(given: SnakeCaseBlock, provider: str, model: str) -> Usage | None:
     blocks.expect(usage, name, given.total_token_count, blocks.total_of(usage))
     in_prompt = [*(given.prompt_tokens_details or ()), *(given.tool_use_prompt_tokens_details or ())]
     in_output = given.candidates_tokens_details or given.response_tokens_details
-    read_media(usage, in_prompt, given.cache_tokens_details, in_output)
+    if in_prompt or in_output:
+        read_media(usage, in_prompt, given.cache_tokens_details, in_output)
     tier = given.service_tier or given.traffic_type or ""
     usage.service_tier = TRAFFIC_TYPES.get(tier, "") if isinstance(tier, int) else tier
     return usage

@@ -6,10 +6,10 @@ This runs for every event, and is half of intake's time. So rare cases stand beh
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 from django.utils import timezone
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from ingest import limits
 from ingest.formats import anthropic, blocks, leftovers, plain
@@ -20,14 +20,14 @@ from ingest.formats.registry import read_usage
 from ingest.formats.responses import ProviderResponse
 from ingest.formats.tokens import TTL_SECONDS, FormatError, Tokens, Ttl, Usage
 from ingest.usage import tags
-from ingest.usage.bodies import BACKSLASH, JsonText
-from ingest.usage.event_labels import labels_and_flags, stated_by
+from ingest.usage.bodies import JsonText
+from ingest.usage.event_labels import labels_and_flags
 from ingest.usage.hashing import identity_hasher
 from ingest.usage.identity import INFERRED_VERSION, key_of
-from ingest.usage.models import LABELS, FrozenMonth, Labels
+from ingest.usage.models import FrozenMonth, Labels
 from ingest.usage.models.events import Status
 from ingest.usage.models.series import product_of
-from ingest.usage.parsing import BadEvent, parse, parse_segments, text_of
+from ingest.usage.parsing import BadEvent, parse, parse_segments, refuse_nul
 from ingest.usage.providers import ProviderChooser
 from ingest.usage.requests import apply_request
 from ingest.usage.rows import MODEL, PROVIDER, EventRow, Sender
@@ -35,6 +35,11 @@ from ingest.usage.schema import UsageEvent
 from ingest.usage.withheld import left_open
 
 STATUSES = {None: Status.OK.value} | {status.name.lower(): status.value for status in Status}
+TTLS: dict[str, Ttl] = {ttl: ttl for ttl in TTL_SECONDS}
+OF_THE_MAIN_CALL_ALONE = (
+    *("request_hash", "prefix", "prefix_tokens", "prefix_scope", "segments"),
+    *("ttft_ms", "latency_ms", "quality"),
+)
 MILLISECONDS_FROM = 1e11  # As seconds, this would be in the year 5138.
 
 
@@ -53,12 +58,9 @@ class EventDecoder:
 
     def decode(self, given: JsonText | dict[str, Any]) -> list[EventRow]:
         """The event's own call, then any others that its response bills. Raises BadEvent."""
-        text = text_of(given)
-        event, bad_values = parse(text, self.unknown_fields)
+        event, bad_values = parse(given, self.unknown_fields)
         try:
             calls = self._calls(event)
-            if BACKSLASH in text:  # JSON can spell NUL only as an escape.
-                _reject_nul(calls)
         except FormatError as fault:
             raise BadEvent(fault, event.id, event.app) from None
         if bad_values:
@@ -84,13 +86,13 @@ class EventDecoder:
             chain, ttl = apply_request(event, usage, f"{provider} {model}", ttl)
         if not (request_id and model and provider):
             raise FormatError("provider" if not provider else "model" if request_id else "id", "This field is required")
+        if "\0" in request_id or (event.prefix and "\0" in event.prefix) or miss_reason:
+            refuse_nul({"id": request_id, "prefix": event.prefix or "", "response": miss_reason or ""})
         if event.tags:
             tag_text, lost_a_tag = tags.read(bytes(event.tags))
             usage.bad_values += ("tags",) * lost_a_tag
 
-        labels, flags = labels_and_flags(
-            stated_by(event), tag_text, provider, model, ttl, tier, usage.region, sender.app, sender.only_tenant_group
-        )
+        labels, flags = labels_and_flags(event, tag_text, provider, model, ttl, tier, usage.region, sender)
         if self.is_bound and (field := sender.forbidden_label(labels)):
             raise FormatError(field, f"This key is bound to another {field}")
         identity = request_id
@@ -98,14 +100,9 @@ class EventDecoder:
             # It carries the id of the call that first produced the response, and must not merge with that call.
             identity = f"{request_id}@{when.timestamp()}"
 
-        call = self._call(event, when, key_of(provider, identity), request_id, usage, labels, ttl)
-        call.flags |= flags
-        call.bad_values, call.chain = usage.bad_values, chain
-        call.request_hash = self.hash(event.request_hash) if event.request_hash else None
-        call.prefix, call.miss_reason = event.prefix or None, miss_reason
-        call.segments = parse_segments(bytes(event.segments)) if event.segments else None
-        call.prefix_tokens, call.prefix_scope = event.prefix_tokens, event.prefix_scope
-        call.ttft_ms, call.latency_ms, call.quality = event.ttft_ms, event.latency_ms, event.quality
+        call = self._call(event, when, key_of(provider, identity), request_id, usage, labels, ttl, flags)
+        if miss_reason or chain:
+            call.miss_reason, call.chain = miss_reason, chain
         if event.tenant_name and call.tenant is not None:
             call.tenant_name = event.tenant_name.replace("\0", "").strip()
 
@@ -117,38 +114,71 @@ class EventDecoder:
         return calls
 
     def _side_calls(self, event: UsageEvent, main: EventRow, identity: str, sides: tuple[Usage, ...]) -> list[EventRow]:
-        calls = []
+        calls, flags = [], main.flags & INFERRED_VERSION
         for number, side in enumerate(sides, start=1):
+            refuse_nul({"model": side.model})
             labels = (*main.labels[:MODEL], side.model, *main.labels[MODEL + 1 :])
             key = key_of(labels[PROVIDER], f"{identity}#{number}")
-            call = self._call(event, main.timestamp, key, f"{main.request_id}#{number}", side, labels, "")
-            call.flags, call.is_side_call = call.flags | main.flags & INFERRED_VERSION, True
-            calls.append(call)
+            call = self._call(event, main.timestamp, key, f"{main.request_id}#{number}", side, labels, "", flags)
+            calls.append(replace(call, is_side_call=True, **dict.fromkeys(OF_THE_MAIN_CALL_ALONE)))
         return calls
 
     def _call(
-        self, event: UsageEvent, when: datetime, key: int, request_id: str, usage: Usage, labels: Labels, ttl: str
+        self,
+        event: UsageEvent,
+        when: datetime,
+        key: int,
+        request_id: str,
+        usage: Usage,
+        labels: Labels,
+        ttl: str,
+        flags: int,
     ) -> EventRow:
         if usage.unassigned_write:
-            blocks.settle_writes(usage, labels[PROVIDER], labels[MODEL], cast(Ttl, ttl) if ttl in TTL_SECONDS else None)
+            blocks.settle_writes(usage, labels[PROVIDER], labels[MODEL], TTLS.get(ttl))
         if not usage.lists_media and usage.flags and is_media_model(labels[MODEL]):
-            usage.flags |= blocks.MEDIA_TOKENS
+            flags |= blocks.MEDIA_TOKENS
         withheld = None
-        if usage.withheld and usage.charge is None:
-            withheld = left_open(usage.withheld, product_of(labels)) or None
-            usage.flags |= blocks.INCOMPLETE if withheld else 0
-        counts: tuple[int, int, int, int, int, int, int, int] = astuple(usage.tokens)
-        if sum(counts) > limits.TOKENS_PER_REQUEST:
+        if usage.charge is not None:
+            flags |= blocks.STATES_CHARGE
+        elif usage.withheld and (withheld := left_open(usage.withheld, product_of(labels)) or None):
+            flags |= blocks.INCOMPLETE
+        tokens, hashed = usage.tokens, self.hash
+        if sum(astuple(tokens)) > limits.TOKENS_PER_REQUEST:
             raise FormatError("usage", f"Over {limits.TOKENS_PER_REQUEST:,} tokens cannot be one request")
-        flags = usage.flags if usage.charge is None else usage.flags | blocks.STATES_CHARGE
-        call = EventRow(when, key, request_id, *counts, flags, usage.charge, STATUSES[event.status])
-        hashed = self.hash
-        call.tenant = None if event.tenant in (None, "") else hashed(event.tenant)
-        call.session = None if event.session in (None, "") else hashed(event.session)
-        call.cache_key = None if event.cache_key in (None, "") else hashed(event.cache_key)
-        call.media, call.leftovers, call.withheld = usage.media, usage.leftovers, withheld
-        call.labels, call.is_dated = labels, event.timestamp is not None
-        return call
+        return EventRow(
+            when,
+            key,
+            request_id,
+            tokens.input,
+            tokens.cache_read,
+            tokens.write_5m,
+            tokens.write_30m,
+            tokens.write_1h,
+            tokens.write_12h,
+            tokens.output,
+            tokens.web_searches,
+            flags | usage.flags,
+            usage.charge,
+            STATUSES[event.status],
+            hashed(event.tenant) if event.tenant or event.tenant == 0 else None,
+            hashed(event.session) if event.session or event.session == 0 else None,
+            hashed(event.cache_key) if event.cache_key or event.cache_key == 0 else None,
+            usage.media,
+            hashed(event.request_hash) if event.request_hash else None,
+            event.prefix or None,
+            event.prefix_tokens,
+            event.prefix_scope,
+            parse_segments(bytes(event.segments)) if event.segments else None,
+            ttft_ms=event.ttft_ms,
+            latency_ms=event.latency_ms,
+            quality=event.quality,
+            leftovers=usage.leftovers,
+            withheld=withheld,
+            labels=labels,
+            is_dated=event.timestamp is not None,
+            bad_values=usage.bad_values,
+        )
 
     def _timestamp(self, given: datetime | float | None) -> datetime:
         if given is None:
@@ -205,13 +235,3 @@ def _note_other_keys(calls: list[EventRow], identity: str, providers: tuple[str,
     for number, call in enumerate(calls):
         own = f"{identity}#{number}" if number else identity
         call.other_keys = {other: key_of(other, own) for other in providers if other != call.labels[PROVIDER]}
-
-
-def _reject_nul(calls: list[EventRow]) -> None:
-    """PostgreSQL cannot store NUL in text."""
-    for call in calls:
-        segments = "".join([*call.segments, *call.segments.values()]) if call.segments else ""
-        texts = (*call.labels, call.request_id, call.prefix or "", call.miss_reason or "", segments)
-        for field, text in zip((*LABELS, "id", "prefix", "response", "segments"), texts, strict=True):
-            if "\0" in text:
-                raise FormatError(field, "The text holds NUL or half of a surrogate pair")

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from ingest.audit.models import AuditEntry
 from ingest.chains.models import StoredChain
-from ingest.db import array_text, compose, fetch
+from ingest.db import array_text, binary_cursor, compose, fetch
 from ingest.locks import lock
 from ingest.usage.hashing import identity_hasher
 from ingest.usage.identity import key_of
@@ -18,6 +18,7 @@ from ingest.usage.models import DeletedEvent, ErasedCall, ErasedTenant, Event, T
 from ingest.usage.rows import ERASED, TENANT_FIELDS, EventRow
 from ingest.wording import counted
 
+MANY_CALLS = 100  # To ask whether anyone was ever erased costs less than to look up their tenants.
 LIVE = timedelta(minutes=1)  # Newer calls are spared the query. A repeat among them meets its event's ERASED flag.
 ERASURES = "SELECT digest, erased_at FROM usage_erasedtenant WHERE digest = ANY({digests}::bigint[])"
 NOTE_DELETED_CALLS = """
@@ -62,6 +63,8 @@ def keep_erased(calls: Sequence[EventRow], now: datetime) -> None:
     live_from = now - LIVE
     # A call that was sent without a time is dated now, however old it is.
     doubtful = [it for it in calls if it.tenant is not None and (it.timestamp < live_from or not it.is_dated)]
+    if len(doubtful) >= MANY_CALLS and not _has_erasures():
+        return
     digests = {tenant: _digest(tenant) for tenant in {call.tenant for call in doubtful}}
     erased_at = dict(fetch(compose(ERASURES, digests=array_text(digests.values())))) if digests else {}
     if not erased_at:
@@ -71,6 +74,11 @@ def keep_erased(calls: Sequence[EventRow], now: datetime) -> None:
     for call in of_erased:
         if call.timestamp <= erased_at[digests[call.tenant]] or call.key in deleted:
             call.forget_tenant()
+
+
+def _has_erasures() -> bool:
+    with binary_cursor() as cursor:
+        return cursor.execute("SELECT FROM usage_erasedtenant LIMIT 1", prepare=True).rowcount == 1
 
 
 def _digest(tenant: int | None) -> int:

@@ -4,15 +4,36 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
+from msgspec import msgpack
+
 from ingest.formats.names import billed_tier, cohort_name
 from ingest.usage.identity import INFERRED_VERSION, STATES_TIER
 from ingest.usage.models import DIMENSIONS, LABELS, Labels
+from ingest.usage.parsing import refuse_nul
+from ingest.usage.rows import Sender
+from ingest.usage.schema import UsageEvent
 
-stated_by = attrgetter(*DIMENSIONS, "service_version", "response_cache")
+CACHED_COMBINATIONS = 10_000
+
+_stated_by = attrgetter(*DIMENSIONS, "service_version", "response_cache")
+_pack = msgpack.Encoder().encode
+_known: dict[bytes, tuple[Labels, int]] = {}  # With packed keys, twice as fast as an lru_cache.
+_shared = lru_cache(maxsize=4096)(str)  # One copy of each text stays in the processor's cache, and thousands do not.
 
 
-@lru_cache(maxsize=8192)
 def labels_and_flags(
+    event: UsageEvent, tags: str, provider: str, model: str, ttl: str, tier: str, region: str, sender: Sender
+) -> tuple[Labels, int]:
+    """`tier` and `region` are those that the provider says it served."""
+    facts = _stated_by(event), tags, provider, model, ttl, tier, region, sender.app, sender.only_tenant_group
+    if not (found := _known.get(key := _pack(facts))):
+        if len(_known) >= CACHED_COMBINATIONS:
+            _known.clear()
+        found = _known[key] = _work_out(*facts)
+    return found
+
+
+def _work_out(
     stated: tuple[Any, ...],
     tags: str,
     provider: str,
@@ -23,7 +44,6 @@ def labels_and_flags(
     default_app: str,
     default_tenant_group: str,
 ) -> tuple[Labels, int]:
-    """Cached, since there are far fewer combinations than events. `stated` is `stated_by(event)`."""
     *dimensions, service_version, response_cache = stated
     labels = {name: value or "" for name, value in zip(DIMENSIONS, dimensions, strict=True)}
     labels |= {
@@ -44,4 +64,5 @@ def labels_and_flags(
     if service_version and not labels["prompt_version"]:
         labels["prompt_version"] = service_version
         flags |= INFERRED_VERSION
-    return tuple(map(labels.__getitem__, LABELS)), flags
+    refuse_nul(labels)
+    return tuple(_shared(labels[name]) for name in LABELS), flags

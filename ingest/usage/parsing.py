@@ -34,21 +34,15 @@ class BadEvent(Exception):
         self.field, self.reason, self.id, self.app = fault.field, fault.reason, event_id, app
 
 
-def text_of(given: JsonText | dict[str, Any]) -> bytes:
-    try:
-        return msgspec.json.encode(given) if isinstance(given, dict) else bytes(given)
-    except UNREADABLE as error:
-        raise BadEvent(_fault(error)) from None
-
-
-def parse(text: bytes, unknown_fields: set[str]) -> tuple[UsageEvent, tuple[str, ...]]:
+def parse(given: JsonText | dict[str, Any], unknown_fields: set[str]) -> tuple[UsageEvent, tuple[str, ...]]:
     """The event, and the names of the measurements that it had to leave out. Adds to `unknown_fields`."""
+    fields: dict[str, Any] = {}
     try:
-        return _decode(text), ()
-    except UNREADABLE:
-        fields: dict[str, Any] = {}
-    try:
-        fields = _decode_fields(without_lone_surrogates(text))
+        text = msgspec.json.encode(given) if isinstance(given, dict) else given
+        try:
+            return _decode(text), ()
+        except UNREADABLE:
+            fields = _decode_fields(without_lone_surrogates(text))
         unknown_fields |= fields.keys() - FIELDS
         bad_values = _drop_bad_measurements(fields)
         return _decode(msgspec.json.encode({name: fields[name] for name in fields if name in FIELDS})), bad_values
@@ -85,6 +79,13 @@ def _fault(error: Exception, shape: Any = UsageEvent) -> FormatError:
     return FormatError("", str(error))
 
 
+def refuse_nul(texts: dict[str, str]) -> None:
+    """By field. PostgreSQL cannot store NUL in text."""
+    for field, text in texts.items():
+        if "\0" in text:
+            raise FormatError(field, "The text holds NUL or half of a surrogate pair")
+
+
 def parse_segments(text: bytes) -> dict[str, str] | None:
     """The events of one prompt version mostly have the same segments, and share the result. Do not change it."""
     return _cached_segments(text) if len(text) <= LONGEST_CACHED_SEGMENTS else _segments(text)
@@ -98,6 +99,7 @@ def _segments(text: bytes) -> dict[str, str] | None:
         raise FormatError(f"segments{fault.field}", fault.reason) from None
     # Segments are only compared, so 32 bits are enough, and whole hashes would fill the table.
     short = {name: xxh32_hexdigest(digest.encode()) if len(digest) > 8 else digest for name, digest in sent.items()}
+    refuse_nul({"segments": "".join([*short, *short.values()])})
     return short or None
 
 

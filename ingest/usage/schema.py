@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Raw, Struct, defstruct, field, json
+from msgspec import UNSET, Meta, Raw, Struct, UnsetType, defstruct, json
 
 from ingest import limits
 from ingest.formats.blocks import Block, Count, Label
@@ -26,7 +26,7 @@ SegmentsText = Annotated[Raw, Meta(extra_json_schema=json.schema(Segments | None
 SentChain = Annotated[bytes, Meta(description="What the client makes of `request`.")]
 
 
-class ResponseCache(Struct, frozen=True, gc=False):
+class ResponseCache(Struct, gc=False):
     kind: Literal["exact", "template", "semantic"]
     result: Literal["hit", "miss", "shadow_hit"]
 
@@ -55,11 +55,11 @@ class UsageEvent(Dimensions, kw_only=True, forbid_unknown_fields=True, gc=False)
     response: ProviderResponse | None = None
     tokens: PlainTokens | None = None
 
-    request: RequestBody = field(default_factory=Raw)
+    request: RequestBody | UnsetType = UNSET
     chain: SentChain | None = None
     service_version: Annotated[Label, Meta(description="The app's version. Default of `prompt_version`.")] | None = None
 
-    tags: Tags = field(default_factory=Raw)
+    tags: Tags | UnsetType = UNSET
 
     tenant: Identity | int | None = None
     tenant_name: Annotated[Label, Meta(description="Shown for the tenant, and stored as it is sent.")] | None = None
@@ -69,7 +69,7 @@ class UsageEvent(Dimensions, kw_only=True, forbid_unknown_fields=True, gc=False)
     prefix: Annotated[Label, Meta(description="A fingerprint of the stable prefix.")] | None = None
     prefix_tokens: Count | None = None
     prefix_scope: Literal["public", "private"] | None = None
-    segments: SegmentsText = field(default_factory=Raw)
+    segments: SegmentsText | UnsetType = UNSET
 
     ttft_ms: Milliseconds | None = None
     latency_ms: Milliseconds | None = None

@@ -23,14 +23,14 @@ BUDGETED = [LABELS.index(label) for label in DIMENSIONS]  # The app and prompt c
 NO_SENDER = Sender(app="")
 STORED = "SELECT digest, id FROM usage_series WHERE digest = ANY(%b::uuid[])"
 
-_ids: dict[str, int] = {}  # By joined labels: one text compares far faster than a tuple of them.
+_ids: dict[Labels, int] = {}
 
 
 def assign_series(calls: Sequence[EventRow], sender: Sender = NO_SENDER) -> Counter[tuple[str, str]]:
     """Set each call's series. Returns how many values were folded, by app and label."""
     unknown = []
     for call in calls:
-        call.series_id = _ids.get("\0".join(call.labels), 0)
+        call.series_id = _ids.get(call.labels, 0)
         if not call.series_id:
             unknown.append(call)
     folded: Counter[tuple[str, str]] = Counter()
@@ -182,12 +182,12 @@ def _series(labels: Labels, first_day: date) -> Series:
 
 
 def _stored_ids(wanted: Iterable[Labels]) -> dict[Labels, int]:
-    ids = {labels: _ids.get("\0".join(labels), 0) for labels in wanted}
+    ids = {labels: _ids.get(labels, 0) for labels in wanted}
     if by_digest := {_digest(labels): labels for labels, cached in ids.items() if not cached}:
         with binary_cursor() as cursor:
             stored = {by_digest[digest]: found for digest, found in cursor.execute(STORED, [list(by_digest)])}
         if len(_ids) > CACHED_SERIES:
             _ids.clear()
-        transaction.on_commit(partial(_ids.update, {"\0".join(labels): found for labels, found in stored.items()}))
+        transaction.on_commit(partial(_ids.update, stored))
         ids |= stored
     return {labels: found for labels, found in ids.items() if found}

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 from django.db import connection, transaction
-from msgspec.structs import astuple, replace
+from msgspec.structs import astuple
 from psycopg import Cursor
 
 from ingest.chains.storage import delete_chains, write_chains
@@ -35,6 +35,9 @@ from ingest.usage.partitions import ensure_partitions
 from ingest.usage.rows import APP, COLUMN_LIST, COLUMNS, ERASED, EventRow, Sender
 from ingest.usage.series import assign_series
 
+BATCH = COLUMNS.index("batch")
+# Given in jsonb's binary form, since psycopg's adapter for JSON is slow.
+JSON_COLUMNS = tuple(map(COLUMNS.index, ("segments", "leftovers", "corrected")))
 JSONB_VERSION = b"\x01"
 
 CLAIM_IDS = "SELECT usage_claim_ids(%t::bigint[], %t::timestamptz[])"  # Defined in the migration.
@@ -89,7 +92,7 @@ def store(calls: Sequence[EventRow], sender: Sender) -> Outcome:
         repeated = set(taken)
         if len(first_times) < len(calls):
             repeated |= {key for key, count in Counter(call.key for call in calls).items() if count > 1}
-        rows = [call for call in calls if call.key not in repeated]
+        rows = [call for call in calls if call.key not in repeated] if repeated else list(calls)
         outcome.accepted = len(rows) - sum(map(attrgetter("is_side_call"), rows))
         if repeated:
             rows += _settle(cursor, [call for call in calls if call.key in repeated], taken, sender, outcome)
@@ -123,7 +126,7 @@ def merge_stored(pairs: Sequence[tuple[RecordId, RecordId]]) -> int | None:
 
 def _claim(cursor: Cursor[Any], times: Mapping[int, datetime]) -> set[int]:
     """Note the keys that are new. Returns the others, which stay locked until the transaction ends."""
-    cursor.execute(CLAIM_IDS, [array_text(times), array_text(times.values())])
+    cursor.execute(CLAIM_IDS, [array_text(times), array_text(times.values())], prepare=True)
     return {key for (key,) in cursor}
 
 
@@ -183,16 +186,17 @@ def _settle(
 def _write(cursor: Cursor[Any], rows: list[EventRow]) -> int:
     """Returns the number of the new batch."""
     times = [call.timestamp for call in rows]
-    [(batch,)] = cursor.execute(NOTE_BATCH, (min(times), max(times), len(rows), rows[0].series_id))
+    [(batch,)] = cursor.execute(NOTE_BATCH, (min(times), max(times), len(rows), rows[0].series_id), prepare=True)
     with cursor.copy(f"COPY usage_event ({COLUMN_LIST}) FROM STDIN (FORMAT binary)") as copy:
         copy.set_types(_column_types())
         write_row, encode, width = copy.write_row, msgspec.json.encode, len(COLUMNS)
         for call in rows:
-            segments = call.segments and JSONB_VERSION + encode(call.segments)
-            leftovers = call.leftovers and JSONB_VERSION + encode(call.leftovers)
-            corrected = call.corrected and JSONB_VERSION + encode(call.corrected)
-            row = replace(call, batch=batch, segments=segments, leftovers=leftovers, corrected=corrected)
-            write_row(astuple(row)[:width])
+            row = [*astuple(call)[:width]]
+            row[BATCH] = batch
+            for column in JSON_COLUMNS:
+                if row[column] is not None:
+                    row[column] = JSONB_VERSION + encode(row[column])
+            write_row(row)
     write_chains(cursor, [(call.timestamp, call.key, call.chain) for call in rows if call.chain])
     return batch
 
@@ -200,6 +204,4 @@ def _write(cursor: Cursor[Any], rows: list[EventRow]) -> int:
 @cache
 def _column_types() -> list[str]:
     types = {column.column: column.db_type(connection) for column in Event._meta.concrete_fields}
-    # Given in jsonb's binary form, since psycopg's adapter for JSON is slow.
-    types["segments"] = types["leftovers"] = types["corrected"] = "bytea"
-    return [str(types[column]).partition("(")[0] for column in COLUMNS]
+    return ["bytea" if at in JSON_COLUMNS else str(types[name]).partition("(")[0] for at, name in enumerate(COLUMNS)]

@@ -2,6 +2,7 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from ingest.chains.models import StoredChain
+from ingest.usage.erasure import MANY_CALLS
 from ingest.usage.models import ErasedTenant, Event, TenantName
 from tests.support.corrections import delete
 from tests.support.ledger import event, usage
@@ -37,6 +38,15 @@ def test_sending_an_erased_tenants_events_again_brings_nothing_back(ledger, time
     assert set(Event.objects.values_list(*identities)) == {(None,) * len(identities)}
     assert (StoredChain.objects.count(), TenantName.objects.count()) == (0, 0)
     assert ledger.totals()["output_tokens"] == 999 + 300
+
+
+def test_a_large_batch_of_an_erased_tenants_old_calls_stays_anonymous(ledger):
+    ledger.send([event(tenant="leaving")])
+    call_command("erase_tenant", "leaving")
+
+    ledger.send([event(id=f"old-{n}", tenant="leaving", timestamp="2026-12-01T09:30:00Z") for n in range(MANY_CALLS)])
+
+    assert list(Event.objects.values_list("tenant", flat=True)) == [None] * (MANY_CALLS + 1)
 
 
 def test_calls_that_a_tenant_makes_after_its_erasure_are_its_own_again(ledger):
