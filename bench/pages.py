@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import random
 import re
 import threading
 import time
@@ -10,12 +11,14 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import httpx
+import msgspec
 
 from bench.harness import BATCH, fleet_batches, parser, percentile, scalar, serving, show  # isort: skip
 from django.urls import resolve
 
 from dashboard.alerts.models import Alert, Judgement
 from dashboard.customers import jobs as customers
+from dashboard.demo.fleet import TYPICAL, fleet_events
 from dashboard.reports.requests import PricedRequest
 from ingest.billing.models import Bill
 from ingest.billing.periods import DAY, days_between, month_of
@@ -73,6 +76,9 @@ FIXED = (
     f"/api/v1/reconciliation?{BILLED}",
     "/prices/model/?provider=anthropic&model=claude-sonnet-4-5",
     "/label-values/?dimension=prompt",
+    "/search/?q=prompt-0",
+    "/search/?q=nothing-has-this-name",
+    "/requests/?period=90d&prompt=prompt-07&prompt_version=v2&region=ap-south-1&tenant_group=trial&only=errors",
     "/requests/export.csv?period=24h&prompt=prompt-07",
     "/ttl-replay/?prompt=prompt-07&period=7d",
     "/api/v1/ttl-replay?prompt=prompt-07&period=7d",
@@ -81,6 +87,24 @@ FIXED = (
     "/api/v1/metrics?interval=hour&period=7d",
     "/api/v1/releases/prompt-07/v2",
 )
+
+
+def many_labels(seed):
+    """Request bodies for 100,000 combinations of labels and 1,000 more models, over the last three weeks."""
+    now, rng = datetime.now(UTC), random.Random(seed)
+    calls = list({call["prompt"]: call for call in fleet_events(5_000, now - DAY, now, seed)}.values())
+    values = {
+        "prompt_version": [f"v{number}" for number in range(20)],
+        "region": TYPICAL.regions,
+        "tenant_group": TYPICAL.tenant_groups,
+        "account": "abcde",
+    }
+    combinations = [dict(zip(values, labels, strict=True)) for labels in itertools.product(*values.values())]
+    events = [call | labels for call in calls for labels in combinations]
+    events += [calls[0] | {"app": "lab", "model": f"model-{number}"} for number in range(1_000)]
+    for number, event in enumerate(events):
+        event |= {"id": f"labels-{seed}-{number}", "timestamp": now - 21 * DAY * rng.random(), "session": None}
+    return [msgspec.json.encode(events[first : first + BATCH]) for first in range(0, len(events), BATCH)]
 
 
 def pages_of_records(server):
@@ -179,9 +203,13 @@ if __name__ == "__main__":
     arguments.add_argument("--only", default="", help="pages whose address holds this text")
     arguments.add_argument("--rate", type=int, default=2_000, help="events/s during the second pass; 0 skips it")
     arguments.add_argument("--save", type=Path, help="a file for the p95 of each page, as JSON")
+    arguments.add_argument("--many-labels", action="store_true", help="first add 100,000 combinations to the home")
     options = arguments.parse_args()
     with serving() as server:
         server.load(int(10_000_000 * options.scale), options.seed)
+        if options.many_labels:
+            server.post_all(many_labels(options.seed))
+            server.rest()
         customers.catch_up()  # Merging has a slow beat of its own.
         fixed = [*FIXED, *pages_of_records(server), *pages_of_fixes(server), *pages_of_budgets(server)]
         variants = [f"{span}&{labels}" for span, labels in itertools.product(RANGES, FILTERS)]

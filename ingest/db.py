@@ -12,6 +12,9 @@ from django.db import connection, transaction
 from django.db.models import QuerySet
 from psycopg.sql import SQL, Composable, Composed
 
+# Planner settings for a statement whose rows PostgreSQL cannot estimate. It expects few, and would loop or sort.
+HASHING = dict.fromkeys(("enable_nestloop", "enable_sort", "jit"), "off") | {"max_parallel_workers_per_gather": "0"}
+
 
 def compose(template: str, **parts: Any) -> Composed:
     """Fill each `{name}` with a piece of SQL, or with any other value quoted as a literal."""

@@ -16,12 +16,12 @@ from psycopg.sql import SQL, Composable, Identifier
 from dashboard.diagnosis.models import TOPICS, MissSum, Slice, Topic
 from dashboard.diagnosis.pricing import price_on
 from dashboard.diagnosis.storage.memories import MEMORY
-from dashboard.diagnosis.storage.queries import PLANNER, keys_sql, sums_sql, with_selected
+from dashboard.diagnosis.storage.queries import keys_sql, sums_sql, with_selected
 from ingest import limits
 from ingest.calendar import INSTANT, day_of, midnight
 from ingest.changes.log import unread
 from ingest.changes.models import Consumer
-from ingest.db import compose, fetch, planner_settings
+from ingest.db import HASHING, compose, fetch, planner_settings
 from ingest.prices.exchange import Converter
 from ingest.prices.models import RateCard
 from ingest.rollups.freshness import is_pending
@@ -83,7 +83,7 @@ class Reading:
             keys=keys_sql(topic),
             source=source,
         )
-        with planner_settings(**PLANNER):
+        with planner_settings(**HASHING):
             found = fetch(query)
         if not found:
             return []

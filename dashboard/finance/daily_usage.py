@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from dashboard.finance.months import MONTH
 from ingest.calendar import day_of, midnight
-from ingest.db import compose, fetch
+from ingest.db import compose
 from ingest.iterables import grouped_by
 from ingest.prices.exchange import Converter
-from ingest.rollups.buckets import with_buckets
+from ingest.rollups.buckets import read_buckets, with_buckets
 from ingest.rollups.levels import SUMS, TOTALS
 from ingest.rollups.pricing import KIND_FLAGS
 from ingest.rollups.sums import Group, rates_of
@@ -22,6 +22,7 @@ from ingest.rollups.totals import SumRow, Sums
 from ingest.usage.access import FULL_ACCESS
 from ingest.usage.selection import Selection
 
+LABELS = ("provider", "model")
 BY_DAY = f"""
     {{buckets}} SELECT start, provider, model, card_id, kind, {TOTALS} FROM bucket JOIN series USING (key)
     GROUP BY 1, 2, 3, 4, 5 HAVING sum(requests) <> 0 ORDER BY 1, 2, 3, 4, 5
@@ -39,7 +40,8 @@ class DayUsage(Struct, array_like=True):
 
 def daily_usage(month: date) -> list[DayUsage]:
     selection = Selection(FULL_ACCESS, midnight(month), midnight(month + MONTH))
-    return day_usage(fetch(compose(BY_DAY, buckets=with_buckets(selection, "sum", "day", ("provider", "model")))))
+    statement = compose(BY_DAY, buckets=with_buckets(selection, "sum", "day", LABELS))
+    return day_usage(read_buckets(statement, selection, LABELS))
 
 
 def day_usage(rows: Iterable[Sequence[Any]]) -> list[DayUsage]:

@@ -14,7 +14,15 @@ from ingest.formats.tokens import METERS
 from ingest.rollups import histograms
 from ingest.rollups.applied_rates import AppliedRateWriter
 from ingest.rollups.histograms import MEASURES
-from ingest.rollups.levels import CARRY_SUMS, CARRY_TIMINGS, SUM_COLUMNS, SUMMARY_KEYS, months_of, upsert_sums
+from ingest.rollups.levels import (
+    CARRY_SUMS,
+    CARRY_TIMINGS,
+    NOTE_REPRESENTATIVES,
+    SUM_COLUMNS,
+    SUMMARY_KEYS,
+    months_of,
+    upsert_sums,
+)
 from ingest.rollups.pricing import with_day_and_hour, with_rate_card
 from ingest.rollups.transactions import rollup_lock
 from ingest.usage.event_query import MEDIA_COUNTS, WRITTEN_TOKENS
@@ -42,6 +50,7 @@ ADD_SUMS = f"""
             FROM ({{events}}) event GROUP BY 1, 2, 3, 4, 5, 6
         ) summed JOIN usage_series series ON series.id = series_id
     ),
+    {NOTE_REPRESENTATIVES},
     {CARRY_SUMS}
     {upsert_sums("rollups_hoursum", "series_id, applied_rate_id", HOUR_ROWS)}
 """

@@ -5,25 +5,30 @@ A selection that is more precise than hours gets buckets of a minute instead.
 """
 
 from collections.abc import Collection
+from contextlib import nullcontext
 from datetime import datetime
-from typing import Literal, NamedTuple
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
 
-from django.db.models import F
-from psycopg.sql import SQL, Composed
+from django.contrib.postgres.expressions import ArraySubquery
+from django.db.models import F, QuerySet
+from psycopg.sql import SQL, Composable, Composed
 
 from ingest import calendar
 from ingest.calendar import Interval
-from ingest.db import compose, sql_of
+from ingest.db import HASHING, compose, fetch, planner_settings, sql_of
 from ingest.rollups import minutes
 from ingest.rollups.histograms import MEASURES
 from ingest.rollups.levels import SUMMARY_NUMBERS, SUMS, Level
-from ingest.rollups.models import UNPRICED, HourSum
+from ingest.rollups.models import UNPRICED, HourSum, Representative
+from ingest.usage.access import Access
 from ingest.usage.dimensions import column_of, labels_behind
-from ingest.usage.models import LABELS
+from ingest.usage.models import LABELS, Series
 from ingest.usage.models.series import SUMMARIES
-from ingest.usage.selection import Selection
+from ingest.usage.selection import IsAmong, Selection
 
 Table = Literal["sum", "timing"]
+Filters = tuple[tuple[str, ...], ...]  # Each dimension, followed by its values.
 FINER: dict[Interval, Interval] = {"month": "day", "day": "hour"}
 
 
@@ -39,27 +44,58 @@ class Span(NamedTuple):
 def summary_for(selection: Selection, labels: Collection[str]) -> str | None:
     """The smallest summary that has these labels and those that the selection filters by."""
     needed = labels_behind(labels) | selection.filtered_labels
-    return next((name for name, kept in SUMMARIES.items() if needed.issubset(kept)), None)
+    found = next((name for name, kept in SUMMARIES.items() if needed.issubset(kept)), None)
+    return found if selection.precision == "hour" else None
 
 
 def with_buckets(selection: Selection, table: Table, coarsest: Interval, labels: Collection[str]) -> Composed:
     """A WITH clause that defines `bucket`, the rows of the range, and `series`, the selected values of these labels.
 
-    Join the two `USING (key)`.
+    Join the two `USING (key)`, and run the statement with `read_buckets`.
     """
     if not labels_behind(labels) <= set(LABELS):
         raise ValueError(f"Not all of {labels} are labels.")
     if selection.precision == "hour":
-        summary = summary_for(selection, labels)
-        rows = _stored_rows(selection, table, coarsest, summary)
+        rows = _stored_rows(selection, table, coarsest, summary_for(selection, labels))
     else:
-        summary, rows = None, minutes.sum_rows(selection) if table == "sum" else minutes.timing_rows(selection)
-    series = selection.series(*labels).values(*map(column_of, labels), key=F(summary or "id"))
-    return compose(
-        "WITH series AS ({series}), bucket AS ({rows})",
-        series=sql_of(series.distinct() if summary else series),
-        rows=rows,
-    )
+        rows = minutes.sum_rows(selection) if table == "sum" else minutes.timing_rows(selection)
+    return compose("WITH series AS ({series}), bucket AS ({rows})", series=series_sql(selection, labels), rows=rows)
+
+
+def read_buckets(statement: Composable, selection: Selection, labels: Collection[str]) -> list[tuple[Any, ...]]:
+    """Run a statement from `with_buckets`. A summary has no index by key, so a loop would read it once for each."""
+    with planner_settings(**HASHING) if summary_for(selection, labels) else nullcontext():
+        return fetch(statement)
+
+
+def series_sql(selection: Selection, labels: Collection[str]) -> Composable:
+    """Selects each `key` of the selected buckets, with these labels."""
+    summary = summary_for(selection, labels)
+    if not {*labels, *selection.filters, *selection.excluded}.issubset(LABELS):  # The SQL depends on what is stored.
+        return _series_sql(selection, labels, summary)
+    filters = [tuple((name, *values) for name, values in it.items()) for it in (selection.filters, selection.excluded)]
+    return _kept_series_sql(selection.access, *filters, selection.with_response_cache_hits, tuple(labels), summary)
+
+
+@lru_cache(maxsize=256)
+def _kept_series_sql(
+    access: Access, filters: Filters, excluded: Filters, with_hits: bool, labels: tuple[str, ...], summary: str | None
+) -> Composable:
+    """A page reads the same series over several ranges, and the ORM takes longer to write this than it takes to run."""
+    included, left_out = ({name: values for name, *values in it} for it in (filters, excluded))
+    selection = Selection(access, filters=included, excluded=left_out, with_response_cache_hits=with_hits)
+    return _series_sql(selection, labels, summary)
+
+
+def _series_sql(selection: Selection, labels: Collection[str], summary: str | None) -> Composable:
+    series = selection.series(*labels, among=representatives(summary) if summary else None)
+    return sql_of(series.values(*map(column_of, labels), key=F(summary or "id")))
+
+
+def representatives(summary: str) -> QuerySet[Series]:
+    """Series that show every combination of the summary's labels that the rollups have seen."""
+    ids = Representative.objects.filter(summary=SUMMARY_NUMBERS[summary]).values("series")
+    return Series.objects.filter(IsAmong("pk", ArraySubquery(ids)))
 
 
 def _stored_rows(selection: Selection, table: Table, coarsest: Interval, summary: str | None) -> Composed:

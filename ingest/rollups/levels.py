@@ -3,7 +3,7 @@
 There are six levels: hour, day and month, each by series and by summary. Each has a table of sums and one of timings.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -55,9 +55,10 @@ def months_of(days: Iterable[datetime]) -> list[datetime]:
     return sorted({calendar.floor(day, "month") for day in days})
 
 
-def _summarised(kept: str, totals: str) -> str:
+def _summarised(kept: Sequence[str], totals: str) -> str:
     return " UNION ALL ".join(
-        f"SELECT {number} AS summary, {name} AS key, {kept}, {totals} FROM hourly GROUP BY {name}, {kept}"
+        f"""SELECT {number} AS summary, {name} AS key, {", ".join((*kept, totals))} FROM hourly
+        GROUP BY {", ".join((name, *kept))}"""
         for name, number in SUMMARY_NUMBERS.items()
     )
 
@@ -97,18 +98,24 @@ def _add_timings(level: Level) -> str:
     """
 
 
-# These two continue a WITH clause. It must define `hourly`: rows of sums or timings with `hour`, `day`, `series_id` and
+# These continue a WITH clause. It must define `hourly`: rows of sums or timings with `hour`, `day`, `series_id` and
 # the series' summary keys. Each sum is subtracted under `old_card` and added under `new_card`. New events have no old
 # card, and removed ones no new card.
 CARRY_SUMS = f"""
     daily AS (
         SELECT day, series_id, old_card, new_card, kind, {TOTALS} FROM hourly GROUP BY 1, 2, 3, 4, 5
     ),
-    summarised AS ({_summarised("hour, day, old_card, new_card, kind", TOTALS)}),
+    summarised AS ({_summarised(["hour", "day", "old_card", "new_card", "kind"], TOTALS)}),
     {", ".join(f"{level.name}s AS ({_carry_sums(level)})" for level in LEVELS[1:])}
 """
+NOTE_REPRESENTATIVES = f"""
+    representatives AS (
+        INSERT INTO rollups_representative (summary, key, series_id) {_summarised([], "min(series_id)")}
+        ON CONFLICT DO NOTHING
+    )
+"""
 CARRY_TIMINGS = f"""
-    summarised AS ({_summarised("hour, day", merged_sql())}),
+    summarised AS ({_summarised(["hour", "day"], merged_sql())}),
     {", ".join(f"{level.name}s AS ({_add_timings(level)})" for level in LEVELS)},
     timings AS ({" UNION ALL ".join(f"TABLE {level.name}s" for level in LEVELS)})
 """

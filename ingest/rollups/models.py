@@ -134,6 +134,15 @@ class SummaryMonthTiming(SummaryBucket, Timing):
     pk = models.CompositePrimaryKey("summary", "start", "key")
 
 
+class Representative(models.Model):
+    """One series for each key of a summary. A read finds its labels on these, and need not scan all series."""
+
+    pk = models.CompositePrimaryKey("summary", "key")
+    summary = models.SmallIntegerField()
+    key = models.BigIntegerField()
+    series = models.ForeignKey(Series, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
+
+
 class LastCall(models.Model):
     app = models.TextField(primary_key=True)
     at = models.DateTimeField()

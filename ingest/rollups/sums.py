@@ -17,7 +17,7 @@ from ingest.formats.blocks import STATES_CHARGE
 from ingest.prices.exchange import Converter
 from ingest.prices.models import RateCard
 from ingest.prices.rates import CHARGE_CURRENCY, Rates
-from ingest.rollups.buckets import with_buckets
+from ingest.rollups.buckets import read_buckets, series_sql, with_buckets
 from ingest.rollups.columns import Column, Pricing, Rows, SumColumns
 from ingest.rollups.histograms import merged_sql
 from ingest.rollups.levels import SUMS, TOTALS
@@ -103,12 +103,14 @@ def read_groupings(
     """`read_sums` for several groupings of one selection, from a single pass over the rollups."""
     converter = Converter(currency or settings.REPORTING_CURRENCY)
     periods = _periods(selection, interval) if interval else list(periods)
-    selected, dates = _with_selected(selection, set(chain(*groupings)), periods, converter)
+    labels = list(dict.fromkeys(chain(*groupings)))
+    selected, dates = _with_selected(selection, labels, periods, converter)
     grouped = " UNION ALL ".join(
         _grouped(group_by, f"{number}, ARRAY[{_columns(group_by)}]::text[]")
         for number, group_by in enumerate(groupings)
     )
-    found = fetch(compose(f"{{selected}} {grouped} LIMIT {limits.SUMMED_ROWS + 1}", selected=selected))
+    statement = compose(f"{{selected}} {grouped} LIMIT {limits.SUMMED_ROWS + 1}", selected=selected)
+    found = read_buckets(statement, selection, labels)
     if len(found) > limits.SUMMED_ROWS:
         raise TooManyRows
 
@@ -129,7 +131,8 @@ def read_table(
     selected, dates = _with_selected(selection, group_by, periods, converter)
     arrays = "".join(f", array_agg({column_of(name)})" for name in group_by)
     grouped = f"{_grouped(group_by, _columns(group_by, '0'))} LIMIT {limits.SUMMED_ROWS + 1}"
-    [found] = fetch(compose(f"{{selected}} SELECT {PACKED}{arrays} FROM ({grouped}) grouped", selected=selected))
+    statement = compose(f"{{selected}} SELECT {PACKED}{arrays} FROM ({grouped}) grouped", selected=selected)
+    [found] = read_buckets(statement, selection, group_by)
     columns = {name: np.frombuffer(data or b"", ">i8").astype(int) for name, data in zip(INTEGERS, found, strict=False)}
     charges, *labels = (array or [] for array in found[len(INTEGERS) :])
     if len(charges) > limits.SUMMED_ROWS:
@@ -167,7 +170,8 @@ def check_result_size(selection: Selection, group_by: Sequence[str], interval: I
     if selection.precision != "hour":
         check_minutes(selection)
     periods = _periods(selection, interval)
-    groups = selection.series(*group_by).values(*map(column_of, group_by)).distinct().count() if group_by else 1
+    count = f"SELECT count(*) FROM (SELECT DISTINCT {_columns(group_by)} FROM ({{series}}) series) groups"
+    groups = fetch(compose(count, series=series_sql(selection, group_by)))[0][0] if group_by else 1
     if groups * (len(periods) or 1) <= limits.RESULT_ROWS:
         return
     row_past_the_limit = compose(
@@ -176,7 +180,7 @@ def check_result_size(selection: Selection, group_by: Sequence[str], interval: I
         buckets=with_buckets(selection, "sum", _coarsest(periods), group_by),
         period=_position_among(periods),
     )
-    if fetch(row_past_the_limit):
+    if read_buckets(row_past_the_limit, selection, group_by):
         raise TooManyRows
 
 
@@ -199,7 +203,7 @@ def _timings(
         buckets=with_buckets(selection, "timing", _coarsest(periods), group_by),
         period=_position_among(periods),
     )
-    return fetch(query)
+    return read_buckets(query, selection, group_by)
 
 
 def _with_selected(
@@ -264,7 +268,7 @@ def _days_to_convert(selection: Selection, currency: str) -> tuple[list[datetime
 
     Returns the days, and SQL for the position of a bucket among them. It is 0 for a bucket that needs no conversion.
     """
-    cards = list(RateCard.objects.exclude(currency=currency).values_list("pk", flat=True))
+    cards = [pk for (pk,) in fetch(compose("SELECT id FROM prices_ratecard WHERE currency <> {own}", own=currency))]
     if not cards and currency == CHARGE_CURRENCY:
         return [], SQL("0")
     days = _periods(selection, "day")

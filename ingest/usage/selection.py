@@ -57,27 +57,30 @@ class Selection:
     def filtered_labels(self) -> set[str]:
         return labels_behind([*self.access.filters, *self.filters, *self.excluded])
 
-    def series(self, *dimensions: str) -> QuerySet[Series]:
+    def series(self, *dimensions: str, among: QuerySet[Series] | None = None) -> QuerySet[Series]:
         """The selected series, on which these dimensions can be read."""
-        if {*self.filters, *self.excluded}.issubset(LABELS):
-            return with_dimensions(self._filtered(), dimensions)
-        # PostgreSQL cannot tell how many series have a team or tag. Expecting one, it reads the sums anew for each.
-        return with_dimensions(Series.objects.filter(IsAmong("pk", Value(array_text(self._ids)))), dimensions)
-
-    def series_ids(self) -> list[int]:
-        [(ids,)] = fetch(compose("SELECT to_json(ARRAY({ids}))", ids=sql_of(self._filtered().values("pk"))))
-        return ids
+        series = self._filtered(Series.objects.all() if among is None else among)
+        if not {*self.filters, *self.excluded}.issubset(LABELS):
+            # PostgreSQL cannot tell how many series have a team or tag. Expecting one, it reads the sums anew for each.
+            ids = self.series_ids if among is None else _ids_of(series)
+            series = Series.objects.filter(IsAmong("pk", Value(array_text(ids))))
+        return with_dimensions(series, dimensions)
 
     @cached_property
-    def _ids(self) -> list[int]:
+    def series_ids(self) -> list[int]:
         """A selection lasts for one page or one step of a job, so the series that arrive meanwhile can wait."""
-        return self.series_ids()
+        return _ids_of(self._filtered(Series.objects.all()))
 
-    def _filtered(self) -> QuerySet[Series]:
-        series = with_dimensions(self.access.series(), [*self.filters, *self.excluded])
+    def _filtered(self, series: QuerySet[Series]) -> QuerySet[Series]:
+        series = with_dimensions(self.access.limit(series), [*self.filters, *self.excluded])
         series = series.filter(**{f"{column_of(name)}__in": values for name, values in self.filters.items()})
         for name, values in self.excluded.items():
             series = series.exclude(**{f"{column_of(name)}__in": values})
         if self.with_response_cache_hits or "response_cache_result" in self.filters:
             return series
         return series.exclude(response_cache_result="hit")
+
+
+def _ids_of(series: QuerySet[Series]) -> list[int]:
+    [(ids,)] = fetch(compose("SELECT to_json(ARRAY({ids}))", ids=sql_of(series.values("pk"))))
+    return ids

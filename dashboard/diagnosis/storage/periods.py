@@ -10,9 +10,9 @@ from psycopg.sql import Identifier
 from dashboard.diagnosis.analysis.topics import OTHER_PREFIXES
 from dashboard.diagnosis.models import TOPICS, Grain, Period, PrefixSum, Slice
 from dashboard.diagnosis.storage import results
-from dashboard.diagnosis.storage.queries import PLANNER, column_list, keys_sql, sums_sql
+from dashboard.diagnosis.storage.queries import column_list, keys_sql, sums_sql
 from ingest.calendar import day_of
-from ingest.db import compose, fetch, planner_settings
+from ingest.db import HASHING, compose, fetch, planner_settings
 
 LEAST_PARTS = 3  # Fewer periods than this are read quickly enough as they are.
 MOST_REQUESTS = 2**31 - 1  # Counts of requests are stored in four bytes.
@@ -77,6 +77,6 @@ def _add_up(parts: list[Period], grain: Grain) -> Period:
             unchanged = column_list(field for field in fields if field.name not in ("fingerprint", "text"))
             limit = {"other": OTHER_PREFIXES, "kept": results.PREFIXES_KEPT}
             rows = compose(BUSIEST_PREFIXES, rows=rows, unchanged=unchanged, **limit, **sql)
-        with planner_settings(**PLANNER):
+        with planner_settings(**HASHING):
             fetch(compose(ADD_UP, table=table, columns=column_list(fields), period=period.pk, rows=rows, **sql))
     return period

@@ -13,9 +13,6 @@ from dashboard.diagnosis.models import MissSum, Topic
 from ingest.db import compose, sql_of
 from ingest.usage.models import Series
 
-# The planner cannot tell how many rows the periods hold. It expects few, and would loop or sort instead of hashing.
-PLANNER = dict.fromkeys(("enable_nestloop", "enable_sort", "jit"), "off") | {"max_parallel_workers_per_gather": "0"}
-
 # `cover` is the longest periods that lie within the range and have one exchange rate.
 SELECTED = """
     WITH fitting AS (

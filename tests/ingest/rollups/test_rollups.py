@@ -11,6 +11,7 @@ from ingest.corrections import steps
 from ingest.corrections.jobs import take_step
 from ingest.rollups import jobs, repricing
 from ingest.rollups.adding import EventBatch
+from ingest.rollups.buckets import representatives
 from ingest.rollups.models import HourSum
 from tests.support.corrections import correct, undo
 from tests.support.ledger import event, usage
@@ -288,3 +289,12 @@ def test_a_range_of_nearly_whole_months_leaves_out_their_other_days(ledger, inte
     ledger.send(event(timestamp=f"2026-{day}T12:00:00Z", region=day) for day in days)
     answer = ledger.metrics("2026-10-03", "2026-11-29", group_by="region", interval=interval)
     assert [(row["region"], row["cost"]) for row in answer["rows"]] == [(day, "0.00528") for day in days[1:-1]]
+
+
+def test_a_summary_is_read_through_one_series_for_each_of_its_keys(ledger):
+    for regions in (["a", "b"], ["c"]):
+        ledger.send(event(prompt=prompt, region=region) for prompt in "pq" for region in regions)
+        ledger.roll_up()
+
+    assert sorted(representatives("by_prompt").values_list("prompt", flat=True)) == ["p", "q"]
+    assert [row["requests"] for row in ledger.metrics(group_by="prompt")["rows"]] == [3, 3]
