@@ -49,7 +49,7 @@ def test_a_long_prompt_name_leaves_the_verdict_on_a_phones_screen(live, page):
     live.api.post("events", json=release(app="on-call", prompt=name)).raise_for_status()
     live.wait_for(lambda: live.api.get("alerts", params={"prompt": name}).json()["results"])
     page.set_viewport_size({"width": 390, "height": 844})
-    page.goto(f"/releases/?q={name}")
+    page.goto(f"{live.url}/releases/?q={name}")
     expect(page.get_by_text("Regressed")).to_be_in_viewport(ratio=1)
     page.get_by_role("link", name=f"{name} v2").click()
     expect(page.locator("#verdict .badge")).to_be_in_viewport(ratio=1)
