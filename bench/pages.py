@@ -22,6 +22,7 @@ from dashboard.demo.fleet import TYPICAL, fleet_events
 from dashboard.reports.requests import PricedRequest
 from ingest.billing.models import Bill
 from ingest.billing.periods import DAY, days_between, month_of
+from ingest.releases.models import Release
 from ingest.usage.models import Event
 from tests.dashboard.site.test_access import ANY_ROLE, PATHS, READ_KEY, RULES
 
@@ -118,6 +119,7 @@ def pages_of_records(server):
         *(f"/bills/{bill}/", f"/bills/{bill}/progress/", f"/bills/{bill}/file/", f"/api/v1/bills/{bill}"),
         f"/requests/{PricedRequest(Event.objects.latest('timestamp'), None).position}/",
         Judgement.objects.filter(release__prompt="prompt-07", release__version="v2").earliest("pk").get_absolute_url(),
+        f"/releases/{Release.objects.get(prompt='prompt-07', version='v2').pk}/card/",
         *(f"/alerts/{alert.pk}/" for alert in Alert.objects.all()[:1]),
     ]
 

@@ -12,7 +12,7 @@ OPEN_TO_TEAMS = {
     *("misses", "prefixes", "ttl-replay", "isolation", "control-group", "response-caches", "conversation"),
     *("model-replay", "api:model-replay", "fixes", "fix", "api:tracked-fixes", "api:fix", "saved-views", "remove-view"),
     *("budgets", "budget", "digest", "api:budget-list", "api:budget-detail"),
-    *("releases", "release", "register-release", "revoke-release", "reinstate-release"),
+    *("releases", "release", "release-card", "register-release", "revoke-release", "reinstate-release"),
     *("alerts", "alert", "alert-rules", "acknowledge-alert", "silence-alert", "resolve-alert"),
     *("prometheus", "api:metrics", "api:metrics-csv", "api:misses", "api:ttl-replay", "api:fixes", "api:isolation"),
     *("api:releases", "api:verdict", "api:alerts", "api:resolve-alert", "api:rules"),

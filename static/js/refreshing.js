@@ -11,9 +11,11 @@
     if (response?.redirected) return location.reload(); // The sign-in has expired.
     const html = response?.ok && (await response.text());
     main.querySelector("[data-refresh-failed]").hidden = Boolean(html);
-    if (!html || isInUse(main)) return;
+    if (!html) return;
 
     const page = new DOMParser().parseFromString(html, "text/html");
+    await loadCards(page); // Beforehand, so that the page does not jump.
+    if (isInUse(main)) return;
     main.replaceWith(page.querySelector("main"));
     document.dispatchEvent(new Event("content-shown"));
   }

@@ -166,5 +166,10 @@ class Evidence:
         return reverse("requests") + filters.of_selection(self.selection)
 
     @property
+    def card_url(self) -> str:
+        place = {"app": self.subject.app, "environment": self.subject.environment}
+        return reverse("release-card", args=[self.judgement.release_id], query=place)
+
+    @property
     def freshness(self) -> dict[str, Any]:
         return {"lag": freshness.lag(), "evaluated_at": last_evaluation()}

@@ -1,13 +1,14 @@
 from django.contrib import messages
 from django.db.models import Prefetch
-from django.http import HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
 
 from dashboard.accounts.access import Role, access_of, requires
 from dashboard.alerts.models import Judgement
 from dashboard.alerts.verdicts.listing import visible_releases
-from dashboard.alerts.verdicts.status import deciding
+from dashboard.alerts.verdicts.status import NO_TRAFFIC, deciding
+from dashboard.pages.alerts.evidence import Evidence
 from dashboard.pages.alerts.forms import ReleaseForm, RevocationForm
 from dashboard.pages.alerts.story import firing_alert_of, release_story
 from dashboard.pages.alerts.undecided import obstacle_to
@@ -32,11 +33,24 @@ def _one_per_app(release: Release) -> list[Judgement | None]:
     return [deciding(judgements, app=app) for app in sorted({it.app for it in judgements})] or [None]
 
 
-def release_detail(request: HttpRequest, pk: int) -> HttpResponse:
+def _asked_for(request: HttpRequest, pk: int) -> tuple[Release, Judgement | None]:
     access = access_of(request)
     release = get_object_or_404(visible_releases(access), pk=pk)
     judgements = access.limit(release.judgements.order_by("app", "environment"))
-    judgement = deciding(judgements, request.GET.get("environment"), request.GET.get("app"))
+    return release, deciding(judgements, request.GET.get("environment"), request.GET.get("app"))
+
+
+def release_card(request: HttpRequest, pk: int) -> HttpResponse:
+    """The slow part of the page, which loads after the verdict."""
+    _, judgement = _asked_for(request, pk)
+    if judgement is None:
+        raise Http404(NO_TRAFFIC)
+    context = {"judgement": judgement, "evidence": Evidence(access_of(request), judgement)}
+    return render(request, "alerts/causes_and_places.html", context)
+
+
+def release_detail(request: HttpRequest, pk: int) -> HttpResponse:
+    release, judgement = _asked_for(request, pk)
     return release_story(request, release, judgement, firing_alert_of(judgement) if judgement else None)
 
 

@@ -6,6 +6,7 @@ urlpatterns = [
     path("releases/", releases.release_list, name="releases"),
     path("releases/new/", releases.register_release, name="register-release"),
     path("releases/<int:pk>/", releases.release_detail, name="release"),
+    path("releases/<int:pk>/card/", releases.release_card, name="release-card"),
     path("releases/<int:pk>/revoke/", releases.revoke_release, name="revoke-release"),
     path("releases/<int:pk>/reinstate/", releases.reinstate_release, name="reinstate-release"),
     path("alerts/", alerts.alert_list, name="alerts"),

@@ -67,7 +67,7 @@ ACCESS = [
     (READ_KEY, ADMIN_KEY, "api:connection-list api:connection-detail"),
     (NOBODY, ADMIN_KEY, "api:connection-sync api:connection-test"),
     (NOBODY, FINANCE, "bill-upload bill-confirm bill-undo bill-mapping-remove"),
-    (ANY_ROLE, NOBODY, "releases release alerts alert alert-rules destinations"),
+    (ANY_ROLE, NOBODY, "releases release release-card alerts alert alert-rules destinations"),
     (ON_CALL, ON_CALL, "register-release alert-rule"),
     (NOBODY, ON_CALL, "revoke-release reinstate-release acknowledge-alert silence-alert resolve-alert"),
     (ADMIN, ADMIN, "usage-upload undo-import keys add-destination edit-destination"),

@@ -40,6 +40,7 @@ def test_a_release_page_refreshes_itself_but_not_while_a_form_is_in_use(live, pa
     page.get_by_text("Revoke this version").click()
     page.locator("h1").click()
     expect(page.locator("#verdict h2")).to_contain_text("Regressed", timeout=30_000)
+    expect(page.locator("#miss-causes")).to_be_visible()
     by_minute = page.locator("section.card", has_text="Hit rate by minute")
     expect(by_minute.locator(".chart[data-drawn]")).to_have_count(1, timeout=30_000)
 

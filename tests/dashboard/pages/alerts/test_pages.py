@@ -20,7 +20,9 @@ def test_a_release_page_shows_where_it_broke_and_that_another_prompt_fell_too(le
     other = run_of(30, ago(hours=4), prompt="other") + run_of(30, start, prompt="other", usage=MISS)
     drifting = {"usage": MISS, "prefix": lambda n: f"p{n}"}
     evaluate(ledger, release(start, new=drifting, prompt=MARKUP, region="eu-west-1"), other)
-    text = signed_in("viewer").get(f"/releases/{Release.objects.get(version='v2').pk}/").text
+    client = signed_in("viewer")
+    page = client.get(f"/releases/{Release.objects.get(version='v2').pk}/")
+    text = page.text + client.get(page.context["evidence"].card_url).text
     for expected in ("Regressed", "Roll back to", "eu-west-1", "1 of 1 on the same models fell", "&lt;script&gt;"):
         assert expected in text
     assert MARKUP not in text

@@ -1,5 +1,6 @@
 import pytest
-from django.template import Context, Template
+from django.template import RequestContext, Template
+from django.test import RequestFactory
 from django.urls import reverse
 
 from tests.support.diagnosis import ALL, cold, diagnose, hit
@@ -9,7 +10,7 @@ PAGES = ("prompts", "misses", "prefixes", "ttl-replay", "isolation", "control-gr
 
 
 def render(tag, **context):
-    return Template(f"{{% load diagnosis %}}{{% {tag} %}}").render(Context(context))
+    return Template(f"{{% load diagnosis %}}{{% {tag} %}}").render(RequestContext(RequestFactory().get("/"), context))
 
 
 @pytest.mark.parametrize("name", PAGES)
