@@ -71,6 +71,8 @@ class Measurement:
             self.paths = [[month.cost + Decimal(f"{more:.4f}") for more in path] for path in outlook]
             ends = [path[-1] for path in self.paths]
             self.standing.forecast, self.standing.forecast_low, self.standing.forecast_high = ends
+            if habit.irregularity > 0.5:
+                warnings.append("The spend has no weekly cycle, so the forecast is little more than its recent rate.")
             if earlier := sum(sums.unpriced for day, sums in by_day.items() if day < start):
                 warnings.append(f"The forecast leaves out earlier requests without a price: {earlier:,}.")
 

@@ -1,5 +1,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 
 from django.conf import settings
@@ -69,16 +70,18 @@ def _goes_on(days: Days, day: date, ratio: float, amount: float) -> bool:
 
 def _breach(about: tuple[str, ...], apps: list[str], day: date, sums: Sums, usual: float, now: datetime) -> Breach:
     before, after = _selection(day - WEEK, day - WEEK, apps), _selection(day, day, apps)
+    if now < after.end:
+        before = replace(before, end=min(before.end, calendar.following(now, "hour") - (after.start - before.start)))
     currency = settings.REPORTING_CURRENCY
 
-    def rises(parts: list[cost_movement.Part]) -> str:
-        top = cost_movement.largest([part for part in parts if part.amount > 0])
-        return ", ".join(f"{name} (+{amount:,.2f})" for name, amount in top)
+    def listed(parts: list[cost_movement.Part]) -> str:
+        top = sorted(cost_movement.largest(parts), key=lambda part: -part.amount)
+        return ", ".join(f"{name} ({amount:+,.2f})" for name, amount in top)
 
     sentences = [f"It is {sums.cost:,.2f} {currency}, where about {usual:,.2f} is usual for a whole {day:%A}."]
-    if where := rises(cost_movement.places(before, after)):
-        why = rises(cost_movement.causes(before, after))
-        sentences.append(f"Against a week before, it rose in {where}. The cause: {why}.")
+    if where := listed([part for part in cost_movement.places(before, after) if part.amount > 0]):
+        why = listed(cost_movement.causes(before, after))
+        sentences.append(f"Against the same hours a week before, it rose in {where}. The cause: {why}.")
     whose = f"The spend of {apps[0] or 'unlabelled apps'}" if apps else "Total spend"
     query = {"from": str(day - 3 * WEEK), "to": str(day + DAY), "figure": "cost", "group_by": "prompt", "app": apps}
     return Breach(

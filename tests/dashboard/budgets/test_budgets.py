@@ -7,6 +7,7 @@ from math import inf
 import pytest
 from django.utils import timezone
 
+from bench.forecast.backtest import FIRST_REPORTED_SEED, KINDS, forecast_scores, notice_scores
 from dashboard.alerts import incidents
 from dashboard.alerts.delivery import outbox
 from dashboard.alerts.models import Alert, Delivery
@@ -70,6 +71,32 @@ def test_the_forecast_follows_a_cycle_and_a_step_but_not_a_spike():
     assert habit_of(week * 7 + [2 * day for day in week]).outlook(7).expected[-1] == pytest.approx(100, rel=0.05)
     assert habit_of([10.0] * 55 + [50.0]).usual < 11
     assert habit_of([0, 0, 0, 5, 5]) is None
+
+
+def test_the_range_allows_that_yesterdays_spike_is_a_step():
+    expected, low, high = (path[-1] for path in habit_of([10.0] * 55 + [50.0]).outlook(10))
+    assert low < expected < 110
+    assert high >= 500
+
+
+def test_the_backtest_meets_its_targets():
+    months = [KINDS["a step every 90 days"](FIRST_REPORTED_SEED + seed) for seed in range(1_000)]
+    error, run_rates_error, held = forecast_scores(months)
+    assert error <= 2 / 3 * run_rates_error
+    assert 0.7 <= held <= 0.9
+    assert notice_scores(months)[0] < 0.01
+
+
+@pytest.mark.parametrize("kind", ["a step every 30 days", "in bursts"])
+def test_the_range_holds_for_unsteady_spend_too(kind):
+    assert 0.7 <= forecast_scores([KINDS[kind](FIRST_REPORTED_SEED + seed) for seed in range(300)])[2] <= 0.9
+
+
+def test_bursts_are_forecast_at_their_recent_rate(ledger, clock):
+    assert habit_of([90.0, 0, 70, 80, 0, 0, 0, 0, 60] + [0.0] * 30).outlook(20).expected[-1] < 5
+    add(ledger, "100")
+    run(ledger, clock, [call for ago in (1, 2, 11, 12, 20) for call in calls(1, ago)])
+    assert "recent rate" in ledger.get("budgets").json()["results"][0]["warnings"][0]
 
 
 def test_a_budget_follows_its_team_and_shows_what_it_cannot_count(ledger, clock, shop, signed_in):
@@ -149,6 +176,12 @@ def test_the_spend_notice_says_where_and_why_but_not_for_history(ledger, clock, 
     assert "it rose in shop / faq" in summary
     assert f"The cause: {cause}" in summary
     assert len(told(hook, "unusual_spend")) == (0 if days_ago else 1)
+
+
+def test_a_day_that_is_not_over_is_compared_with_the_same_hours(ledger, clock):
+    evenings = [calls(5, ago, timestamp=NOON + timedelta(days=-ago, hours=8)) for ago in range(1, 16)]
+    run(ledger, clock, [call for day in evenings for call in day], calls(1, 7), calls(20))
+    assert "it rose in shop (+57.00). The cause: volume (+57.00)." in Alert.objects.get(kind="unusual_spend").summary
 
 
 def test_the_digest_is_queued_once_and_a_teams_has_no_company_figure(ledger, clock, shop, signed_in):
