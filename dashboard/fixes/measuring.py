@@ -40,8 +40,9 @@ from ingest.usage.access import FULL_ACCESS
 from ingest.usage.selection import Selection
 
 BEFORE, CREDITED_FOR = timedelta(days=14), timedelta(days=365)
-SETTING_CHANGES = ("change_ttl", "turn_on", "turn_off")  # The replay can undo these.
-ADDING_TOKENS = ("warm_up", "padded")
+SWITCHES = {"turn_on", "turn_off"}
+SETTING_CHANGES = {"change_ttl", *SWITCHES}  # The replay can undo these.
+ADDING_TOKENS = {"warm_up", "padded"}
 LOCK = "fixes"
 
 
@@ -147,17 +148,26 @@ def _replayed(setting: str, rows: list[Row]) -> Decimal | None:
 
 
 def _as_before(undone: list[DoneFix], rows: list[Row]) -> Decimal | None:
-    """The cost if prompt tokens were still read, written and uncached in the proportions that they had before."""
-    adding = {each.fix.kind for each in undone}.intersection(ADDING_TOKENS)
+    """The cost if cacheable tokens were still read, written and uncached in the proportions that they had before."""
+    kinds = {each.fix.kind for each in undone}
 
-    def volume(row: Row) -> int:
+    def tail(row: Row) -> int:
+        """What follows the cached part is never cached, however it grows. With caching off, it cannot be told apart."""
+        return 0 if kinds & SWITCHES else min(getattr(row, kind)[0] for kind in kinds - SETTING_CHANGES)
+
+    def cacheable(row: Row) -> int:
         """With the padding or warm-up calls, whether they were sent or not. So sending them is not taken for growth."""
-        return sum(row.modelled) + sum(sum(getattr(row, kind)) - sum(row.modelled) for kind in adding)
+        added = sum(sum(getattr(row, kind)) - sum(row.modelled) for kind in kinds & ADDING_TOKENS)
+        return sum(row.modelled) + added - tail(row)
 
     before = undone[0].before
     counts = [sum(meter) for meter in zip(*(row.observed[: WRITES.stop] for row in before), strict=True)]
-    volume_before = sum(map(volume, before))
-    return add_amounts(
-        as_charged(row.price.cost(Tokens(*(count * volume(row) // volume_before for count in counts))), row)
-        for row in rows
-    )
+    counts[0] -= sum(map(tail, before))
+    if not (cacheable_before := sum(map(cacheable, before))):
+        return None
+
+    def cost(row: Row) -> Decimal | None:
+        uncached, *cached = (count * cacheable(row) // cacheable_before for count in counts)
+        return as_charged(row.price.cost(Tokens(uncached + tail(row), *cached)), row)
+
+    return add_amounts(map(cost, rows))

@@ -11,6 +11,7 @@ from dashboard.accounts.models import User
 from dashboard.demo.simulator import Segment, Workload, simulate
 from dashboard.finance.closing import close_month
 from dashboard.fixes.measuring import measure_all
+from dashboard.fixes.models import TrackedFix
 from ingest.audit.models import AuditEntry
 from ingest.prices.book import PriceBook
 from ingest.prices.rates import Product, cost_of
@@ -88,6 +89,17 @@ def test_a_fix_that_was_not_made_gets_no_credit_for_less_traffic_or_a_lower_pric
     send(ledger, broken.then(day(1.5), every_seconds=broken.every_seconds * 1.1))
     fix = mark_done(ledger, kind)
     assert (fix["outcome"]["verdict"], round(realised(fix), 2)) == ("no_saving", 0)
+
+
+@pytest.mark.parametrize("kind", ["stable_prefix", "warm_up", "padded"])
+def test_longer_questions_after_a_fix_are_not_taken_for_a_saving(ledger, kind):
+    broken, repair = FIXES[kind]
+    broken = broken.then(day(1.8), message_tokens=20_000)
+    fixed = broken.then(day(1.5), **repair)
+    send(ledger, fixed)
+    truth = true_cost(broken) - true_cost(fixed)
+    [month] = TrackedFix.objects.get(pk=mark_done(ledger, kind)["id"]).outcome().months
+    assert month.saving == pytest.approx(truth, rel=Decimal("0.03"))
 
 
 def test_hits_that_more_traffic_would_have_brought_anyway_are_not_credited(ledger):
