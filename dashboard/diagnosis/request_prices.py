@@ -71,6 +71,13 @@ class RequestPrices:
             priced |= part & ~tokens[:, [meter in rates.missing for meter in METERS]].any(axis=1)
         return priced
 
+    def assume(self, tokens: Column) -> Column:
+        """Whether each request uses a rate that is assumed rather than published."""
+        assumed = np.zeros(len(tokens), bool)
+        for part, rates, _ in self.parts:
+            assumed |= part & tokens[:, [meter in rates.assumed for meter in METERS]].any(axis=1)
+        return assumed
+
     def cost(self, tokens: Column, among: Column) -> Decimal | None:
         costs = (
             cost_of(Tokens(*tokens[chosen].sum(axis=0).tolist()), rates, exchange_rate, requests=int(chosen.sum()))

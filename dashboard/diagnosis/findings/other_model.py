@@ -29,19 +29,24 @@ from ingest.usage.models import Series
 from ingest.usage.selection import Selection
 
 MOST_REQUESTS = 5_000  # A minimum and a price band apply to single requests, so stored sums cannot answer.
+PROJECTED_PLACES = 6
 AS_NOW = "as_now"  # Each request keeps its TTL if the model sells it, and otherwise gets the model's default.
 CAVEAT = (
-    "This replays the same token counts. Another model's tokenizer counts the same text differently, and its answers"
-    " differ in length and quality, so try it on your own prompts before you switch."
+    "This replays the same token counts. Another model's tokenizer counts the same text differently, its answers"
+    " differ in length and quality, and its context window may be smaller. Try it on your own prompts first."
 )
 
 
 class ModelOption(Struct):
-    """`ttl` is as_now, or a TTL that the model sells. `change` is from the observed cost."""
+    """`ttl` is as_now, or a TTL that the model sells. `change` is from the observed cost.
+
+    `projected_change` is for all selected requests, if those that were not replayed are like the latest.
+    """
 
     ttl: str
     cost: Decimal | None
     change: Decimal | None
+    projected_change: Decimal | None
     hit_rate: float | None
     over_retention_limit: bool
 
@@ -58,6 +63,7 @@ class ModelReplay(Struct, kw_only=True, rename={"start": "from", "end": "to"}):
     selected_requests: int
     requests: int = 0
     unpriced_requests: int = 0
+    assumed_price_requests: int = 0
     start: datetime | None = None
     end: datetime | None = None
     observed_cost: Decimal | None = None
@@ -90,6 +96,7 @@ def replay_at_model(selection: Selection, currency: str, provider: str, model: s
     options = _tokens_by_option(requests, rules, stays)
     priced = own.cover(requests.tokens) & other.cover(options[AS_NOW])
     found.requests, found.unpriced_requests = int(priced.sum()), int((requests.has_usage & ~priced).sum())
+    found.assumed_price_requests = int((priced & other.assume(options[AS_NOW])).sum())
     found.start, found.end = (datetime.fromtimestamp(time, UTC) for time in requests.time[[0, -1]].tolist())
     if not found.requests:
         return found
@@ -104,7 +111,10 @@ def replay_at_model(selection: Selection, currency: str, provider: str, model: s
     for ttl, tokens in options.items():
         cost = add_amounts([other.cost(tokens, priced), beyond_unit_prices(priced & stays)])
         hit_rate, barred = _hit_rate(requests, tokens, priced), ttl != AS_NOW and is_barred(ttl)
-        found.options.append(ModelOption(ttl, cost, _less(cost, found.observed_cost), hit_rate, barred))
+        projected = change = _less(cost, found.observed_cost)
+        if change and found.is_sample:
+            projected = round(change * count / len(requests.time), PROJECTED_PLACES)
+        found.options.append(ModelOption(ttl, cost, change, projected, hit_rate, barred))
     return found
 
 
@@ -128,7 +138,9 @@ def _moved(requests: Requests, provider: str, model: str) -> tuple[list[tuple[Co
     def product(each: Series) -> Product:
         return Product(provider, model, each.region if each.provider == provider else "", each.service_tier)
 
-    products = [(sent_by(some), bought) for bought, some in grouped_by(product, series).items()]
+    # An embedding model cannot stand in for one that writes, nor the other way round.
+    movable = [each for each in series if ("embed" in each.model.lower()) == ("embed" in model.lower())]
+    products = [(sent_by(some), bought) for bought, some in grouped_by(product, movable).items()]
     return products, sent_by([each for each in series if (each.provider, each.model) == (provider, model)])
 
 

@@ -68,12 +68,21 @@ def test_a_stated_charge_stays_with_its_own_model(ledger):
     assert (own["observed_cost"], costs(own), costs(other)) == ("0.5", {"as_now": "0.5"}, {"as_now": "0.0025"})
 
 
+def test_an_assumed_price_is_counted_and_embeddings_stay_where_they_are(ledger):
+    embedding = call(0, provider="openai", model="text-embedding-3-small", usage={"prompt_tokens": 900_000})
+    ledger.send([embedding, cold(0), cold(600, model="claude-opus-4-8", service_tier="fast")])
+    answer = replay(ledger, "anthropic", "claude-haiku-4-5")
+    assert [answer[f"{kind}requests"] for kind in ("", "unpriced_", "assumed_price_")] == [2, 1, 1]
+
+
 def test_it_says_what_it_left_out(ledger, monkeypatch):
     assert replay(ledger, "openai", "gpt-4o")["observed_cost"] is None
     monkeypatch.setattr(other_model, "MOST_REQUESTS", 2)
     ledger.send([cold(0), hit(60), hit(120)])
     answer = replay(ledger, "openai", "gpt-4o")
     assert (answer["selected_requests"], answer["requests"], answer["from"]) == (3, 2, "2026-12-01T09:01:00Z")
+    [option] = answer["options"]
+    assert Decimal(option["projected_change"]) == round(Decimal(option["change"]) * 3 / 2, 6) != 0
     unknown = replay(ledger, "openai", "no-such-model")
     assert (unknown["unpriced_requests"], unknown["observed_cost"], unknown["options"]) == (2, None, [])
     assert ledger.get("model-replay", to_provider="openai").json() == {"to_model": ["This field is required."]}
