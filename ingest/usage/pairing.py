@@ -108,7 +108,7 @@ def pair_by_time(records: list[Record]) -> list[Pair]:
         for record in unpaired[origin, False]:
             alike = [it for it in _around(candidates, record.start, SAME_MOMENT_SECONDS) if _as_long(record, it)]
             if partner := min(alike, key=lambda it: abs(it.start - record.start), default=None):
-                candidates.remove(partner)
+                del candidates[bisect_left(candidates, partner)]
                 pairs.append((record, partner))
             else:
                 left.append(record)

@@ -50,7 +50,7 @@ def outcome(live, events, reported):
     return "estimated" if reported["estimated_requests"] else "exact"
 
 
-def check(name, live, app, provider):
+def check(name, live, app, provider, is_stated=False):
     outcomes, recipe = {}, recipes()[name]
     for case, events in raw_events(provider).items():
         outcomes[case] = outcome(live, events, live.metrics(app=app, prompt=case)["totals"])
@@ -60,9 +60,12 @@ def check(name, live, app, provider):
         assert not re.search("tier|fast|flex", case) or re.search(r'": "(fast|flex)"', sent), case
 
     def column(feature):
-        return {result for case, result in outcomes.items() if case.startswith(feature)} or {"not offered"}
+        results = {result for case, result in outcomes.items() if case.startswith(feature)}
+        return "estimated" if "estimated" in results else "exact" if results else "not offered"
 
-    assert (column("hour"), column("tier")) == ({recipe.hour_write}, {recipe.tier}), outcomes
+    meaning = {"estimated until stated": "exact" if is_stated else "estimated"}
+    expected = [meaning.get(cell, cell) for cell in (recipe.hour_write, recipe.tier)]
+    assert [column("hour"), column("tier")] == expected, outcomes
     assert live.metrics(app=app)["totals"]["requests"] == len(provider.calls)
     with live.orm():
         assert MARKER not in database_text()
@@ -97,18 +100,22 @@ def test_python(live, app, provider, recipe_text, run_python, name, module, func
 
     outcomes = check(name, live, app, provider)
     assert len(outcomes) == cases
-    # The cases outside the table are exact, except that LangChain withholds a stream's lifetime and speed.
+    # The cases outside the table are exact, except where `record` gets only a framework's summary of Claude's usage.
     estimated = {case for case, result in outcomes.items() if result == "estimated" and not case.startswith("tier")}
-    assert estimated == ({"record-hour.stream", "record-fast.stream"} if name == "LangChain" else set())
+    modes = {"LangChain": ["stream"], "Pydantic AI": ["plain", "stream"]}.get(name, [])
+    assert estimated == {f"record-{feature}.{mode}" for feature in ("hour", "fast") for mode in modes}
 
 
 @pytest.mark.usefixtures("node_modules")
-def test_vercel(live, app, provider, recipe_text, shell, tmp_path):
+@pytest.mark.parametrize("stated", ["", "cacheledger.region=global"], ids=["unstated", "stated"])
+def test_vercel(live, app, provider, recipe_text, shell, tmp_path, stated):
     (tmp_path / "recipe.mjs").write_text(recipe_text("Vercel AI SDK"))
     shutil.copy(HERE / "node" / "vercel_app.mjs", tmp_path)
-    shell("node vercel_app.mjs")
+    shell(f"OTEL_RESOURCE_ATTRIBUTES={stated} node vercel_app.mjs")
 
-    assert len(check("Vercel AI SDK", live, app, provider)) == 6
+    outcomes = check("Vercel AI SDK", live, app, provider, bool(stated))
+    assert len(outcomes) == 6
+    assert outcomes["tier-fast.plain"] == outcomes["tier-fast.stream"] == "exact"
 
 
 @pytest.mark.usefixtures("node_modules")
@@ -126,15 +133,17 @@ def test_vercel_without_recording_is_estimated(live, app, provider, recipe_text,
 
 
 @pytest.mark.usefixtures("node_modules")
-def test_claude_code(live, app, provider, recipe_text, shell):
+@pytest.mark.parametrize("stated", ["", "cacheledger.service_tier=standard,"], ids=["unstated", "stated"])
+def test_claude_code(live, app, provider, recipe_text, shell, stated):
     claude = "node node_modules/@anthropic-ai/claude-code/cli-wrapper.cjs --model claude-opus-4-8 --print"
     shell(f"""{recipe_text("Claude Code")}
-        OTEL_RESOURCE_ATTRIBUTES=cacheledger.prompt=hour.stream ENABLE_PROMPT_CACHING_1H=1 {claude} hour.stream
+        OTEL_RESOURCE_ATTRIBUTES={stated}cacheledger.prompt=hour.stream ENABLE_PROMPT_CACHING_1H=1 {claude} hour.stream
         export DISABLE_PROMPT_CACHING=1 CLAUDE_CODE_SKIP_FAST_MODE_ORG_CHECK=1
-        OTEL_RESOURCE_ATTRIBUTES=cacheledger.prompt=tier.stream {claude} tier.stream --settings '{{"fastMode": true}}'
+        export OTEL_RESOURCE_ATTRIBUTES={stated}cacheledger.prompt=tier.stream
+        {claude} tier.stream --settings '{{"fastMode": true}}'
     """)
 
-    assert len(check("Claude Code", live, app, provider)) == 2
+    assert len(check("Claude Code", live, app, provider, bool(stated))) == 2
 
 
 def test_self_hosted(live, app, recipe_text, run_python, llama):

@@ -22,7 +22,7 @@ class Recipe:
     language: str
     code: str
     notes: SafeString
-    hour_write: str  # "exact", "estimated" or "not offered", as is the tier.
+    hour_write: str  # In the words of the manual's table, as is the tier.
     tier: str
 
     def code_for(self, url: str, key: str) -> str:

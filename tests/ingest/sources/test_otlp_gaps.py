@@ -57,6 +57,14 @@ def test_the_apis_searches_are_priced_unless_they_failed(ledger):
     assert (ledger.totals()["cost"], ledger.totals()["estimated_requests"]) == ("0.025505", 0)
 
 
+def test_a_tool_that_the_provider_ran_makes_a_vercel_call_an_estimate(ledger):
+    plain, searching = (span(gen_ai("openai", "gpt-5", input_tokens=90, output_tokens=size)) for size in (5, 6))
+    tool = span({"gen_ai.operation.name": "execute_tool", "gen_ai.tool.type": "extension"})
+    spans = (plain, searching, tool | {"parentSpanId": searching["spanId"]})
+    export(ledger.client, as_json(*spans, library="gen_ai", resource=USUAL))
+    assert (ledger.totals()["requests"], ledger.totals()["estimated_requests"]) == (2, 1)
+
+
 def test_a_search_without_its_request_is_rejected(ledger):
     answer = export(ledger.client, as_json(search_under(span(SDK)))).json()
     assert "fee is not counted" in answer["partialSuccess"]["errorMessage"]
