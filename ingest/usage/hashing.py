@@ -10,19 +10,27 @@ from cryptography.hazmat.primitives.hmac import HMAC
 from ingest.usage.models import HashingKey
 
 Hasher = Callable[[str | int], int]
+CACHED_HASHES = 100_000
+
+
+class _Hashes(dict[str | int, int]):
+    """Makes a hash when it is first asked for. An lru_cache of this size spends longer on keeping its order."""
+
+    def __init__(self, key: bytes) -> None:
+        self.keyed = HMAC(key, SHA256())  # The standard library's takes nearly twice as long.
+
+    def __missing__(self, value: str | int) -> int:
+        if len(self) >= CACHED_HASHES:
+            self.clear()
+        mac = self.keyed.copy()
+        mac.update(str(value).encode())
+        found = self[value] = int.from_bytes(mac.finalize()[:8], signed=True)
+        return found
 
 
 @lru_cache(maxsize=1)
 def identity_hasher() -> Hasher:
-    keyed = HMAC(HashingKey.current(), SHA256())  # The standard library's takes nearly twice as long.
-
-    @lru_cache(maxsize=2**16)
-    def hash_identity(value: str | int) -> int:
-        mac = keyed.copy()
-        mac.update(str(value).encode())
-        return int.from_bytes(mac.finalize()[:8], signed=True)
-
-    return hash_identity
+    return _Hashes(HashingKey.current()).__getitem__
 
 
 def pseudonym(hashed: int | None) -> str:
