@@ -27,7 +27,14 @@ FIRST_CALLS = """
     ) event
     WHERE known.key = ANY(%(keys)b::bigint[])
 """
-LATER_CALLS = f"SELECT * FROM usage_event WHERE flags & {REUSED_ID} = {REUSED_ID} AND request_id = wanted.id"
+REUSED = f"FROM usage_event WHERE flags & {REUSED_ID} = {REUSED_ID}"
+LATER_CALLS = f"SELECT * {REUSED} AND request_id = wanted.id"
+# Looking for an id's later calls searches every partition. Few ids are ever reused, so this rules out most at once.
+PERHAPS_REUSED = f"""
+    SELECT id FROM unnest(%b::text[]) id
+    WHERE id BETWEEN (SELECT min(request_id) {REUSED}) AND (SELECT max(request_id) {REUSED})
+"""
+MANY_IDS = 200  # With fewer, planning that query takes longer than it saves.
 A_FEW_CALLS = f"""
     {FIRST_CALLS} UNION ALL
     SELECT event.* FROM unnest(%(ids)b::text[]) wanted (id), LATERAL ({LATER_CALLS} LIMIT {FEW_CALLS}) event
@@ -52,6 +59,8 @@ def namesakes_of(cursor: Cursor[Any], records: Sequence[EventRow], taken: Collec
     """For each record's key. `taken` has the keys that were stored before."""
     by_key = grouped_by(lambda record: record.key, records)
     ids = list({record.request_id for record in records if record.key in taken})
+    if len(ids) >= MANY_IDS:
+        ids = [found for (found,) in cursor.execute(PERHAPS_REUSED, [ids])]
     stored = _read(cursor, A_FEW_CALLS, keys=list(taken), ids=ids) if taken else []
     first = {call.key: call for call in stored if not call.flags & REUSED_ID}
     later = grouped_by(lambda call: call.request_id, (call for call in stored if call.flags & REUSED_ID))

@@ -7,6 +7,7 @@ from django.db import connection
 from ingest.formats.tokens import Flag
 from ingest.rollups.jobs import add_new_events
 from ingest.usage.intake import take_in
+from ingest.usage.known_calls import MANY_IDS
 from ingest.usage.models import Event
 from ingest.usage.rows import Sender
 from tests.support.ledger import Ledger, event, usage
@@ -129,3 +130,11 @@ def test_a_score_that_arrives_before_its_call_does_not_date_it(ledger):
     ledger.roll_up()
     assert (ledger.send([event(id="a")])["updated"], ledger.send([event(id="a")])["duplicates"]) == (1, 1)
     assert [(row["period"], row["quality"]) for row in ledger.metrics(interval="day")["rows"]] == [("2026-12-01", 1)]
+
+
+@pytest.mark.parametrize("reused", [[], ["call-0"], ["call-0", "call-150", "call-99"]])
+def test_a_large_retry_finds_the_later_calls_of_reused_ids(ledger, reused):
+    batch = [event(id=f"call-{number}") for number in range(MANY_IDS)]
+    batch += [event(id=name, usage=usage(9_000), timestamp=LATER) for name in reused]
+    assert ledger.send(batch)["accepted"] == len(batch)
+    assert ledger.send(batch)["duplicates"] == len(batch)
