@@ -1,5 +1,6 @@
 """Changing the schema while other machines may share the database."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,6 +11,7 @@ from django.db.migrations.executor import MigrationExecutor
 from dashboard.runtime.embedded.postgres import OLDEST_VERSION
 from dashboard.runtime.home import SetupError
 from ingest.prices.changes import record_catalogue
+from ingest.wording import counted
 
 
 @contextmanager
@@ -36,8 +38,11 @@ def migrate() -> None:
     """Bring the schema up to date."""
     check_server()
     executor = MigrationExecutor(connection)
-    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-        call_command("migrate", verbosity=0, interactive=False)
+    if plan := executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        is_upgrade = bool(executor.loader.applied_migrations)
+        if is_upgrade:  # Not on standard output, which scripts read.
+            print(f"Upgrading the database in {counted(len(plan), 'step')}.", file=sys.stderr)
+        call_command("migrate", verbosity=int(is_upgrade), interactive=False, stdout=sys.stderr)
     else:  # An upgrade may bring new list prices and no migration.
         with migration_lock():
             record_catalogue()

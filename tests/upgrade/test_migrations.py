@@ -2,14 +2,17 @@
 
 import hashlib
 import inspect
+import re
 from pathlib import Path
 
+from django.conf import settings
 from django.core.management import call_command
 from django.db.migrations.loader import MigrationLoader
 
 from dashboard.runtime import schema
 from ingest.prices import changes
 from ingest.prices.models import PriceChange
+from tests.support.services import Installation, scratch_database
 
 
 def test_released_migrations_are_unchanged(release):
@@ -31,3 +34,13 @@ def test_new_list_prices_are_noticed_when_there_is_nothing_to_migrate(db):
     PriceChange.objects.filter(kind=PriceChange.Kind.CATALOGUE).update(summary="An earlier catalogue")
     schema.migrate()
     assert PriceChange.objects.filter(actor="upgrade", applied_at=None).count() == 1
+
+
+def test_an_upgrade_shows_its_steps_and_leaves_standard_output_alone(tmp_path):
+    with scratch_database() as url:
+        installation = Installation(tmp_path, DATABASE_URL=url, CACHELEDGER_SECRET_KEY=settings.SECRET_KEY)
+        installation.run("migrate", "usage", "0001")
+        result = installation.run("key", "create", "first", "--scope=read")
+    assert re.match(r"Upgrading the database in \d+ steps", result.stderr)
+    assert "Applying usage.0002_plain_summary_names... OK" in result.stderr
+    assert len(result.stdout.split()) == 1
