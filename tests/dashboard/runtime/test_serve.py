@@ -146,3 +146,9 @@ def test_two_migrations_at_once_do_no_harm(tmp_path):
     with scratch_database() as url, ThreadPoolExecutor() as pool:
         outputs = pool.map(lambda name: Installation(tmp_path / name, DATABASE_URL=url).run("migrate").stdout, "ab")
         assert sorted("No migrations to apply" in output for output in outputs) == [False, True]
+
+
+def test_a_script_in_the_working_folder_is_not_taken_for_a_package(tmp_path, monkeypatch):
+    (tmp_path / "ingest.py").write_text("raise SystemExit('The script ran.')")
+    monkeypatch.chdir(tmp_path)
+    assert "no issues" in Installation(tmp_path / "home").run("check").stdout
