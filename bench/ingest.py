@@ -1,4 +1,7 @@
-"""Intake through POST /api/v1/events with every job running: batches, single events, freshness and disk."""
+"""Intake through POST /api/v1/events with every job running: batches, single events, freshness, disk and memory.
+
+It needs the dependency group `bench`.
+"""
 
 import copy
 import subprocess
@@ -12,9 +15,11 @@ import msgspec
 from bench.harness import BATCH, fleet_batches, parser, percentile, scalar, serving, show  # isort: skip
 from django.db import connection
 
+from bench import clickhouse
 from tests.support.services import free_port
 
-CLIENTS = 8  # Each keeps its connection, so with fewer the web processes can be loaded unevenly.
+CLIENTS = 4
+BARE_CLIENTS = 8  # Nothing evens out the bare view's processes.
 TABLE_BYTES = """
     SELECT sum(pg_total_relation_size(oid)) FROM pg_class
     WHERE relkind = 'r' AND relnamespace = 'public'::regnamespace
@@ -41,7 +46,7 @@ def bare_rate(server, bodies):
         try:
             time.sleep(4)
             bare.post_all(bodies[:20])
-            seconds = bare.post_all(bodies[20:], CLIENTS)
+            seconds = bare.post_all(bodies[20:], BARE_CLIENTS)
             return (scalar("SELECT count(*) FROM bench_bare") - 20 * BATCH) / seconds
         finally:
             process.terminate()
@@ -50,15 +55,17 @@ def bare_rate(server, bodies):
 
 def batches(server, count, seed):
     bodies = list(fleet_batches(count, timedelta(hours=1), seed))
-    limit = bare_rate(server, bodies)
+    peers = {"A bare validate-and-COPY view": bare_rate(server, bodies), "ClickHouse": clickhouse.intake_rate(bodies)}
     events, size = scalar("SELECT count(*) FROM usage_event"), scalar(TABLE_BYTES)
     started = time.perf_counter()
     seconds = server.post_all(bodies, CLIENTS)
     server.settle()
     stored = scalar("SELECT count(*) FROM usage_event") - events
     show(f"Batches of {BATCH:,}, {len(bodies[0]) // BATCH} bytes an event", f"{stored / seconds:,.0f} events/s")
-    show("A bare validate-and-COPY view", f"{limit:,.0f} events/s; the product has {stored / seconds / limit:.0%}")
+    for name, rate in peers.items():
+        show(name, f"{rate:,.0f} events/s; the product has {stored / seconds / rate:.0%}")
     show("Rollups caught up after the last answer", f"{time.perf_counter() - started - seconds:.1f} s")
+    server.rest()
     show("Stored, with indexes, rollups and diagnosis", f"{(scalar(TABLE_BYTES) - size) / stored:.0f} bytes an event")
     repeats = bodies[: len(bodies) // 10 + 1]
     show("The same batches again, all repeats", f"{len(repeats) * BATCH / server.post_all(repeats):,.0f} events/s")
@@ -68,6 +75,33 @@ def singles(server, count, seed):
     bodies = [body[1:-1] for body in fleet_batches(count, timedelta(minutes=5), seed, size=1)]
     show("Single events, 8 clients", f"{count / server.post_all(bodies, clients=8):,.0f} POSTs/s")
     server.settle()
+
+
+def combinations(server, count, seed):
+    """Each event has labels of its own, though no label has too many values."""
+
+    def event(number):
+        labels = {
+            "app": f"wide-{number % 10}",
+            "prompt": f"p{number // 10 % 100}",
+            "tenant_group": f"g{number // 1000}",
+        }
+        return labels | {"id": f"{seed}-{number}", "provider": "openai", "model": "gpt-5", "tokens": {"input": 1}}
+
+    bodies = [msgspec.json.encode([event(n) for n in range(at, at + BATCH)]) for at in range(0, count, BATCH)]
+    series, seconds = scalar("SELECT count(*) FROM usage_series"), server.post_all(bodies, CLIENTS)
+    made = scalar("SELECT count(*) FROM usage_series") - series
+    show(f"{made:,} new label combinations", f"{made / seconds:,.0f} events/s; {server.memory()}")
+    server.rest()
+    more = [msgspec.json.encode(event(len(bodies) * BATCH + n)) for n in range(100)]
+    show("One more, in a POST of its own", f"{server.post_all(more, clients=1) / len(more) * 1000:.1f} ms")
+    memory(server)
+
+
+def memory(server):
+    show("Memory just afterwards", server.memory())
+    time.sleep(60)
+    show("Memory a minute later", server.memory())
 
 
 def freshness(server, rate, seconds, seed):
@@ -100,6 +134,7 @@ if __name__ == "__main__":
         server.post_all(fleet_batches(20_000, timedelta(hours=1), options.seed))
         server.rest()
         batches(server, int(2_000_000 * options.scale), options.seed + 1)
-        show("Memory just afterwards", server.memory())
+        memory(server)
         singles(server, int(20_000 * options.scale), options.seed + 2)
         freshness(server, 5_000, max(6, int(40 * options.scale)), options.seed + 3)
+        combinations(server, int(100_000 * options.scale), options.seed + 4)
