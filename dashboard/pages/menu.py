@@ -6,7 +6,9 @@ from typing import NamedTuple
 from dashboard.accounts.access import Role
 from dashboard.diagnosis.models.sums import RepeatSum
 from ingest.prices.models import ExchangeRate
+from ingest.rollups.buckets import representatives
 from ingest.usage.access import Access
+from ingest.usage.models.series import BY_PROMPT
 
 
 class Page(NamedTuple):
@@ -24,13 +26,13 @@ class Entry(NamedTuple):
 
 
 def _has_control_group(access: Access) -> bool:
-    return access.series().filter(cohort="control").exists()
+    return access.limit(representatives(BY_PROMPT)).filter(cohort="control").exists()
 
 
 def _has_response_cache(access: Access) -> bool:
     """Hashes of requests count too, since the page tells from them whether such a cache would pay."""
     repeats = access.limit(RepeatSum.objects.all(), "series__app")
-    return access.series().exclude(response_cache_result="").exists() or repeats.exists()
+    return access.limit(representatives(BY_PROMPT)).exclude(response_cache_result="").exists() or repeats.exists()
 
 
 def _has_exchange_rates(access: Access) -> bool:

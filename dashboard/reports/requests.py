@@ -16,7 +16,7 @@ from ingest.prices.book import PriceBook
 from ingest.prices.rates import CHARGE_CURRENCY
 from ingest.rollups.models import UNPRICED
 from ingest.rollups.totals import MissingRate
-from ingest.usage.access import Access
+from ingest.usage.access import FULL_ACCESS, Access
 from ingest.usage.event_costs import EventCost, price_event
 from ingest.usage.event_query import WRITTEN_TOKENS, EventQuery, load_events
 from ingest.usage.identity import REUSED_ID, key_of
@@ -194,7 +194,9 @@ def _newest(
     position = position_before(before, selection)
     dropped = set(FrozenMonth.objects.exclude(dropped_at=None).values_list("start", flat=True))
     days = [day for day in calendar.periods(start, end, "day") if calendar.floor(day, "month") not in dropped][::-1]
-    events = EventQuery(selection).where(OF_THE_HOUR).where(subset.events)
+    # OF_THE_HOUR keeps to the selected series, so the query need not find them again.
+    events = EventQuery(Selection(FULL_ACCESS, start, end, with_response_cache_hits=True))
+    events = events.where(OF_THE_HOUR).where(subset.events)
     sums_with = partial(
         compose,
         f"{subset.sums} AND {SELECTED}",

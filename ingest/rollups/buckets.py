@@ -43,9 +43,11 @@ class Span(NamedTuple):
 
 def summary_for(selection: Selection, labels: Collection[str]) -> str | None:
     """The smallest summary that has these labels and those that the selection filters by."""
-    needed = labels_behind(labels) | selection.filtered_labels
-    found = next((name for name, kept in SUMMARIES.items() if needed.issubset(kept)), None)
-    return found if selection.precision == "hour" else None
+    return summary_with(labels_behind(labels) | selection.filtered_labels) if selection.precision == "hour" else None
+
+
+def summary_with(labels: Collection[str]) -> str | None:
+    return next((name for name, kept in SUMMARIES.items() if set(labels).issubset(kept)), None)
 
 
 def with_buckets(selection: Selection, table: Table, coarsest: Interval, labels: Collection[str]) -> Composed:

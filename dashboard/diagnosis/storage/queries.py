@@ -11,6 +11,7 @@ from psycopg.sql import SQL, Composable, Identifier
 
 from dashboard.diagnosis.models import MissSum, Topic
 from ingest.db import compose, sql_of
+from ingest.rollups.buckets import representatives, summary_with
 from ingest.usage.models import Series
 
 # `cover` is the longest periods that lie within the range and have one exchange rate.
@@ -26,7 +27,8 @@ SELECTED = """
         JOIN (SELECT id, rate_number FROM cover) cover ON cover.id = period_id
         WHERE period_id = ANY(ARRAY(SELECT id FROM cover)) {single_misses}
     ), series AS MATERIALIZED (
-        SELECT id, min(id) OVER ({same_labels}) AS first_id FROM usage_series WHERE id IN ({series})
+        SELECT id, first_id FROM ({series}) chosen
+        JOIN (SELECT key, min(id) OVER ({same_labels}) AS first_id FROM ({one_per_key}) keyed) firsts USING (key)
     ), selected AS NOT MATERIALIZED (
         SELECT first_id AS series_id, {columns}, rate_number FROM stored JOIN series ON series.id = series_id
     )
@@ -59,10 +61,13 @@ def with_selected(
         "cuts": compose("{cuts}::timestamptz[]", cuts=rate_changes),
         "columns": column_list(field for field in topic.value_fields() if field.name != "series"),
     }
+    summary = summary_with(labels)  # Sorting only its representatives by their labels is much quicker.
+    key = models.F(summary or "id")
     return compose(
         SELECTED,
         table=Identifier(topic._meta.db_table),
-        series=sql_of(series.values("pk")),
+        series=sql_of(series.values("id", key=key)),
+        one_per_key=sql_of((representatives(summary) if summary else series).values("id", *labels, key=key)),
         same_labels=SQL("PARTITION BY " if labels else "")
         + SQL(", ").join(compose('{label} COLLATE "C"', label=Identifier(label)) for label in labels),
         single_misses=compose(SINGLE_MISSES if topic is MissSum else "", **parts),
