@@ -1,10 +1,10 @@
 """Writes and reads the arrays of slices."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
@@ -60,7 +60,7 @@ def streamed(slices: Sequence[Slice], *names: str) -> Iterator[Iterator[list[Col
     """Like `load`, but PostgreSQL reads the next arrays while these are used. Run no other query meanwhile."""
     ids = [slice_.pk for slice_ in slices if slice_.pk]
     wanted = [array_text(pk for pk in ids for _ in names), list(names) * len(ids)]
-    with binary_cursor() as cursor, closing(cursor.stream(WHOLE, wanted, binary=True)) as rows:
+    with binary_cursor() as cursor, closing(cast(Generator, cursor.stream(WHOLE, wanted, binary=True))) as rows:
         stored = (np.frombuffer(data, _dtype(dtype)) for dtype, data in rows)
         yield ([next(stored) if slice_.pk else slice_.arrays[name] for name in names] for slice_ in slices)
         next(rows, None)  # Reaches the end of the query, which would otherwise be cancelled.

@@ -22,7 +22,6 @@ from ingest.rollups.totals import SumRow, Sums
 from ingest.usage.access import FULL_ACCESS
 from ingest.usage.selection import Selection
 
-LABELS = ("provider", "model")
 BY_DAY = f"""
     {{buckets}} SELECT start, provider, model, card_id, kind, {TOTALS} FROM bucket JOIN series USING (key)
     GROUP BY 1, 2, 3, 4, 5 HAVING sum(requests) <> 0 ORDER BY 1, 2, 3, 4, 5
@@ -40,8 +39,8 @@ class DayUsage(Struct, array_like=True):
 
 def daily_usage(month: date) -> list[DayUsage]:
     selection = Selection(FULL_ACCESS, midnight(month), midnight(month + MONTH))
-    statement = compose(BY_DAY, buckets=with_buckets(selection, "sum", "day", LABELS))
-    return day_usage(read_buckets(statement, selection, LABELS))
+    statement = compose(BY_DAY, buckets=with_buckets(selection, "sum", "day", ("provider", "model")))
+    return day_usage(read_buckets(statement, selection))
 
 
 def day_usage(rows: Iterable[Sequence[Any]]) -> list[DayUsage]:

@@ -140,4 +140,4 @@ def _rollup_rows(provider: str, edges: list[datetime], grain: Interval) -> list[
         FROM bucket JOIN series USING (key)
         WHERE start >= {{start}} GROUP BY 1, 2, 3, 4, 5, 6 HAVING sum(requests) <> 0 ORDER BY 1, 2, 3, 4, 5, 6
     """
-    return read_buckets(compose(sql, buckets=buckets, days=edges[:-1], start=edges[0]), selection, LABELS)
+    return read_buckets(compose(sql, buckets=buckets, days=edges[:-1], start=edges[0]), selection)

@@ -29,6 +29,7 @@ from ingest.usage.selection import IsAmong, Selection
 
 Table = Literal["sum", "timing"]
 Filters = tuple[tuple[str, ...], ...]  # Each dimension, followed by its values.
+FEW = 200  # The days of up to this many series are found by their index.
 FINER: dict[Interval, Interval] = {"month": "day", "day": "hour"}
 
 
@@ -57,16 +58,26 @@ def with_buckets(selection: Selection, table: Table, coarsest: Interval, labels:
     """
     if not labels_behind(labels) <= set(LABELS):
         raise ValueError(f"Not all of {labels} are labels.")
-    if selection.precision == "hour":
-        rows = _stored_rows(selection, table, coarsest, summary_for(selection, labels))
-    else:
+    series, summary = series_sql(selection, labels), summary_for(selection, labels)
+    of_few: Composable = SQL("true")
+    if selection.precision != "hour":
         rows = minutes.sum_rows(selection) if table == "sum" else minutes.timing_rows(selection)
-    return compose("WITH series AS ({series}), bucket AS ({rows})", series=series_sql(selection, labels), rows=rows)
+    else:
+        if not summary and selection.filtered_labels:
+            [(ids,)] = fetch(compose("SELECT ARRAY(SELECT key FROM ({all}) it LIMIT {most})", all=series, most=FEW + 1))
+            of_few = compose("key = ANY({ids}::int[])", ids=ids) if len(ids) <= FEW else of_few
+        rows = _stored_rows(selection, table, coarsest, summary, of_few)
+    return compose(
+        "WITH series AS (SELECT * FROM ({series}) series WHERE {of_few}), bucket AS ({rows})",
+        series=series,
+        of_few=of_few,
+        rows=rows,
+    )
 
 
-def read_buckets(statement: Composable, selection: Selection, labels: Collection[str]) -> list[tuple[Any, ...]]:
-    """Run a statement from `with_buckets`. A summary has no index by key, so a loop would read it once for each."""
-    with planner_settings(**HASHING) if summary_for(selection, labels) else nullcontext():
+def read_buckets(statement: Composable, selection: Selection) -> list[tuple[Any, ...]]:
+    """Run a statement from `with_buckets`. PostgreSQL expects few rows in the newest hours, and would join by loops."""
+    with planner_settings(**HASHING) if selection.precision == "hour" else nullcontext():
         return fetch(statement)
 
 
@@ -100,11 +111,20 @@ def representatives(summary: str) -> QuerySet[Series]:
     return Series.objects.filter(IsAmong("pk", ArraySubquery(ids)))
 
 
-def _stored_rows(selection: Selection, table: Table, coarsest: Interval, summary: str | None) -> Composed:
+def _stored_rows(
+    selection: Selection, table: Table, coarsest: Interval, summary: str | None, of_few: Composable
+) -> Composed:
     spans = _spans(*selection.bounds, coarsest) or [Span("hour", selection.start, selection.start)]
     if table == "sum" and coarsest == "month":
         spans = [part for span in spans for part in _by_subtraction(span)]
-    return SQL(" UNION ALL ").join(_rows(table, summary, span) for span in spans)
+    return SQL(" UNION ALL ").join(
+        compose(
+            "SELECT * FROM ({rows}) span WHERE {condition}",
+            rows=_rows(table, summary, span),
+            condition=of_few if span.grain == "day" else True,
+        )
+        for span in spans
+    )
 
 
 def _rows(table: Table, summary: str | None, span: Span) -> Composed:

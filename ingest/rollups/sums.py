@@ -110,7 +110,7 @@ def read_groupings(
         for number, group_by in enumerate(groupings)
     )
     statement = compose(f"{{selected}} {grouped} LIMIT {limits.SUMMED_ROWS + 1}", selected=selected)
-    found = read_buckets(statement, selection, labels)
+    found = read_buckets(statement, selection)
     if len(found) > limits.SUMMED_ROWS:
         raise TooManyRows
 
@@ -132,7 +132,7 @@ def read_table(
     arrays = "".join(f", array_agg({column_of(name)})" for name in group_by)
     grouped = f"{_grouped(group_by, _columns(group_by, '0'))} LIMIT {limits.SUMMED_ROWS + 1}"
     statement = compose(f"{{selected}} SELECT {PACKED}{arrays} FROM ({grouped}) grouped", selected=selected)
-    [found] = read_buckets(statement, selection, group_by)
+    [found] = read_buckets(statement, selection)
     columns = {name: np.frombuffer(data or b"", ">i8").astype(int) for name, data in zip(INTEGERS, found, strict=False)}
     charges, *labels = (array or [] for array in found[len(INTEGERS) :])
     if len(charges) > limits.SUMMED_ROWS:
@@ -180,7 +180,7 @@ def check_result_size(selection: Selection, group_by: Sequence[str], interval: I
         buckets=with_buckets(selection, "sum", _coarsest(periods), group_by),
         period=_position_among(periods),
     )
-    if read_buckets(row_past_the_limit, selection, group_by):
+    if read_buckets(row_past_the_limit, selection):
         raise TooManyRows
 
 
@@ -203,7 +203,7 @@ def _timings(
         buckets=with_buckets(selection, "timing", _coarsest(periods), group_by),
         period=_position_among(periods),
     )
-    return read_buckets(query, selection, group_by)
+    return read_buckets(query, selection)
 
 
 def _with_selected(
