@@ -13,6 +13,7 @@ from ingest.usage.selection import Selection
 
 SAMPLE = 200
 SEARCHED = 3_000  # Events have no index by app, so a quiet one gets a smaller sample.
+OF_THE_APP = "(series_id IN (SELECT unnest(ids))) IS TRUE"  # So the ids are hashed, and the order is kept.
 
 # The noted time never moves back, but a correction can take an app's last calls away.
 LATEST = f"""
@@ -28,7 +29,7 @@ LATEST = f"""
     ) bound,
     LATERAL (
         SELECT max("timestamp"), count(*), count(*) FILTER (WHERE prefix IS NULL)
-        FROM (SELECT * FROM ({{nearby}}) nearby WHERE series_id = ANY(ids) LIMIT {SAMPLE}) sample
+        FROM (SELECT * FROM ({{nearby}}) nearby WHERE {OF_THE_APP} LIMIT {SAMPLE}) sample
     ) latest (newest, sampled, without_fingerprint)
 """
 

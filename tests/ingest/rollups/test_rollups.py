@@ -298,3 +298,11 @@ def test_a_summary_is_read_through_one_series_for_each_of_its_keys(ledger):
 
     assert sorted(representatives("by_prompt").values_list("prompt", flat=True)) == ["p", "q"]
     assert [row["requests"] for row in ledger.metrics(group_by="prompt")["rows"]] == [3, 3]
+
+
+@pytest.mark.parametrize("few", [1, 2, 3])
+def test_a_filter_counts_every_series_whether_they_are_few_or_many(ledger, monkeypatch, few):
+    monkeypatch.setattr("ingest.rollups.buckets.FEW", few)
+    ledger.send(event(prompt=prompt, region="a", account=account) for prompt in "pq" for account in "xyz")
+
+    assert ledger.totals("2026-11-30", "2026-12-03", prompt="p", region="a")["requests"] == 3
