@@ -37,6 +37,7 @@ class Standing(msgspec.Struct):
     forecast: Decimal | None = None
     forecast_low: Decimal | None = None
     forecast_high: Decimal | None = None
+    runs_out_on: date | None = None  # By the forecast. None if it lasts, or is used up already.
 
     @property
     def month(self) -> date:
@@ -71,8 +72,11 @@ class Measurement:
             self.paths = [[month.cost + Decimal(f"{more:.4f}") for more in path] for path in outlook]
             ends = [path[-1] for path in self.paths]
             self.standing.forecast, self.standing.forecast_low, self.standing.forecast_high = ends
+            ahead = zip(self.days[len(self.past_costs) - 1 :], self.paths[0], strict=True)
+            over = (calendar.day_of(day) for day, spent in ahead if month.cost < budget.amount < spent)
+            self.standing.runs_out_on = next(over, None)
             if habit.irregularity > 0.5:
-                warnings.append("The spend has no weekly cycle, so the forecast is little more than its recent rate.")
+                warnings.append("The spend is irregular, so the forecast only continues its recent rate.")
             if earlier := sum(sums.unpriced for day, sums in by_day.items() if day < start):
                 warnings.append(f"The forecast leaves out earlier requests without a price: {earlier:,}.")
 

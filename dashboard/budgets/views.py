@@ -34,6 +34,7 @@ class BudgetSerializer(StrictSerializer):
     forecast = _money("For the month's end. Null with under three whole days of spend.")
     forecast_low = _money("The low end of the 80% range.")
     forecast_high = _money("The high end of the 80% range.")
+    runs_out_on = serializers.DateField(read_only=True, allow_null=True, help_text="When the forecast passes it.")
     requests = serializers.IntegerField(read_only=True)
     unpriced_requests = serializers.IntegerField(read_only=True, help_text="They are not in the amounts.")
     warnings = serializers.ListField(child=serializers.CharField(), read_only=True)

@@ -61,6 +61,8 @@ def _summary(budget: Budget, standing: Standing) -> str:
             f"The month is forecast to end at about {standing.forecast:,.2f}, and probably between "
             f"{standing.forecast_low:,.2f} and {standing.forecast_high:,.2f}."
         )
+    if standing.runs_out_on:
+        sentences.append(f"It would run out on {standing.runs_out_on:%-d %B}.")
     return " ".join([*sentences, *standing.warnings])
 
 

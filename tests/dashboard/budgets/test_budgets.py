@@ -108,6 +108,7 @@ def test_a_budget_follows_its_team_and_shows_what_it_cannot_count(ledger, clock,
     [budget] = ledger.get("budgets").json()["results"]
     assert (budget["spent"], budget["unpriced_requests"], budget["filters"]) == ("30", 1, {"team": ["Retail"]})
     assert float(budget["forecast"]) == pytest.approx(30 + 21.5 * 3, abs=0.01)
+    assert budget["runs_out_on"] is None
     assert Decimal(budget["forecast_low"]) < Decimal(budget["forecast"]) < Decimal(budget["forecast_high"])
     assert ledger.client.delete(f"/api/v1/teams/{shop}").status_code == 400
     for path in ("/budgets/", f"/budgets/{budget['id']}/"):
@@ -129,6 +130,7 @@ def test_each_notice_comes_once_and_only_to_those_it_concerns(ledger, clock, sho
     pk = add(ledger, "60", team="Shop").json()["id"]
     add(ledger, "1", "Company")
     run(ledger, clock, *(calls(1, ago) for ago in range(20)))
+    assert "It would run out on 20 December." in Alert.objects.get(title__contains="Shop is forecast").summary
     run(ledger, clock, calls(6))
     run(ledger, clock, calls(4))
     incidents.resolve("ops", Alert.objects.get(title__contains="Shop is used up"))
