@@ -49,7 +49,7 @@ def price_event(call: EventRow | Event, product: Product, book: PriceBook) -> Ev
         return EventCost(warnings=("The event has no usage, so its cost is unknown.",))
     warnings = [text for flag, text in FLAG_WARNINGS.items() if call.flags & flag]
     for name in names_of(left_open(call.withheld, product)) if call.withheld else ():
-        warnings.append(f"The tool that sent this usage does not report {EXPLANATIONS[name][0]}.")
+        warnings.append(f"The tool that sent this usage does not report {EXPLANATIONS[name].unreported}.")
     if call.leftovers:
         counts = ", ".join(f"{name} ({count:,})" for name, count in call.leftovers.items())
         warnings.append(f"The cost is an estimate, since these counts are not understood or do not add up: {counts}.")

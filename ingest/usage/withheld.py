@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
 from ingest.formats.names import HAS_FAST_MODE
 from ingest.formats.withheld import COUNTS, FAST_MODE, REGION, SERVICE_TIER, TOOL_FEES
@@ -22,25 +23,34 @@ SOLD_WITH = {
 # On Anthropic and OpenAI, a label such as us-east-1 only says where the app runs.
 PROCESSING_REGION = re.compile(r"[a-z]{2}|global", re.IGNORECASE)
 
+
+class Explanation(NamedTuple):
+    title: str
+    unreported: str
+    fix: str
+
+
 AS_A_LABEL = (
     "In OpenTelemetry that is the attribute cacheledger.{0}, in LiteLLM the tag {0}:VALUE, and in an import "
     "--{1}. For past requests, set {0} with a correction."
 )
 STATE_THE_TIER = "State service_tier, even if it is standard. " + AS_A_LABEL.format("service_tier", "service-tier")
-# What the tool does not say, and what to do about it.
 EXPLANATIONS = {
-    "counts": (
+    "counts": Explanation(
+        "Incomplete counts",
         "all of the token counts, or the model's whole name",
         "Trace the provider's own SDK, or send its usage block with the client.",
     ),
-    "service_tier": ("which service tier was billed", STATE_THE_TIER),
-    "fast_mode": ("whether fast mode was used", STATE_THE_TIER),
-    "region": (
+    "service_tier": Explanation("Unknown service tier", "which service tier was billed", STATE_THE_TIER),
+    "fast_mode": Explanation("Unknown speed", "whether fast mode was used", STATE_THE_TIER),
+    "region": Explanation(
+        "Unknown region",
         "whether the request was processed in a region that costs more",
         "State region, as global or as the region that you pay for, such as us. "
         + AS_A_LABEL.format("region", "region"),
     ),
-    "tool_fees": (
+    "tool_fees": Explanation(
+        "Unknown tool fees",
         "how often a web search or another paid tool ran",
         "If the app uses none, set the attribute cacheledger.web_searches to 0 in OpenTelemetry, or add "
         "\"incomplete\": [] to a framework's usage block. Otherwise send the provider's response with the client.",

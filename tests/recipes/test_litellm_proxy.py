@@ -81,17 +81,18 @@ def proxy(live, tmp_path_factory):
             process.wait(60)
 
 
-def ask(proxy, app, provider, api="chat/completions", stream=False):
+def ask(proxy, app, provider, api="chat/completions", stream=False, options=None, tags=""):
     """Makes one call with a new prompt, and gives it as the provider saw it."""
     text = {"type": "text", "text": f"{app} {MARKER} " * 200}
     if provider == "anthropic":
         text["cache_control"] = {"type": "ephemeral", "ttl": "1h"}
-    body = {"model": provider, "stream": stream, **TIERS[provider]}
+    body = {"model": provider, "stream": stream, **(options or TIERS[provider])}
     if api == "responses":
         body["input"] = text["text"]
     else:
         body |= {"max_tokens": 50, "messages": [{"role": "user", "content": [text]}]}
-    proxy.client.post(f"/v1/{api}", json=body, headers={"x-litellm-tags": f"app:{app}"}, timeout=60).raise_for_status()
+    headers = {"x-litellm-tags": f"app:{app}{tags}"}
+    proxy.client.post(f"/v1/{api}", json=body, headers=headers, timeout=60).raise_for_status()
     return proxy.provider.calls[-1]
 
 
@@ -123,11 +124,16 @@ def test_a_call_costs_what_its_raw_response_does(live, proxy, provider, api, str
     assert (counts(logged), *map(logged.get, figures)) == (counts(direct), *map(direct.get, figures))
     assert float(logged["cost"]) > 0
     # Every call has a non-standard tier, and those to Anthropic have a 1-hour write too.
-    outcome, table = "estimated" if logged["estimated_requests"] else "exact", recipes()["LiteLLM"]
-    assert outcome == table.tier
-    assert outcome == table.hour_write or provider == "openai"
+    assert ("estimated" if logged["estimated_requests"] else "exact") == recipes()["LiteLLM"].tier
     with live.orm():
         assert MARKER not in database_text()
+
+
+@pytest.mark.parametrize(("tags", "estimated"), [("", 1), (",service_tier:standard", 0)], ids=["unstated", "stated"])
+def test_a_claude_stream_is_estimated_until_its_tier_is_stated(live, proxy, tags, estimated):
+    ask(proxy, app := f"litellm-{uuid4().hex}", "anthropic", "messages", True, {"inference_geo": "global"}, tags)
+    assert arrived(live, app)["estimated_requests"] == estimated
+    assert recipes()["LiteLLM"].hour_write == "estimated until stated"
 
 
 def test_a_batch_outlasts_a_broken_connection_and_a_server_error(live, proxy):

@@ -126,9 +126,9 @@ class AppHealth:
             how_often = f"({times}, last {_ago(problem.last_at)})"
             if problem.kind == Problem.Kind.WITHHELD:
                 if self.sums.estimated:  # Otherwise another route or a correction has supplied the fact.
-                    fact, fix = EXPLANATIONS[problem.field]
+                    title, fact, fix = EXPLANATIONS[problem.field]
                     evidence = f"The tool does not report {fact}, so the cost is an estimate {how_often}."
-                    yield Finding("warn", "A fact about the price is missing", evidence, fix, requests="estimated")
+                    yield Finding("warn", title, evidence, fix, requests="estimated")
                 continue
             where = f"{problem.field}: " if problem.field else ""
             evidence = f"{where}{problem.reason.rstrip('.')} {how_often}."

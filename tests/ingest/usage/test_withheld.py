@@ -21,7 +21,7 @@ def figures(ledger):
 
 
 def missing_facts():
-    return [found for app in apps_health(FULL_ACCESS) for found in app.findings if "fact" in found.title]
+    return [found for app in apps_health(FULL_ACCESS) for found in app.findings if found.title == "Unknown region"]
 
 
 @pytest.mark.parametrize(
