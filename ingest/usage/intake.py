@@ -54,7 +54,7 @@ class Receipt(Struct):
 class Decoded(NamedTuple):
     calls: list[EventRow]
     rejected: list[Rejection]  # For the sender.
-    faults: list[Fault]  # The same, for the Sources page.
+    faults: list[Fault]  # The same, for the Apps page.
 
 
 def take_in(events: Iterable[Given], sender: Sender) -> Receipt:

@@ -1,4 +1,4 @@
-"""Keeps a tally of what is wrong with each sender's events, for the Sources page."""
+"""Keeps a tally of what is wrong with each sender's events, for the Apps page."""
 
 import re
 from collections import Counter, defaultdict

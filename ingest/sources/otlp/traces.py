@@ -15,7 +15,7 @@ from ingest.usage.access import Access
 from ingest.usage.identity import key_of
 
 LONGEST_TRACE = timedelta(days=1)
-UNCOUNTED_KEPT = timedelta(days=7)  # As long as the Sources page looks back.
+UNCOUNTED_KEPT = timedelta(days=7)  # As long as the Apps page looks back.
 
 # Keys are taken in order, so that two requests cannot deadlock.
 NOTE_CALLS = """
