@@ -1,5 +1,8 @@
 // Swagger UI brings a dark theme of its own, which it applies by this class.
-document.documentElement.classList.toggle("dark-mode", matchMedia("(prefers-color-scheme: dark)").matches);
+const dark = matchMedia("(prefers-color-scheme: dark)");
+const followTheme = () => document.documentElement.classList.toggle("dark-mode", dark.matches);
+dark.addEventListener("change", followTheme);
+followTheme();
 
 SwaggerUIBundle({
   dom_id: "#api-docs",

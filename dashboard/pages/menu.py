@@ -14,7 +14,7 @@ from ingest.usage.models.series import BY_PROMPT
 class Page(NamedTuple):
     name: str  # Of its URL.
     label: str
-    purpose: str = ""  # Shown under Settings and in search results.
+    purpose: str = ""  # Shown under Settings, and searched.
     filtered: bool = False  # The period and filters follow a visitor among these pages, and can be saved as a view.
     role: Role = Role.VIEWER
     is_used: Callable[[Access], bool] | None = None  # Until it is, the page is offered only by Settings and search.

@@ -96,8 +96,9 @@ def about(amount: Decimal | None, currency: str = "") -> str:
 
 
 def signed_money(amount: Number | None, currency: str = "") -> str:
-    """+$12.00"""
-    return UNKNOWN if amount is None else plus(amount) + money(amount, currency)
+    """+$12.00, but <$0.01"""
+    text = money(amount, currency)
+    return text if amount is None or text.startswith("<") else plus(amount) + text
 
 
 def exact_money(amount: Number | None, currency: str = "") -> str:

@@ -1,5 +1,7 @@
 """One search for whatever a visitor has a name or id of. It scans no events, so their number does not slow it."""
 
+import re
+
 from django.db.models import Q, Value
 from django.db.models.functions import Concat, Length
 from django.http import HttpRequest, HttpResponse
@@ -72,5 +74,6 @@ def _identities(access: Access, kind: Kind, text: str) -> list[Link]:
 
 def _pages(request: HttpRequest, text: str) -> list[Link]:
     pages = Navigation(request).allowed(PAGES.values())
-    found = [page for page in pages if text.casefold() in f"{page.label} {page.purpose}".casefold()]
+    start_of_word = re.compile(rf"\b{re.escape(text)}", re.IGNORECASE)
+    found = [page for page in pages if start_of_word.search(f"{page.label} {page.purpose}")]
     return [Link(page.label, reverse(page.name)) for page in found]

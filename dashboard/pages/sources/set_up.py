@@ -29,7 +29,7 @@ def set_up(request: HttpRequest) -> HttpResponse:
     form = AppKeyForm(request.POST or None, instance=ApiKey(scope=Scope.INGEST))
     if form.is_valid():
         return show_new_key(request, form.instance.issue(request.user), name)
-    kinds = {kind: connector for kind, connector in KINDS.items() if kind != "prices"}
+    kinds = [(kind, connector.title, connector.summary) for kind, connector in KINDS.items() if kind != "prices"]
     return _instructions(request, name, EXAMPLE_KEY, form=may_create_key and form, kinds=kinds)
 
 

@@ -99,6 +99,20 @@ def test_bursts_are_forecast_at_their_recent_rate(ledger, clock):
     assert "recent rate" in ledger.get("budgets").json()["results"][0]["warnings"][0]
 
 
+def test_the_list_says_whether_a_budget_will_hold(ledger, clock, signed_in):
+    budget, viewer = add(ledger, "1000").json()["id"], signed_in("viewer")
+    run(ledger, clock, calls(1))
+    assert "Within budget so far" in viewer.get("/budgets/").text
+
+    run(ledger, clock, *(calls(1, ago) for ago in range(1, 30)))
+    [standing] = ledger.get("budgets").json()["results"]
+    low, likely, high = (float(standing[name]) for name in ("forecast_low", "forecast", "forecast_high"))
+    amounts = {"Used up": 30, "Forecast over": low, "Could go over": (likely + high) / 2, "On track": high + 1}
+    for verdict, amount in amounts.items():
+        patch(ledger, f"budgets/{budget}", amount=f"{amount:.2f}")
+        assert verdict in viewer.get("/budgets/").text
+
+
 def test_a_budget_follows_its_team_and_shows_what_it_cannot_count(ledger, clock, shop, signed_in):
     first, again = add(ledger, "100", team="Shop"), add(ledger, "100", team="Shop")
     assert (first.status_code, again.status_code, again.json()["id"]) == (201, 200, first.json()["id"])

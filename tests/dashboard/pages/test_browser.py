@@ -89,6 +89,36 @@ def test_the_demo_leads_from_savings_to_the_arithmetic_of_one_request(demo, visi
     expect(page.get_by_role("row", name="Net savings")).to_contain_text("−$")
 
 
+def test_after_back_the_menus_of_explore_name_what_its_chart_shows(demo, visitor):
+    page = visitor
+    page.goto(demo.link)
+    page.goto(f"{demo.url}/explore/?group_by=model")
+    page.get_by_label("Group by").select_option("region")
+    expect(page.get_by_role("columnheader", name="Region")).to_be_visible()
+    page.go_back()
+    expect(page.get_by_role("columnheader", name="Model")).to_be_visible()
+    expect(page.get_by_label("Group by")).to_have_value("model")
+
+
+def test_a_phone_shows_the_whole_download_menu_and_control_group(demo, visitor):
+    page = visitor
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(demo.link)
+    page.goto(f"{demo.url}/explore/")
+    page.get_by_text("Download CSV").click()
+    expect(page.get_by_role("link", name="Totals for the period")).to_be_in_viewport(ratio=1)
+    page.goto(f"{demo.url}/control-group/")
+    assert page.locator(".table-wrap").first.evaluate("table => table.scrollWidth <= table.clientWidth")
+
+
+def test_a_long_prompt_name_leaves_its_verdict_on_a_phones_screen(live, page):
+    name = "summarise_the_quarterly_report_for_enterprise_customers_in_europe"
+    live.api.post("releases", json={"prompt": name, "version": "v1"}).raise_for_status()
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(f"{live.url}/releases/?q={name}")
+    expect(page.locator("tbody .badge").first).to_be_in_viewport(ratio=1)
+
+
 def test_every_page_of_the_demo_opens_and_fits_a_phone(demo, visitor):
     visitor.set_viewport_size({"width": 390, "height": 800})
     visitor.goto(demo.link)

@@ -25,6 +25,11 @@ def test_money_is_rounded_to_the_minor_unit_and_never_to_nothing(amount, currenc
     assert numbers.money(Decimal(amount), currency) == written
 
 
+def test_a_gain_has_a_plus_unless_it_is_too_small_to_show():
+    written = [numbers.signed_money(amount, "USD") for amount in (Decimal(12), Decimal("0.004"), Decimal(-1), None)]
+    assert written == ["+$12.00", "<$0.01", "−$1.00", numbers.UNKNOWN]
+
+
 def test_exact_money_keeps_every_digit():
     assert numbers.exact_money(Decimal("72.92610520000"), "USD") == "$72.9261052"
     assert numbers.exact_money(Decimal("3E+3"), "USD") == "$3,000.00"

@@ -41,7 +41,7 @@ def found(client, text):
 def test_each_kind_of_thing_is_found_and_its_link_opens(viewer):
     expected = {
         "HELPDESK": "/?app=helpdesk",
-        "desk-prom": "prompt=helpdesk-prompt",
+        "desk-prom": reverse("prompt", query={"prompt": "helpdesk-prompt"}),
         "sonnet": "/?model=claude-sonnet-4-5",
         "helpdesk-prompt v7": "/releases/",
         "shorter helpdesk": "/releases/",

@@ -105,6 +105,7 @@ def test_reconciliation_opens_on_all_providers_with_the_largest_unexplained_diff
     page = signed_in("viewer").get("/reconciliation/").text
     assert re.findall(r'<a href="\?provider=([\w-]+)', page) == ["under", "over", "in-yen", "agreeing", "unbilled"]
     assert (page.count("Needs attention"), "−$9.00" in page, "+¥500" in page) == (3, True, True)
+    assert re.findall(r'>([\w-]+)</a><small><span class="good">Usage agrees', page) == ["agreeing"]
     ledger.send([event(provider="over", model="m", tokens={"output": 500_000})])
     assert "still being added up" in signed_in("viewer").get("/reconciliation/").text
     ledger.roll_up()

@@ -29,6 +29,10 @@ def test_the_instructions_contain_the_new_key(signed_in, route):
     assert ApiKey.objects.get().scope == "ingest"
 
 
+def test_a_provider_is_chosen_by_name(signed_in):
+    assert 'connections/add/openai/">OpenAI' in signed_in("admin").get("/sources/set-up/?route=provider").text
+
+
 def test_a_viewer_reads_every_route_and_creates_no_key(signed_in):
     viewer = signed_in("viewer")
     for name, route in ROUTES.items():

@@ -32,6 +32,11 @@ def test_a_heading_sorts_both_ways_with_unknown_values_last(reader, regions):
     assert first_column(reader.get(reader.link(descending, "Hit rate"))) == ["eu", "asia", "=mars"]
 
 
+def test_the_table_gives_counts_in_full(ledger, reader):
+    ledger.send([event(usage=usage(input=50, output=1_512))])
+    assert "1,512" in reader.text(f"{EXPLORE}&figure=output_tokens")
+
+
 def test_a_row_leads_to_its_requests(reader, regions):
     for grouping, row in [("region", "asia"), ("", "Wed 2 Dec 2026")]:
         [listed] = reader.get(reader.link(f"{EXPLORE}&group_by={grouping}", row)).context["rows"]
