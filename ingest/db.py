@@ -10,6 +10,7 @@ import msgspec
 import psycopg
 from django.db import connection, transaction
 from django.db.models import QuerySet
+from psycopg.adapt import Dumper
 from psycopg.sql import SQL, Composable, Composed
 
 # Planner settings for a statement whose rows PostgreSQL cannot estimate. It expects few, and would loop or sort.
@@ -24,6 +25,15 @@ def compose(template: str, **parts: Any) -> Composed:
 def array_text(values: Iterable[int | datetime]) -> str:
     """Quicker than psycopg's adapter for lists."""
     return f"{{{msgspec.json.encode(list(values))[1:-1].decode()}}}"
+
+
+class QuickJsonb(Dumper):
+    """Quicker than psycopg's adapter for JSON."""
+
+    format, oid = psycopg.pq.Format.BINARY, psycopg.adapters.types["jsonb"].oid
+
+    def dump(self, obj: Any) -> bytes:
+        return b"\x01" + msgspec.json.encode(obj)  # The version of the binary form comes first.
 
 
 def sql_of(queryset: QuerySet[Any]) -> SQL:

@@ -117,8 +117,8 @@ def assign_writes(usage: Usage, ttl: Ttl, count: int | None) -> None:
         count = usage.unassigned_write
         usage.flags |= CONTRADICTORY
     usage.unassigned_write -= count
-    meter = WRITE_METERS[ttl]
-    setattr(usage.tokens, meter, getattr(usage.tokens, meter) + count)
+    tokens, meter = usage.tokens, WRITE_METERS[ttl]
+    setattr(tokens, meter, getattr(tokens, meter) + count)
 
 
 def settle_writes(usage: Usage, provider: str, model: str, requested_ttl: Ttl | None) -> None:

@@ -133,9 +133,9 @@ def _counts(
 
 
 def _expect_all(usage: Usage, names: tuple[str, ...], counts: tuple[int | None, ...], expected: int | None) -> None:
-    for position, count in enumerate(counts):
-        if count:
-            blocks.expect(usage, names[position], count, expected)
+    if not {None, expected}.issuperset(counts):
+        for name, count in zip(names, counts, strict=True):
+            blocks.expect(usage, name, count, expected)
 
 
 def _split_writes(usage: Usage, given: OpenAIBlock, details: PromptDetails) -> None:
@@ -148,7 +148,8 @@ def _split_writes(usage: Usage, given: OpenAIBlock, details: PromptDetails) -> N
     for split in (*splits, given.cache_creation):
         if split:
             _note_split(usage, by_ttl, WriteSplit.__struct_fields__, astuple(split))
-    _note_split(usage, by_ttl, RELAYED_SPLIT, relayed)
+    if relayed != (None, None):
+        _note_split(usage, by_ttl, RELAYED_SPLIT, relayed)
     for ttl in reversed(TTL_SECONDS):
         if ttl in by_ttl:
             blocks.assign_writes(usage, ttl, by_ttl[ttl])

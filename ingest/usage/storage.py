@@ -15,7 +15,7 @@ from msgspec.structs import astuple
 from psycopg import Cursor
 
 from ingest.chains.storage import delete_chains, write_chains
-from ingest.db import array_text, binary_cursor
+from ingest.db import QuickJsonb, array_text, binary_cursor
 from ingest.formats.blocks import HAS_USAGE
 from ingest.usage.bound_keys import Boundaries
 from ingest.usage.identity import (
@@ -34,11 +34,6 @@ from ingest.usage.models.events import MEASURED_COLUMNS
 from ingest.usage.partitions import ensure_partitions
 from ingest.usage.rows import APP, COLUMN_LIST, COLUMNS, ERASED, EventRow, Sender
 from ingest.usage.series import assign_series
-
-BATCH = COLUMNS.index("batch")
-# Given in jsonb's binary form, since psycopg's adapter for JSON is slow.
-JSON_COLUMNS = tuple(map(COLUMNS.index, ("segments", "leftovers", "corrected")))
-JSONB_VERSION = b"\x01"
 
 CLAIM_IDS = "SELECT usage_claim_ids(%t::bigint[], %t::timestamptz[])"  # Defined in the migration.
 RETRACT = f"""
@@ -187,16 +182,13 @@ def _write(cursor: Cursor[Any], rows: list[EventRow]) -> int:
     """Returns the number of the new batch."""
     times = [call.timestamp for call in rows]
     [(batch,)] = cursor.execute(NOTE_BATCH, (min(times), max(times), len(rows), rows[0].series_id), prepare=True)
+    cursor.adapters.register_dumper(None, QuickJsonb)
     with cursor.copy(f"COPY usage_event ({COLUMN_LIST}) FROM STDIN (FORMAT binary)") as copy:
         copy.set_types(_column_types())
-        write_row, encode, width = copy.write_row, msgspec.json.encode, len(COLUMNS)
+        write_row, width = copy.write_row, len(COLUMNS)
         for call in rows:
-            row = [*astuple(call)[:width]]
-            row[BATCH] = batch
-            for column in JSON_COLUMNS:
-                if row[column] is not None:
-                    row[column] = JSONB_VERSION + encode(row[column])
-            write_row(row)
+            call.batch = batch
+            write_row(astuple(call)[:width])
     write_chains(cursor, [(call.timestamp, call.key, call.chain) for call in rows if call.chain])
     return batch
 
@@ -204,4 +196,4 @@ def _write(cursor: Cursor[Any], rows: list[EventRow]) -> int:
 @cache
 def _column_types() -> list[str]:
     types = {column.column: column.db_type(connection) for column in Event._meta.concrete_fields}
-    return ["bytea" if at in JSON_COLUMNS else str(types[name]).partition("(")[0] for at, name in enumerate(COLUMNS)]
+    return [str(types[column]).partition("(")[0] for column in COLUMNS]
