@@ -4,6 +4,7 @@ It needs the dependency group `bench`.
 """
 
 import copy
+import socket
 import subprocess
 import sys
 import time
@@ -16,7 +17,7 @@ from bench.harness import BATCH, fleet_batches, parser, percentile, scalar, serv
 from django.db import connection
 
 from bench import clickhouse
-from tests.support.services import free_port
+from tests.support.services import free_port, wait_for
 
 CLIENTS = 4
 BARE_CLIENTS = 8  # Nothing evens out the bare view's processes.
@@ -36,6 +37,11 @@ def requests_counted(server):
     return server.get("metrics", period="24h", app="bench")["totals"]["requests"]
 
 
+def is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
 def bare_rate(server, bodies):
     """Events a second through bench.bare, served as the product is."""
     bare = copy.copy(server)
@@ -44,7 +50,7 @@ def bare_rate(server, bodies):
     connection.cursor().execute(BARE_TABLE)
     with subprocess.Popen([sys.executable, *command, f"--port={bare.port}", "bench.bare:application"]) as process:
         try:
-            time.sleep(4)
+            wait_for(lambda: is_listening(bare.port))
             bare.post_all(bodies[:20])
             seconds = bare.post_all(bodies[20:], BARE_CLIENTS)
             return (scalar("SELECT count(*) FROM bench_bare") - 20 * BATCH) / seconds

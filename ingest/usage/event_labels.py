@@ -1,21 +1,20 @@
 """The labels that an event is stored under, from what it states, what its usage says and whose key sent it."""
 
 from functools import lru_cache
-from operator import attrgetter
-from typing import Any
 
 from msgspec import msgpack
+from msgspec.structs import astuple
 
 from ingest.formats.names import billed_tier, cohort_name
 from ingest.usage.identity import INFERRED_VERSION, STATES_TIER
 from ingest.usage.models import DIMENSIONS, LABELS, Labels
 from ingest.usage.parsing import refuse_nul
 from ingest.usage.rows import Sender
-from ingest.usage.schema import UsageEvent
+from ingest.usage.schema import ResponseCache, UsageEvent
 
 CACHED_COMBINATIONS = 10_000
+STATED = UsageEvent.__struct_fields__[: len(DIMENSIONS)]  # The dimensions come first.
 
-_stated_by = attrgetter(*DIMENSIONS, "service_version", "response_cache")
 _pack = msgpack.Encoder().encode
 _known: dict[bytes, tuple[Labels, int]] = {}  # With packed keys, twice as fast as an lru_cache.
 _shared = lru_cache(maxsize=4096)(str)  # One copy of each text stays in the processor's cache, and thousands do not.
@@ -25,7 +24,20 @@ def labels_and_flags(
     event: UsageEvent, tags: str, provider: str, model: str, ttl: str, tier: str, region: str, sender: Sender
 ) -> tuple[Labels, int]:
     """`tier` and `region` are those that the provider says it served."""
-    facts = _stated_by(event), tags, provider, model, ttl, tier, region, sender.app, sender.only_tenant_group
+    stated = astuple(event)[: len(STATED)]
+    facts = (
+        stated,
+        event.service_version,
+        event.response_cache,
+        tags,
+        provider,
+        model,
+        ttl,
+        tier,
+        region,
+        sender.app,
+        sender.only_tenant_group,
+    )
     if not (found := _known.get(key := _pack(facts))):
         if len(_known) >= CACHED_COMBINATIONS:
             _known.clear()
@@ -34,7 +46,9 @@ def labels_and_flags(
 
 
 def _work_out(
-    stated: tuple[Any, ...],
+    stated: tuple[str | None, ...],
+    service_version: str | None,
+    response_cache: ResponseCache | None,
     tags: str,
     provider: str,
     model: str,
@@ -44,8 +58,7 @@ def _work_out(
     default_app: str,
     default_tenant_group: str,
 ) -> tuple[Labels, int]:
-    *dimensions, service_version, response_cache = stated
-    labels = {name: value or "" for name, value in zip(DIMENSIONS, dimensions, strict=True)}
+    labels = {name: value or "" for name, value in zip(STATED, stated, strict=True)}
     labels |= {
         "app": labels["app"] or default_app,
         "provider": provider,
