@@ -2,10 +2,13 @@
 
 Rows with the same id are repeats. The others are twins if their counts and times agree, as far as the coarser of the
 two files states its times.
+
+Files have millions of rows. So columns are taken one at a time, and the rows are never copied whole.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +18,7 @@ from ingest.sources.files.versions.outlines import Outline
 from ingest.usage.models import LABELS, Labels
 
 Numbers = NDArray[np.int64]
+Positions = NDArray[np.int32]
 Rows = NDArray[np.void]
 
 SECOND = 10**6
@@ -26,13 +30,14 @@ SOME_COUNTS = (("input", "cache_read"), ("prompt", "output"), ("input", "output"
 FEW = 0.1  # Of the rows that agree. If more have other counts at the same time, they may be other calls.
 TELLING = 3  # So many different sets of counts do not agree by chance.
 MIX = 6364136223846793005
+PARTS = 13  # Sorting takes many times the memory of the values, so they are sorted a part at a time.
 
 
 class Pairs(NamedTuple):
     """Positions in the new rows and in the old ones."""
 
-    new: Numbers
-    old: Numbers
+    new: Positions
+    old: Positions
 
     @property
     def size(self) -> int:
@@ -42,7 +47,7 @@ class Pairs(NamedTuple):
         return Pairs(np.concatenate([self.new, more.new]), np.concatenate([self.old, more.old]))
 
 
-NO_PAIRS = Pairs(np.empty(0, np.int64), np.empty(0, np.int64))
+NO_PAIRS = Pairs(np.empty(0, np.int32), np.empty(0, np.int32))
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ class Likeness:
 
     repeated: int
     changed: Numbers  # The new file has them in another form.
-    changed_rows: Numbers  # The positions of that form in the new file.
+    changed_rows: Positions  # The positions of that form in the new file.
     dropped: Numbers  # The new file lacks them, though it is not just about a later or earlier time.
     added: int  # Rows of the new file that are not in the earlier one.
     other_labels: list[str]  # Those that a changed row contradicts.
@@ -59,7 +64,7 @@ class Likeness:
     shares_ids: bool  # Some changed rows have the very id of their earlier form.
 
 
-def repeated_rows(new: Outline, old: Outline, given: set[str]) -> Numbers:
+def repeated_rows(new: Outline, old: Outline, given: set[str]) -> Positions:
     """The positions of the new rows that are calls of the earlier file, unchanged."""
     same_id, is_moved = _same_ids(new, old, given)
     return same_id.new[~is_moved]
@@ -67,7 +72,7 @@ def repeated_rows(new: Outline, old: Outline, given: set[str]) -> Numbers:
 
 def _same_ids(new: Outline, old: Outline, given: set[str]) -> tuple[Pairs, NDArray[np.bool_]]:
     """The rows with the same id, and which of them an option gives another label."""
-    pairs = Pairs(*np.intersect1d(new.rows["key"], old.rows["key"], return_indices=True)[1:])
+    pairs = _equal(new.rows["key"], old.rows["key"])
     return pairs, _contradictions(new, old, pairs, given)[0]
 
 
@@ -78,20 +83,20 @@ def compare(new: Outline, old: Outline, known: NDArray[np.bool_], given: set[str
     """
     same_id, is_moved = _same_ids(new, old, given)
     moved = Pairs(same_id.new[is_moved], same_id.old[is_moved])
-    free = Pairs(np.setdiff1d(np.flatnonzero(~known), same_id.new), _others(old.rows, same_id.old))
+    free = _without(Pairs(_positions(~known), np.arange(len(old.rows), dtype=np.int32)), same_id)
     match = Matcher(new, old, same_id, free).best()
     if not (match or moved.size):
         return None
     twins, times, is_sure = match or Match(NO_PAIRS, _times(new), is_sure=True)
 
-    changed, paired = twins.plus(moved), twins.plus(same_id)
+    changed = twins.plus(moved)
     differs, other_labels = _contradictions(new, old, changed, set(LABELS))
-    dropped, old_times = _others(old.rows, paired.old), _times(old)
+    dropped, old_times = _without(free, twins).old, _times(old)
     # An export of the last 30 days says nothing about the days before them.
     is_timed = not (new.is_undated or old.is_undated)
     if is_timed and (times.max() > old_times.max() + MINUTE or times.min() < old_times.min() - MINUTE):
         dropped = dropped[_within(old_times[dropped], times, margin=-MINUTE)]
-    keys = old.rows["key"].astype(np.int64)
+    keys = old.rows["key"]
     added = len(free.new) - twins.size
     return Likeness(
         same_id.size - moved.size,
@@ -128,9 +133,14 @@ class Matcher:
     def best(self) -> Match | None:
         if self.precision == ANY_TIME:
             return self._by_counts()
-        matches = [self._by_time_and_counts(times) for times in _retimings(self.new_times, self.old_times)]
-        matches += map(self._by_time_and_some_counts, SOME_COUNTS)
-        return max(filter(None, matches), key=lambda match: match.twins.size, default=None)
+        by_counts = map(self._by_time_and_counts, _retimings(self.new_times, self.old_times))
+        best = None
+        for match in filter(None, chain(by_counts, map(self._by_time_and_some_counts, SOME_COUNTS))):
+            if not best or match.twins.size > best.twins.size:
+                best = match
+            if best.twins.size == min(map(len, self.free)):
+                break
+        return best
 
     def _by_counts(self) -> Match | None:
         twins = self._pair(self.new_times, self.free, COUNTS)
@@ -168,15 +178,15 @@ class Matcher:
         pairs = NO_PAIRS
         for start in (self.origin, self.origin - self.precision // 2):  # A spreadsheet cuts a time off, or rounds it.
             rest = _without(among, pairs)
-            new = _mixed((times[rest.new] - start) // self.precision, self.new[rest.new], columns)
-            old = _mixed((self.old_times[rest.old] - start) // self.precision, self.old[rest.old], columns)
-            # One to one: the second of equal values goes with the second on the other side.
-            _, left, right = np.intersect1d(_numbered(new), _numbered(old), return_indices=True)
+            new = _mixed((times[rest.new] - start) // self.precision, self.new, rest.new, columns)
+            old = _mixed((self.old_times[rest.old] - start) // self.precision, self.old, rest.old, columns)
+            left, right = _equal(new, old)
             pairs = pairs.plus(Pairs(rest.new[left], rest.old[right]))
         return pairs
 
     def _is_telling(self, pairs: Pairs) -> bool:
-        return len(np.unique(_mixed(0, self.new[pairs.new], COUNTS))) >= TELLING
+        counts = np.sort(_mixed(0, self.new, pairs.new, COUNTS))
+        return bool(np.count_nonzero(counts[1:] != counts[:-1]) + 1 >= TELLING)
 
 
 def _retimings(new: Numbers, old: Numbers) -> Iterator[Numbers]:
@@ -201,7 +211,7 @@ def with_day_and_month_swapped(times: Numbers) -> Numbers | None:
 
 
 def _times(outline: Outline) -> Numbers:
-    return outline.rows["time"].astype(np.int64)
+    return outline.rows["time"]
 
 
 def _precision(outline: Outline) -> int:
@@ -219,12 +229,23 @@ def _within(times: Numbers, span: Numbers, margin: int = MINUTE) -> NDArray[np.b
     return within
 
 
-def _mixed(start: Numbers | int, rows: Rows, columns: tuple[str, ...]) -> Numbers:
-    """A hash of each row."""
-    mixed = np.zeros(len(rows), np.int64) + start
+def _mixed(start: Numbers | int, rows: Rows, positions: Positions, columns: tuple[str, ...]) -> Numbers:
+    """A hash of each of these rows."""
+    mixed = np.full(len(positions), start, np.int64)
     for column in columns:
-        mixed = mixed * MIX + rows[column]
+        mixed *= MIX
+        mixed += rows[column][positions]
     return mixed
+
+
+def _equal(new: Numbers, old: Numbers) -> Pairs:
+    """One to one: the second of equal values goes with the second on the other side."""
+    new_parts, old_parts, pairs = (new % PARTS).astype(np.int8), (old % PARTS).astype(np.int8), NO_PAIRS
+    for part in range(PARTS):
+        some = Pairs(_positions(new_parts == part), _positions(old_parts == part))
+        _, left, right = np.intersect1d(_numbered(new[some.new]), _numbered(old[some.old]), return_indices=True)
+        pairs = pairs.plus(Pairs(some.new[left], some.old[right]))
+    return pairs
 
 
 def _numbered(values: Numbers) -> Numbers:
@@ -236,20 +257,21 @@ def _numbered(values: Numbers) -> Numbers:
 
 
 def _without(positions: Pairs, taken: Pairs) -> Pairs:
-    return Pairs(*(each[~np.isin(each, gone)] for each, gone in zip(positions, taken, strict=True)))
+    return Pairs(*(each[~np.isin(each, gone, kind="table")] for each, gone in zip(positions, taken, strict=True)))
 
 
-def _others(rows: Rows, positions: Numbers) -> Numbers:
-    return np.delete(np.arange(len(rows)), positions)
+def _positions(is_chosen: NDArray[np.bool_]) -> Positions:
+    return np.flatnonzero(is_chosen).astype(np.int32)
 
 
 def _contradictions(new: Outline, old: Outline, pairs: Pairs, names: set[str]) -> tuple[NDArray[np.bool_], list[str]]:
     """Which pairs differ in one of these labels, other than by filling it in, and in which labels they do."""
-    new_rows, old_rows = new.rows[pairs.new], old.rows[pairs.old]
-    both, positions = np.unique(new_rows["labels"].astype(np.int64) << 32 | old_rows["labels"], return_inverse=True)
+    labels = new.rows["labels"][pairs.new].astype(np.int64) << 32 | old.rows["labels"][pairs.old]
+    both = np.unique(labels)
     differing = [_differing(new.labels[each >> 32], old.labels[each & 0xFFFFFFFF]) & names for each in both.tolist()]
-    differs = np.array([bool(labels) for labels in differing], bool)[positions]
-    other_owner = (old_rows["owner"] != 0) & (old_rows["owner"] != new_rows["owner"])
+    differs = np.array(list(map(bool, differing)), bool)[np.searchsorted(both, labels)]
+    owners = old.rows["owner"][pairs.old]
+    other_owner = (owners != 0) & (owners != new.rows["owner"][pairs.new])
     found = sorted(set().union(*differing)) + ["session or tenant"] * bool(other_owner.any())
     return differs | other_owner, found
 

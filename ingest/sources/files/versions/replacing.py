@@ -1,11 +1,14 @@
 """Decides what a file means for the earlier files that it resembles, and deletes the calls that it replaces."""
 
-from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 from django.db import transaction
+from django.db.models import QuerySet
 
 from ingest import limits
 from ingest.corrections import jobs, orders
@@ -23,7 +26,7 @@ from ingest.sources.files.versions.comparison import (
 from ingest.sources.files.versions.earlier import EarlierFile, EarlierFiles, imports_with_ids
 from ingest.sources.files.versions.outlines import Outline
 from ingest.tables import TableError
-from ingest.usage.models import Correction, UsageImport
+from ingest.usage.models import Correction, Event, UsageImport
 from ingest.wording import counted
 
 
@@ -83,13 +86,14 @@ def _similar_files(
     file: Outline, candidates: list[EarlierFile], options: Options
 ) -> list[tuple[EarlierFile, Likeness]]:
     """The closest first."""
-    outlines = [(each, each.outline(), _newly_given(each, options)) for each in candidates]
+    outline_of = lru_cache(maxsize=1)(lambda place: candidates[place].outline())  # Each may have millions of rows.
     known = np.zeros(len(file.rows), bool)
-    for _, old, given in outlines:
-        known[repeated_rows(file, old, given)] = True
+    for place, earlier in enumerate(candidates):
+        known[repeated_rows(file, outline_of(place), _newly_given(earlier, options))] = True
     similar = []
-    for earlier, old, given in outlines:
-        if not (len(old.rows) and (like := compare(file, old, known, given))):
+    for place, earlier in enumerate(candidates):
+        old = outline_of(place)
+        if not (len(old.rows) and (like := compare(file, old, known, _newly_given(earlier, options)))):
             continue
         if not earlier.has_ids:
             similar.append((earlier, like))
@@ -126,8 +130,9 @@ def carry_out(plan: Plan, record: UsageImport) -> int:
     if plan.continues:
         first = plan.continues.imports[0]
         record.first_version_id = first.first_version_id or first.pk
-    selected = [criteria for earlier, keys in plan.deletions for criteria in _criteria(earlier, set(keys.tolist()))]
-    for criteria in selected:
+    for criteria in (
+        each for earlier, keys in plan.deletions for each in _criteria(earlier, np.sort(keys.astype(np.int64)))
+    ):
         try:
             with transaction.atomic():
                 order = orders.submit(
@@ -141,23 +146,25 @@ def carry_out(plan: Plan, record: UsageImport) -> int:
                 record.save(update_fields=["corrections", "replaced"])
         except orders.Refused as error:
             raise TableError(f"The earlier version cannot be replaced. {error}") from None
-    if selected:
+    if plan.deletions:
         jobs.catch_up()
     return sum(len(keys) for _, keys in plan.deletions)
 
 
-def _criteria(earlier: EarlierFile, keys: set[int]) -> list[Criteria]:
-    ids, partly_kept = defaultdict(list), set()
-    for key, request_id, import_id in earlier.events.values_list("key", "request_id", "import_id").iterator():
-        if key in keys:
-            ids[import_id].append(request_id)
+def _criteria(earlier: EarlierFile, sorted_keys: Numbers) -> Iterator[Criteria]:
+    """A version that goes whole is selected by its import, and any other by the ids of its calls."""
+    numbers: list[int | None] = [record.pk for record in earlier.imports]
+    for number in numbers or [None]:
+        events = earlier.events.filter(import_id=number)
+        # Of an import with ids, only a part was looked at.
+        if number and not earlier.has_ids and 0 < sum(1 for _ in _ids_of(events, sorted_keys)) == events.count():
+            yield Criteria(import_id=number)
         else:
-            partly_kept.add(import_id)
-    whole = {record.pk for record in earlier.imports if record.pk not in partly_kept} & ids.keys()
-    if earlier.has_ids:  # Only a part of it was looked at.
-        whole.clear()
-    return [Criteria(import_id=number) for number in sorted(whole)] + [
-        Criteria(ids=some, import_id=number)
-        for number in ids.keys() - whole
-        for some in batched(ids[number], limits.CORRECTED_IDS)
-    ]
+            for ids in batched(_ids_of(events, sorted_keys), limits.CORRECTED_IDS):
+                yield Criteria(ids=ids, import_id=number)
+
+
+def _ids_of(events: QuerySet[Event], sorted_keys: Numbers) -> Iterator[str]:
+    for batch in batched(events.values_list("key", "request_id").iterator(), limits.CORRECTED_IDS):
+        keys, ids = zip(*batch, strict=True)
+        yield from compress(ids, sorted_keys.take(np.searchsorted(sorted_keys, keys), mode="clip") == keys)
