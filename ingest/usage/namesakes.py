@@ -76,8 +76,10 @@ def show_a_constant_id(records: Sequence[EventRow]) -> bool:
         return False
     sizes = {record.tokens.prompt for record in records if record.flags & HAS_USAGE}
     outputs = [output for _, output in sorted({record.timestamp: record.output for record in records}.items())]
+    most = MANY_SNAPSHOTS if RANDOM_ID.search(records[0].request_id) else FEW_CALLS
     return (
-        len(sizes) > (MANY_SNAPSHOTS if RANDOM_ID.search(records[0].request_id) else FEW_CALLS)
+        len(sizes) > most
+        or sum(START_OUTPUT < later < earlier for earlier, later in pairwise(outputs)) > most
         or sum(later <= earlier for earlier, later in pairwise(outputs)) > MANY_SNAPSHOTS
     )
 
@@ -88,8 +90,10 @@ def _has_id_of(record: EventRow, call: EventRow) -> bool:
 
 
 def _repeats(record: EventRow, call: EventRow) -> bool:
-    if call.tokens.prompt == record.tokens.prompt or not call.flags & record.flags & HAS_USAGE:
+    if not call.flags & record.flags & HAS_USAGE:
         return True
+    if call.tokens.prompt == record.tokens.prompt:
+        return not _is_another_answer(record, call)
     if call.labels[MODEL] != record.labels[MODEL] or _gap(record, call) > STREAM_WINDOW:
         return False
     # A stream's prompt grows when the provider runs a tool. But these may as well be a constant id's first two calls.
@@ -101,6 +105,16 @@ def _repeats(record: EventRow, call: EventRow) -> bool:
         RANDOM_ID.search(record.request_id) is not None,
     )
     return by_different_routes(record, call) or sum(signs_of_a_stream) >= 2
+
+
+def _is_another_answer(record: EventRow, call: EventRow) -> bool:
+    """A stream's output never shrinks, and a retry has the same. So the same prompt was sent again."""
+    return (
+        START_OUTPUT < record.output < call.output
+        and record.is_dated
+        and record.timestamp - max(_times_of(call)) > STREAM_WINDOW
+        and not (by_different_routes(record, call) or RANDOM_ID.search(record.request_id))
+    )
 
 
 def _repeats_under_constant_id(record: EventRow, call: EventRow) -> bool:
