@@ -1,7 +1,8 @@
 """Forgets who a tenant's requests belonged to. Tokens and money stay."""
 
+import time
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from functools import lru_cache
 
 from django.db import transaction
 from django.db.models import Case, Exists, F, OuterRef, When
@@ -10,7 +11,7 @@ from django.utils import timezone
 
 from ingest.audit.models import AuditEntry
 from ingest.chains.models import StoredChain
-from ingest.db import array_text, binary_cursor, compose, fetch
+from ingest.db import array_text, compose, fetch
 from ingest.locks import lock
 from ingest.usage.hashing import identity_hasher
 from ingest.usage.identity import key_of
@@ -18,8 +19,6 @@ from ingest.usage.models import DeletedEvent, ErasedCall, ErasedTenant, Event, T
 from ingest.usage.rows import ERASED, TENANT_FIELDS, EventRow
 from ingest.wording import counted
 
-MANY_CALLS = 100  # To ask whether anyone was ever erased costs less than to look up their tenants.
-LIVE = timedelta(minutes=1)  # Newer calls are spared the query. A repeat among them meets its event's ERASED flag.
 ERASURES = "SELECT digest, erased_at FROM usage_erasedtenant WHERE digest = ANY({digests}::bigint[])"
 NOTE_DELETED_CALLS = """
     INSERT INTO usage_erasedcall SELECT key FROM usage_deletedevent WHERE tenant = {tenant} ON CONFLICT DO NOTHING
@@ -44,6 +43,7 @@ def erase_tenant(name: str, actor: object) -> int | None:
     if not (count or names or was_known):
         return None
     ErasedTenant.objects.update_or_create(digest=_digest(tenant), defaults={"erased_at": timezone.now()})
+    _has_erasures.cache_clear()
     AuditEntry.record(actor, "tenant.erased", counted(count, "event"))
     return count
 
@@ -58,27 +58,25 @@ def _forget_in(table: type[Event | DeletedEvent], tenant: int) -> int:
     )
 
 
-def keep_erased(calls: Sequence[EventRow], now: datetime) -> None:
+def keep_erased(calls: Sequence[EventRow]) -> None:
     """Take the identities off calls that a tenant made before it was erased. Its later calls are new data."""
-    live_from = now - LIVE
+    named = [call for call in calls if call.tenant is not None]
+    if not (named and _has_erasures(int(time.monotonic()))):
+        return
+    digests = {tenant: _digest(tenant) for tenant in {call.tenant for call in named}}
+    erased_at = dict(fetch(compose(ERASURES, digests=array_text(digests.values()))))
+    of_erased = [call for call in named if digests[call.tenant] in erased_at]
     # A call that was sent without a time is dated now, however old it is.
-    doubtful = [it for it in calls if it.tenant is not None and (it.timestamp < live_from or not it.is_dated)]
-    if len(doubtful) >= MANY_CALLS and not _has_erasures():
-        return
-    digests = {tenant: _digest(tenant) for tenant in {call.tenant for call in doubtful}}
-    erased_at = dict(fetch(compose(ERASURES, digests=array_text(digests.values())))) if digests else {}
-    if not erased_at:
-        return
-    of_erased = [call for call in doubtful if digests[call.tenant] in erased_at]
     deleted = ErasedCall.objects.in_bulk([call.key for call in of_erased])
     for call in of_erased:
         if call.timestamp <= erased_at[digests[call.tenant]] or call.key in deleted:
             call.forget_tenant()
 
 
-def _has_erasures() -> bool:
-    with binary_cursor() as cursor:
-        return cursor.execute("SELECT FROM usage_erasedtenant LIMIT 1", prepare=True).rowcount == 1
+@lru_cache(maxsize=1)
+def _has_erasures(second: int) -> bool:
+    """Asked once a second, so that intake pays nothing where nobody was ever erased."""
+    return ErasedTenant.objects.exists()
 
 
 def _digest(tenant: int | None) -> int:

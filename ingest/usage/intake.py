@@ -65,7 +65,7 @@ def take_in(events: Iterable[Given], sender: Sender) -> Receipt:
     problems: Tally = Counter()
     if calls:
         follow_stored_providers(calls)
-        keep_erased(calls, decoder.now)
+        keep_erased(calls)
         outcome = store(calls, sender)
         note_tenant_names(calls)
         receipt.accepted, receipt.updated, receipt.duplicates = outcome.accepted, outcome.updated, outcome.duplicates

@@ -2,8 +2,8 @@ import pytest
 from django.core.management import CommandError, call_command
 
 from ingest.chains.models import StoredChain
-from ingest.usage.erasure import MANY_CALLS
 from ingest.usage.models import ErasedTenant, Event, TenantName
+from tests.support.alerts import ago
 from tests.support.corrections import delete
 from tests.support.ledger import event, usage
 
@@ -44,9 +44,9 @@ def test_a_large_batch_of_an_erased_tenants_old_calls_stays_anonymous(ledger):
     ledger.send([event(tenant="leaving")])
     call_command("erase_tenant", "leaving")
 
-    ledger.send([event(id=f"old-{n}", tenant="leaving", timestamp="2026-12-01T09:30:00Z") for n in range(MANY_CALLS)])
+    ledger.send([event(id=f"old-{n}", tenant="leaving", timestamp="2026-12-01T09:30:00Z") for n in range(100)])
 
-    assert list(Event.objects.values_list("tenant", flat=True)) == [None] * (MANY_CALLS + 1)
+    assert list(Event.objects.values_list("tenant", flat=True)) == [None] * 101
 
 
 def test_calls_that_a_tenant_makes_after_its_erasure_are_its_own_again(ledger):
@@ -57,9 +57,19 @@ def test_calls_that_a_tenant_makes_after_its_erasure_are_its_own_again(ledger):
     assert Event.objects.exclude(tenant=None).get().request_id == "new"
 
 
+def test_a_call_that_was_on_its_way_during_the_erasure_is_anonymous(ledger):
+    sent, queued = (event(timestamp=ago(seconds=5).isoformat(), tenant="leaving", tenant_name="Ltd") for _ in range(2))
+    ledger.send([sent])
+    call_command("erase_tenant", "leaving")
+    assert ledger.send([queued])["accepted"] == 1
+    assert (Event.objects.exclude(tenant=None).count(), TenantName.objects.count()) == (0, 0)
+
+
+@pytest.mark.parametrize("minutes_ahead", [None, 0, 5])
 @pytest.mark.parametrize("is_erased_first", [True, False])
-def test_a_deleted_call_that_is_sent_again_without_a_time_stays_anonymous(ledger, is_erased_first):
-    old, new = (event(id=name, timestamp=None, tenant="leaving") for name in ("old", "new"))
+def test_a_deleted_call_that_is_sent_again_stays_anonymous(ledger, is_erased_first, minutes_ahead):
+    time = None if minutes_ahead is None else ago(minutes=-minutes_ahead).isoformat()
+    old, new = event(id="old", timestamp=time, tenant="leaving"), event(id="new", timestamp=None, tenant="leaving")
     ledger.send([old])
     steps = [lambda: delete(ledger, ids=["old"]), lambda: call_command("erase_tenant", "leaving")]
     for step in reversed(steps) if is_erased_first else steps:
