@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from django.core.exceptions import NON_FIELD_ERRORS
 from django.db import transaction
 from django.db.models import Model
+from django.forms import ModelForm
 from rest_framework import mixins, viewsets
 from rest_framework.parsers import JSONParser
 from rest_framework.request import Request
@@ -31,8 +33,14 @@ class EditedCollection(mixins.DestroyModelMixin, Collection):
         return Response(self._checked_and_stored(self.get_object()))
 
     def store(self, row: Any, given: dict[str, Any], /) -> dict[str, Any]:
-        """Gives the answer. If the call repeats an earlier one, it may leave a new row unsaved."""
+        """Gives the answer. If the call repeats an earlier one, it leaves a new row unsaved."""
         raise NotImplementedError
+
+    def namesake(self, form: ModelForm) -> Any:
+        """The stored row whose name is all that keeps the form for a new one from being valid, or None."""
+        if form.instance.pk or not form.errors or form.errors.keys() - {"name", NON_FIELD_ERRORS}:
+            return None
+        return self.get_queryset().filter(name=form.instance.name).first()
 
     def _checked_and_stored(self, row: Model) -> dict[str, Any]:
         given = self.get_serializer(data=self.request.data, partial=row.pk is not None)

@@ -84,6 +84,10 @@ def set_exchange_rates(rates: Sequence[ExchangeRate], actor: object) -> None:
     """
     lock("exchange rates")  # So that updates commit in the order of their timestamps, which caches rely on.
     latest = {(rate.pair, rate.day): rate for rate in rates}
+    of_these_days = ExchangeRate.objects.filter(day__in={rate.day for rate in rates})
+    stored = set(of_these_days.values_list("base", "quote", "day", "rate"))
+    if all((rate.base, rate.quote, rate.day, rate.rate) in stored for rate in latest.values()):
+        return
     for (base, quote), of_pair in grouped_by(lambda rate: (rate.base, rate.quote), latest.values()).items():
         ExchangeRate.objects.filter(base=quote, quote=base, day__in=[rate.day for rate in of_pair]).delete()
     for rate in rates:

@@ -26,12 +26,6 @@ def save_team(actor: object, form: TeamForm) -> Team:
     return team
 
 
-def same_as(form: TeamForm) -> Team | None:
-    """The team that a form for a new one describes exactly, as it does when an API call is repeated."""
-    team = Team.objects.filter(name=form.instance.name).first() if form.errors and not form.instance.pk else None
-    return team if team and team.apps == form.cleaned_data.get("apps") else None
-
-
 @transaction.atomic
 def remove_team(actor: object, team: Team) -> None:
     """Its apps then belong to no team."""

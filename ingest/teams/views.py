@@ -40,10 +40,11 @@ class Teams(EditedCollection, viewsets.ReadOnlyModelViewSet):
 
     def store(self, team: Team, given: dict[str, Any]) -> dict[str, Any]:
         form = TeamForm({**TeamForm(instance=team).initial, **given}, instance=team)
-        if not (saved := ownership.same_as(form)):
-            cleaned(form)
-            saved = ownership.save_team(self.request.auth, form)
-        return TeamSerializer(self.get_queryset().get(pk=saved.pk)).data
+        if (earlier := self.namesake(form)) and earlier.apps == form.cleaned_data["apps"]:
+            return TeamSerializer(earlier).data
+        cleaned(form)
+        ownership.save_team(self.request.auth, form)
+        return TeamSerializer(self.get_queryset().get(pk=team.pk)).data
 
     def perform_destroy(self, instance: Team) -> None:
         try:

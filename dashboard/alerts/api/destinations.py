@@ -50,7 +50,11 @@ class TestOutcomeSerializer(serializers.Serializer):
 @extend_schema_view(
     list=extend_schema(summary="List destinations"),
     retrieve=extend_schema(summary="Get a destination"),
-    create=extend_schema(summary="Add a destination", responses={201: SavedDestinationSerializer}),
+    create=extend_schema(
+        summary="Add a destination",
+        description="A repeat of the call is answered with 200, and without the signing secret.",
+        responses={200: SavedDestinationSerializer, 201: SavedDestinationSerializer},
+    ),
     partial_update=extend_schema(summary="Change a destination", responses=SavedDestinationSerializer),
     destroy=extend_schema(summary="Remove a destination and its deliveries"),
 )
@@ -75,6 +79,8 @@ class Destinations(EditedCollection, viewsets.ReadOnlyModelViewSet):
         if "notices" in values:
             values["pages_only"] = not values.pop("notices")
         form = DestinationForm(values, instance=destination)
+        if (earlier := self.namesake(form)) and form.describes(earlier):
+            return SavedDestinationSerializer(earlier, context={"new_signing_secret": None}).data
         cleaned(form)
         form.store(self.request.auth)
         return SavedDestinationSerializer(destination, context={"new_signing_secret": form.new_signing_secret}).data

@@ -75,6 +75,11 @@ class DestinationForm(TeamLimitForm):
             hint = "Give an http or https URL." if is_webhook else "For a receiver of your own, choose the webhook."
             self.add_error("url", f"This URL is not understood. {hint}")
 
+    def describes(self, destination: Destination) -> bool:
+        return destination.url == self.cleaned_data["url"] and all(
+            getattr(destination, name) == getattr(self.instance, name) for name in (*self.Meta.fields, "team_ids")
+        )
+
     @transaction.atomic
     def store(self, actor: object) -> Destination:
         destination, is_new = self.instance, self.instance.pk is None

@@ -59,7 +59,11 @@ class ConnectionTestSerializer(serializers.Serializer):
 @extend_schema_view(
     list=extend_schema(summary="List connections"),
     retrieve=extend_schema(summary="Get a connection and the state of its pull"),
-    create=extend_schema(summary="Add a connection and start its first pull", responses={201: ConnectionSerializer}),
+    create=extend_schema(
+        summary="Add a connection and start its first pull",
+        description="A repeat of the call is answered with 200.",
+        responses={200: ConnectionSerializer, 201: ConnectionSerializer},
+    ),
     partial_update=extend_schema(summary="Change a connection"),
     destroy=extend_schema(summary="Remove a connection and keep its bills"),
 )
@@ -97,6 +101,8 @@ class Connections(EditedCollection, viewsets.ReadOnlyModelViewSet):
         form = ConnectionForm(
             defaults | stored | connection.settings | given | given.get("settings", {}), instance=connection
         )
+        if (earlier := self.namesake(form)) and (earlier.kind, earlier.set_up) == (connection.kind, connection.set_up):
+            return ConnectionSerializer(earlier).data
         form.store(self.request.auth)
         cleaned(form)
         return ConnectionSerializer(connection).data

@@ -71,7 +71,7 @@ def test_a_destination_is_added_changed_tested_and_removed_without_showing_its_s
     ],
 )
 def test_a_bad_destination_is_refused_with_the_cause(call, fields, named):
-    call("post", "destinations", HOOK | {"name": "taken"})
+    call("post", "destinations", HOOK | {"name": "taken", "digest": True})
     answer = call("post", "destinations", HOOK | fields)
     assert (answer.status_code, Destination.objects.count()) == (400, 1)
     assert named in answer.text
