@@ -7,10 +7,10 @@ from datetime import datetime
 import msgspec
 
 from ingest.formats.responses import ProviderResponse
-from ingest.sources.files import counts
+from ingest.sources.files import counts, responses
 from ingest.sources.files.options import Options
 from ingest.sources.files.row_ids import ASIDE, LATER_DIMENSIONS, Aside, RowIds
-from ingest.sources.records import Record, as_number
+from ingest.sources.records import Record, as_number, part
 from ingest.tables import Ambiguous, column_key
 from ingest.tables.values import date_order_shown, parse_moment
 from ingest.usage import tags
@@ -72,6 +72,8 @@ class Completion:
         self.is_undated = False
         if event.get("timestamp"):
             self.has_times = True
+        elif created := responses.time_of(part(event, "response")):
+            self.has_times, event["timestamp"] = True, self._moment(created) if isinstance(created, str) else created
         elif self.options.time:
             event["timestamp"] = self.options.time
         elif self.options.dates_now:

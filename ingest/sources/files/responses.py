@@ -51,6 +51,11 @@ def provider_of(response: Record) -> str | None:
     return next(by_id, None) or next(by_field, None) or ("openai" if OPENAI_MODEL.match(model) else None)
 
 
+def time_of(response: Record) -> object:
+    created = next(filter(None, map(response.get, TIMES)), None)
+    return created or dig(response, "ResponseMetadata", "HTTPHeaders", "date")
+
+
 def _is_batch_result(record: Record) -> bool:
     has_outcome = any(isinstance(record.get(name), dict) for name in OUTCOMES)
     is_geminis = "key" in record and "usageMetadata" in part(record, "response")
@@ -58,9 +63,8 @@ def _is_batch_result(record: Record) -> bool:
 
 
 def _event(response: Record, labels: Record, host: str | None = None) -> Record:
-    created = next(filter(None, map(response.get, TIMES)), None)
     return stated(
         response=response,
         provider=labels.get("provider") or host or provider_of(response),
-        timestamp=created or dig(response, "ResponseMetadata", "HTTPHeaders", "date"),
+        timestamp=time_of(response),
     )

@@ -77,6 +77,12 @@ def test_a_saved_record_is_one_priced_call_without_its_text(ledger, write, run_i
     assert MARKER not in database_text()
 
 
+@pytest.mark.parametrize("response", [CHAT, GEMINI | {"createTime": "2026-12-01T09:30:00.000000Z"}])
+def test_an_event_without_a_time_takes_that_of_its_response(write, run_import, response):
+    run_import(write("events.jsonl", [{"provider": "vertex", "response": response}]), "--time", "now")
+    assert Event.objects.filter(timestamp=WHEN).exists()
+
+
 def test_a_response_that_only_imitates_openais_needs_its_provider(write, run_import):
     path = write("saved.jsonl", [CHAT | {"model": "deepseek-v4-pro", "id": "2"}, message()])
     assert "line 1: provider" in run_import(path, *DATED)
