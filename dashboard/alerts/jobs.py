@@ -106,7 +106,8 @@ def _evaluate(seconds: float, ahead: timedelta = timedelta(), most_instants: int
         advance_and_notify(settings, timezone.now())
     if any(map(awaits_first_verdict, judgements)) or any(has_new_verdict(it) and it.live for it in waiting):
         return Backlog.URGENT
-    return Backlog.NONE if all(map(is_one_instant, (*judgements, *waiting))) else Backlog.ROUTINE
+    only_instants = all(map(is_one_instant, judgements)) and all(map(is_one_instant, waiting))
+    return Backlog.NONE if only_instants else Backlog.ROUTINE
 
 
 def _judge(pk: int, subject: Subject) -> None:
