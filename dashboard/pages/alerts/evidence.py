@@ -7,6 +7,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from django.http import QueryDict
 from django.urls import reverse
 
 from dashboard.alerts.health import last_evaluation
@@ -20,6 +21,7 @@ from dashboard.pages import charts, filters
 from dashboard.pages.alerts.timeline import Timeline, timelines_around
 from dashboard.pages.alerts.undecided import obstacle_to
 from dashboard.pages.components import Trend, change
+from dashboard.pages.prompts.links import prompt_url
 from dashboard.reports.figures import FIGURES, Value, welcome_direction
 from ingest import calendar
 from ingest.rollups import freshness
@@ -52,6 +54,7 @@ class ComparisonRow(NamedTuple):
     kind: str = "percent"
     good: str | None = "up"
     requests: int = 0
+    url: str = ""
 
     @property
     def change(self) -> Trend | None:
@@ -62,8 +65,8 @@ class ComparisonRow(NamedTuple):
         return 0 if self.old is None or self.new is None else float(self.old) - float(self.new)
 
 
-def _hit_rate_row(label: str, old: Sums, new: Sums) -> ComparisonRow:
-    return ComparisonRow(label, hit_rate_of(old), hit_rate_of(new), requests=new.requests)
+def _hit_rate_row(label: str, old: Sums, new: Sums, url: str = "") -> ComparisonRow:
+    return ComparisonRow(label, hit_rate_of(old), hit_rate_of(new), requests=new.requests, url=url)
 
 
 def _by(selection: Selection, labels: tuple[str, ...]) -> dict[tuple[str, ...], Sums]:
@@ -128,7 +131,7 @@ class Evidence:
         carried_on = set(streams.values_list("app", "prompt", "version"))
         carried_on.discard((self.subject.app, release.prompt, release.version))
         rows = [
-            _hit_rate_row(self._name(*labels), old[labels], sums)
+            _hit_rate_row(self._name(*labels), old[labels], sums, prompt_url(QueryDict(), labels[1], labels[0]))
             for labels, sums in new.items()
             if labels in carried_on and labels in old and min(sums.requests, old[labels].requests) >= LEAST_REQUESTS
         ]

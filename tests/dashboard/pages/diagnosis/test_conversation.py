@@ -1,6 +1,7 @@
 import re
 from datetime import timedelta
 from decimal import Decimal
+from html import unescape
 
 import pytest
 from django.urls import reverse
@@ -118,7 +119,8 @@ def test_a_conversation_is_reached_from_a_request_a_miss_and_an_alert(ledger, vi
     evaluate(ledger, events := release(new={"usage": MISS, "session": "s"}), diagnose=True)
     alert = Alert.objects.get(kind="release_regressed")
     request = reverse("request", args=[position_of(stored(events[-1]))])
-    for url in (request, reverse("requests"), reverse("misses"), alert.get_absolute_url()):
+    card = unescape(re.search(r'data-load="(.*?)"', viewer.get(alert.get_absolute_url()).text)[1])
+    for url in (request, reverse("requests"), reverse("misses"), card):
         link = re.search(r'href="(/requests/[^/"]+/conversation/)"', viewer.get(url).text)
         assert link, url
         assert len(viewer.get(link[1]).context["rows"]) == 60
