@@ -14,7 +14,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from urllib.parse import urlencode
@@ -129,8 +129,11 @@ class Server(Installation):
 
     def memory(self):
         supervisor = psutil.Process(self.process.pid)
-        family = (supervisor, *supervisor.children(recursive=True))
-        return f"{sum(process.memory_full_info().pss for process in family) / 1e6:.0f} MB PSS"
+        total = 0
+        for process in (supervisor, *supervisor.children(recursive=True)):
+            with suppress(psutil.NoSuchProcess):  # Database processes come and go.
+                total += process.memory_full_info().pss
+        return f"{total / 1e6:.0f} MB PSS"
 
     def settle(self):
         """Wait for the rollups."""
