@@ -193,6 +193,12 @@ class Figures(Struct, kw_only=True):
         return any(provider.lacks_rate for provider in self.providers)
 
     @property
+    def compared(self) -> Decimal | None:
+        """The metered cost of the days that `billed` covers."""
+        costs = [provider.compared for provider in self.providers if provider.billed is not None]
+        return total(costs) if costs and not self.lacks_rate else None
+
+    @property
     def reconciled_share(self) -> Decimal | None:
         """The share of the metered cost that falls on days which were compared with a bill."""
         metered = total(provider.in_own_month for provider in self.providers)

@@ -7,6 +7,17 @@ import pytest
 from playwright.sync_api import Error, sync_playwright
 
 NAMES = ("chromium", "chromium-browser", "google-chrome")
+MOST_TABS = 150
+
+
+def tab_to(target):
+    """Reach an element by keyboard alone. Returns the keyboard, to type or press Enter with."""
+    target.page.wait_for_load_state()
+    for _ in range(MOST_TABS):
+        if target.evaluate("element => element === document.activeElement"):
+            return target.page.keyboard
+        target.page.keyboard.press("Tab")
+    pytest.fail(f"Tab does not reach {target}.")
 
 
 @pytest.fixture(scope="module")

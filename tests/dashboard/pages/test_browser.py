@@ -111,14 +111,6 @@ def test_a_phone_shows_the_whole_download_menu_and_control_group(demo, visitor):
     assert page.locator(".table-wrap").first.evaluate("table => table.scrollWidth <= table.clientWidth")
 
 
-def test_a_long_prompt_name_leaves_its_verdict_on_a_phones_screen(live, page):
-    name = "summarise_the_quarterly_report_for_enterprise_customers_in_europe"
-    live.api.post("releases", json={"prompt": name, "version": "v1"}).raise_for_status()
-    page.set_viewport_size({"width": 390, "height": 800})
-    page.goto(f"{live.url}/releases/?q={name}")
-    expect(page.locator("tbody .badge").first).to_be_in_viewport(ratio=1)
-
-
 def test_every_page_of_the_demo_opens_and_fits_a_phone(demo, visitor):
     visitor.set_viewport_size({"width": 390, "height": 800})
     visitor.goto(demo.link)

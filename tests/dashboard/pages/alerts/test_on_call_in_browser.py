@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 
 from dashboard.alerts.models import Destination
 from tests.support.alerts import Receiver, release, webhook
+from tests.support.browser import tab_to
 
 
 def test_a_page_leads_to_the_verdict_and_is_acknowledged_on_a_phone(live, page):
@@ -20,7 +21,7 @@ def test_a_page_leads_to_the_verdict_and_is_acknowledged_on_a_phone(live, page):
     expect(page.locator("#verdict h2")).to_contain_text("Regressed")
     expect(page.locator("#verdict h2")).to_be_in_viewport()
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
-    page.get_by_role("button", name="Acknowledge").click()
+    tab_to(page.get_by_role("button", name="Acknowledge")).press("Enter")
     expect(page.get_by_text("Acknowledged by")).to_be_visible()
     (alert,) = live.api.get("alerts", params={"prompt": "paged"}).json()["results"]
     assert alert["acknowledged_at"]
