@@ -15,7 +15,8 @@ DESCRIBE = f"(page, url) => ({BUTTONS})(page).map(button => [({ADDRESS})(button,
 READ = f"""async url => {{
     const answer = await fetch(url);
     const page = new DOMParser().parseFromString(await answer.text(), "text/html");
-    const links = [...page.querySelectorAll("a[href]:not([download])")].map(link => link.getAttribute("href"));
+    const links = [...page.querySelectorAll("a[href]:not([download]), [data-load]")]
+        .map(link => link.dataset.load ?? link.getAttribute("href"));
     return [links.map(link => new URL(link, answer.url).href), ({DESCRIBE})(page, answer.url)];
 }}"""
 FILL = """(button, answers) => {
@@ -39,6 +40,7 @@ SEND_UNSEEN = f"""async button => {{
 }}"""
 NO_EFFECT = {"django_session", "submissions_receipt", "finance_draft"}  # Showing a page may write these.
 PAGES_OF_A_KIND = 2
+PAGES_THAT_MAY_HAVE_A_FORM = 6  # Of one kind. Only some of its queries may show the form.
 
 
 class Button(NamedTuple):
@@ -72,17 +74,19 @@ class FormSender:
         self.sent, self.effective, self.faults = set(), set(), []
         page.on("dialog", lambda dialog: dialog.accept())
 
-    def find_unsent(self):
-        """Each button that has not been pressed, and a page that has it."""
-        found, waiting, paths, kinds = {}, [f"{self.url}/"], set(), Counter()
+    def find_unsent(self, expected):
+        """Each button that has not been pressed, and a page that has it. `expected` names the URLs that take forms."""
+        found, waiting, seen, kinds = {}, [f"{self.url}/"], set(), Counter()
+        sought = expected - {button.url_name for button in self.sent}
         for url in waiting:
             links, described = self.page.evaluate(READ, url)
             found = dict.fromkeys(buttons(described), url) | found
             for link in links:
                 path, name = urlsplit(link).path, url_name(link)
                 is_page = link.startswith(self.url) and name and "." not in path and not name.startswith("api")
-                if is_page and path not in paths and kinds[name] < PAGES_OF_A_KIND:
-                    paths.add(path)
+                most, place = (PAGES_THAT_MAY_HAVE_A_FORM, link) if name in sought else (PAGES_OF_A_KIND, path)
+                if is_page and place not in seen and kinds[name] < most:
+                    seen.add(place)
                     kinds[name] += 1
                     waiting.append(link)
         return {button: url for button, url in found.items() if button not in self.sent}
