@@ -7,13 +7,14 @@ import msgspec
 from ingest.corrections.steps import AT_POSITION, Changed, Step
 from ingest.db import planner_settings
 from ingest.formats.blocks import INCOMPLETE
+from ingest.formats.withheld import COUNTS, OPTIONS
 from ingest.usage.corrected import INFERRED, Labelling, Layers
 from ingest.usage.identity import key_of
 from ingest.usage.models import LABELS, Correction, Series
 from ingest.usage.models.events import MEASURED_COLUMNS
 from ingest.usage.models.series import product_of
 from ingest.usage.series import series_ids
-from ingest.usage.withheld import settled_by
+from ingest.usage.withheld import left_open
 
 INFERRED_FLAGS = sum(INFERRED.values())
 EVENTS = f"SELECT event.* FROM usage_event event JOIN {{positions}} ON {AT_POSITION}"
@@ -24,14 +25,14 @@ RELABEL = f"""
         SELECT "timestamp" AS at, key AS event_key, {MEASURED_COLUMNS}, change.*
         FROM ({EVENTS}) event JOIN jsonb_to_recordset({{changes}}::jsonb) change (
             old_series int, old_inferred int, old_corrected jsonb,
-            new_series int, new_inferred int, new_corrected jsonb, swaps_writes bool, settled int
+            new_series int, new_inferred int, new_corrected jsonb, swaps_writes bool, open_facts int
         ) ON series_id = old_series AND flags & {INFERRED_FLAGS} = old_inferred
             AND coalesce(corrected, 'null') = coalesce(old_corrected, 'null')
     ),
     updated AS (
         UPDATE usage_event event SET series_id = new_series, corrected = new_corrected, batch = {{batch}},
             flags = found.flags & ~{INFERRED_FLAGS | INCOMPLETE} | new_inferred
-                | CASE WHEN event.withheld & ~settled <> 0 THEN {INCOMPLETE} ELSE 0 END,
+                | CASE WHEN event.withheld & open_facts <> 0 THEN {INCOMPLETE} ELSE 0 END,
             write_5m = CASE WHEN swaps_writes THEN found.write_30m ELSE found.write_5m END,
             write_30m = CASE WHEN swaps_writes THEN found.write_5m ELSE found.write_30m END
         FROM found WHERE {AT_POSITION} AND event.series_id = old_series RETURNING found.*
@@ -81,7 +82,8 @@ def _change_layers(step: Step, change: Callable[[Layers], Layers]) -> Changed:
     rows = [
         {"old_series": pk, "old_inferred": old.flags, "old_corrected": old.corrected}
         | {"new_series": ids[new.labels], "new_inferred": new.flags, "new_corrected": new.corrected}
-        | {"swaps_writes": old.default_ttl != new.default_ttl, "settled": settled_by(product_of(new.labels))}
+        | {"swaps_writes": old.default_ttl != new.default_ttl}
+        | {"open_facts": left_open(COUNTS | OPTIONS, product_of(new.labels))}
         for pk, old, new in changes
     ]
     # The planner cannot tell how many rows the joins hold. If it loops, a step takes half a minute.

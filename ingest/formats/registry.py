@@ -15,7 +15,7 @@ from ingest.formats import (
 )
 from ingest.formats.blocks import REPORTS_READS, SUMMED_CALLS, Block
 from ingest.formats.tokens import FormatError, Usage
-from ingest.formats.withheld import COUNTS, REGION, SERVICE_TIER, facts_in
+from ingest.formats.withheld import COUNTS, FAST_MODE, REGION, SERVICE_TIER, facts_in
 
 # The first match wins. Each module has `shape_of(block)`, which is None for another's block, and
 # `read(given, provider, model)`, which is None where the counts are null.
@@ -43,7 +43,7 @@ def read_usage(block: Block, provider: str, model: str = "") -> Usage | None:
     if incomplete is not None:
         usage.withheld = usage.withheld & COUNTS | facts_in(incomplete)
         for side in usage.side_calls:
-            side.withheld = usage.withheld & (SERVICE_TIER | REGION)
+            side.withheld = usage.withheld & (SERVICE_TIER | FAST_MODE | REGION)
     if calls is not None:
         usage.shows_12h_writes = False  # Adding blocks up drops the split.
         is_one_call = calls is not True and calls in (0, 1, "1")

@@ -23,7 +23,7 @@ from ingest.usage import tags
 from ingest.usage.bodies import JsonText
 from ingest.usage.event_labels import labels_and_flags
 from ingest.usage.hashing import identity_hasher
-from ingest.usage.identity import INFERRED_VERSION, key_of
+from ingest.usage.identity import INFERRED_VERSION, STATES_TIER, key_of
 from ingest.usage.models import FrozenMonth, Labels
 from ingest.usage.models.events import Status
 from ingest.usage.models.series import product_of
@@ -114,7 +114,7 @@ class EventDecoder:
         return calls
 
     def _side_calls(self, event: UsageEvent, main: EventRow, identity: str, sides: tuple[Usage, ...]) -> list[EventRow]:
-        calls, flags = [], main.flags & INFERRED_VERSION
+        calls, flags = [], main.flags & (INFERRED_VERSION | STATES_TIER)
         for number, side in enumerate(sides, start=1):
             refuse_nul({"model": side.model})
             labels = (*main.labels[:MODEL], side.model, *main.labels[MODEL + 1 :])
@@ -141,7 +141,7 @@ class EventDecoder:
         withheld = None
         if usage.charge is not None:
             flags |= blocks.STATES_CHARGE
-        elif usage.withheld and (withheld := left_open(usage.withheld, product_of(labels)) or None):
+        elif (withheld := usage.withheld or None) and left_open(withheld, product_of(labels)):
             flags |= blocks.INCOMPLETE
         tokens, hashed = usage.tokens, self.hash
         if sum(astuple(tokens)) > limits.TOKENS_PER_REQUEST:

@@ -27,7 +27,7 @@ from ingest.usage import tags
 from ingest.usage.models import Labels, Route
 from ingest.usage.models.series import product_of
 from ingest.usage.rows import ERASED, MODEL, PROMPT, REGION, TAGS, TIER, VERSION, EventRow
-from ingest.usage.withheld import left_open
+from ingest.usage.withheld import region_weight
 
 STREAM_WINDOW = timedelta(minutes=1)
 REUSED_ID, STATES_TIER = Flag.REUSED_ID.value, Flag.STATES_TIER.value
@@ -75,7 +75,7 @@ def merged(known: EventRow, repeat: EventRow) -> EventRow:
     call.routes = first.routes
     labels = [have or offered for have, offered in zip(first.labels, second.labels, strict=True)]
     labels[TAGS] = tags.joined(first.labels[TAGS], second.labels[TAGS])
-    asked, served = sorted((second, first), key=lambda record: record.flags & STATES_TIER)
+    asked, served = sorted((second, first), key=_knowledge_of_tier)
     labels[TIER] = billed_tier(asked.labels[TIER], served.labels[TIER])
     later = max(known, repeat, key=lambda record: (_progress(record), _detail(record)))
     # For one prompt size, the record with more output may still come from a route that knows less about the cache.
@@ -105,21 +105,33 @@ def merged(known: EventRow, repeat: EventRow) -> EventRow:
     for field in OPTIONAL_FIELDS:
         if getattr(call, field) is None:
             setattr(call, field, getattr(repeat, field))
-    if (first.withheld or 0) & withheld.REGION:  # Then its label only says where the app runs.
-        labels[REGION] = second.labels[REGION] or labels[REGION]
+    if first.labels[REGION] != second.labels[REGION]:
+        labels[REGION] = _region(first, second) or labels[REGION]
     call.labels, call.chain = tuple(labels), more_detailed(known.chain, repeat.chain)
     if known.withheld or repeat.withheld:
-        call.withheld = _still_withheld(call, (known, repeat), detailed) or None
-        call.flags = call.flags | INCOMPLETE if call.withheld else call.flags & ~INCOMPLETE
+        call.withheld = _still_withheld((known, repeat), detailed) or None
+        call.flag_open_facts()
     if (known.flags | repeat.flags) & ERASED:
         call.forget_tenant()
     return call
 
 
-def _still_withheld(call: EventRow, records: tuple[EventRow, ...], detailed: EventRow) -> int:
-    """What no record with usage reports, and no label of either settles."""
+def _knowledge_of_tier(call: EventRow) -> tuple[int, int, bool]:
+    """Where the tool withholds the tier, the label is only what the app usually asks for."""
+    is_withheld = (call.withheld or 0) & (withheld.SERVICE_TIER | withheld.FAST_MODE)
+    return call.flags & STATES_TIER, call.flags & HAS_USAGE, not is_withheld
+
+
+def _region(first: EventRow, second: EventRow) -> str:
+    """The label that says more about the price. A repeat by the same route cannot change one that settled it."""
+    own, other = (region_weight(product_of(record.labels)) for record in (first, second))
+    return (second if other > own and (not own or by_different_routes(first, second)) else first).labels[REGION]
+
+
+def _still_withheld(records: tuple[EventRow, ...], detailed: EventRow) -> int:
+    """What no record with usage reports."""
     by_all = reduce(and_, (record.withheld or 0 for record in records if record.flags & HAS_USAGE))
-    return left_open(by_all | (detailed.withheld or 0) & withheld.COUNTS, product_of(call.labels))
+    return by_all | (detailed.withheld or 0) & withheld.COUNTS
 
 
 def _leftovers(known: EventRow, repeat: EventRow, later: EventRow, detailed: EventRow) -> Leftovers | None:

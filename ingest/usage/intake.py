@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta, Struct
 
-from ingest.formats.blocks import CONTRADICTORY
+from ingest.formats.blocks import CONTRADICTORY, INCOMPLETE
 from ingest.formats.withheld import names_of
 from ingest.usage.bodies import JsonText
 from ingest.usage.decoding import EventDecoder
@@ -79,8 +79,8 @@ def take_in(events: Iterable[Given], sender: Sender) -> Receipt:
                 problems[call.labels[APP], Problem.Kind.CONTRADICTORY, "usage"] += 1
             if call.leftovers:
                 problems.update((call.labels[APP], Problem.Kind.UNREAD_COUNT, name) for name in call.leftovers)
-            if call.withheld:
-                problems.update((call.labels[APP], Problem.Kind.WITHHELD, name) for name in names_of(call.withheld))
+            if call.flags & INCOMPLETE:
+                problems.update((call.labels[APP], Problem.Kind.WITHHELD, name) for name in names_of(call.open_facts))
             for name in call.bad_values:
                 problems[call.labels[APP], Problem.Kind.BAD_VALUE, name] += 1
         problems = with_few_fields(problems, Problem.Kind.UNREAD_COUNT)

@@ -13,7 +13,7 @@ from ingest.usage.access import FULL_ACCESS, Access
 from ingest.usage.corrected import Corrected, Labelling, Layers
 from ingest.usage.models import LABELS, ApiKey, Labels, Route
 from ingest.usage.models.series import product_of
-from ingest.usage.withheld import settled_by
+from ingest.usage.withheld import left_open
 
 APP, PROVIDER, MODEL, PROMPT, VERSION = map(LABELS.index, ("app", "provider", "model", "prompt", "prompt_version"))
 TENANT_GROUP, REGION, TIER, TTL = map(LABELS.index, ("tenant_group", "region", "service_tier", "cache_ttl"))
@@ -82,9 +82,16 @@ class EventRow(Struct, gc=False):
         if call.labelling.default_ttl != self.labelling.default_ttl:
             call.write_5m, call.write_30m = call.write_30m, call.write_5m
         if self.withheld:
-            is_open = self.withheld & ~settled_by(product_of(call.labels))
-            call.flags = call.flags | INCOMPLETE if is_open else call.flags & ~INCOMPLETE
+            call.flag_open_facts()
         return call
+
+    @property
+    def open_facts(self) -> int:
+        """Those of the withheld facts that could change the price under the call's present labels."""
+        return left_open(self.withheld, product_of(self.labels)) if self.withheld else 0
+
+    def flag_open_facts(self) -> None:
+        self.flags = self.flags | INCOMPLETE if self.open_facts else self.flags & ~INCOMPLETE
 
     def forget_tenant(self) -> None:
         for field in TENANT_FIELDS:

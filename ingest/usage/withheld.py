@@ -61,10 +61,17 @@ EXPLANATIONS = {
 @lru_cache(maxsize=4096)
 def left_open(withheld: int, product: Product) -> int:
     """The withheld facts that the model is sold with, and that the request's labels do not settle."""
-    return withheld & _priced_facts(product) & ~settled_by(product)
+    return withheld & _priced_facts(product) & ~_settled_by(product)
 
 
-def settled_by(product: Product) -> int:
+def region_weight(product: Product) -> int:
+    """0 if the region label decides nothing, 1 for `global`, which apps state by default, and 2 for a real region."""
+    if not _priced_facts(product) & _settled_by(product) & REGION:
+        return 0
+    return 1 if product.region.lower() == "global" else 2
+
+
+def _settled_by(product: Product) -> int:
     states_region = product.region if product.provider == "vertex" else PROCESSING_REGION.fullmatch(product.region)
     return (SERVICE_TIER | FAST_MODE if product.service_tier else 0) | (REGION if states_region else 0)
 

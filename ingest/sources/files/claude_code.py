@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from operator import sub
 from typing import Any, NamedTuple
 
+from ingest.formats.providers import possible_providers
 from ingest.sources.files import flat
 from ingest.sources.files.json_files import Records
 from ingest.sources.files.responses import provider_of
@@ -83,6 +84,7 @@ def to_event(entry: Record, message: Record, labels: Record) -> Record:
         session=f"{session}/{subagent}" if subagent else session,
     )
     event = assumed | labels | facts
-    if event["provider"] == "vertex":  # There, the address decides the region, and no transcript has it.
+    if possible_providers(event["provider"], str(event.get("model")))[0] == "vertex":
+        # There, the address decides the region, and no transcript has it.
         event["usage"] = part(message, "usage") | {"incomplete": ["region"]}
     return event

@@ -56,7 +56,7 @@ def to_event(record: Record, labels: Record) -> Record | None:
         timestamp=start,
         model=row.get("model") or row.get("providedModelName"),
         usage=_usage(row),
-        service_tier="fast" if parameters.get("speed") == "fast" else parameters.get("service_tier"),
+        service_tier=_tier_asked_for(parameters),
         region=parameters.get("inference_geo"),
         status="error" if row.get("level") == "ERROR" else None,
         environment=None if row.get("environment") == "default" else row.get("environment"),
@@ -71,6 +71,12 @@ def to_event(record: Record, labels: Record) -> Record | None:
     if "usage" in event:
         event["usage"] |= {"incomplete": names_of(_withheld(parameters, row.get("output")))}
     return event
+
+
+def _tier_asked_for(parameters: Record) -> object:
+    """`auto` and Anthropic's `standard_only` say how to choose a tier. They must not hide a stated one."""
+    tier = "fast" if parameters.get("speed") == "fast" else parameters.get("service_tier")
+    return None if tier in ("auto", "standard_only") else tier
 
 
 def _withheld(parameters: Record, answer: object) -> int:

@@ -7,7 +7,7 @@ from ingest.formats.providers import UNKNOWN, possible_providers, seller_name
 from ingest.sources.otlp.blocks import block_of
 from ingest.sources.otlp.call import Call
 from ingest.sources.otlp.messages import content_fields
-from ingest.sources.otlp.withheld import stated_tier
+from ingest.sources.otlp.withheld import hides_vertex_region, stated_tier
 from ingest.sources.records import Record, event_fields, over_usual, region_of_host
 
 
@@ -22,6 +22,8 @@ def event_of(call: Call) -> Record:
     seller = possible_providers(own.get("provider") or event["provider"], event.get("model", ""))[0]
     if region := region_of_host(str(facts.get("host", ""))):
         event["region"], own = region, over_usual(own, {"region": region})
+    elif "region" in event and hides_vertex_region(call, seller):
+        del event["region"]  # It says where the app runs, and would be priced as the endpoint that was called.
 
     event["id"] = facts.get("id") or _own_id(call)
     event["timestamp"] = span.start_ns / 1e9

@@ -5,7 +5,9 @@ from typing import Any
 
 from ingest.formats.names import HAS_FAST_MODE
 from ingest.formats.withheld import COUNTS, FAST_MODE, OPTIONS, REGION, SERVICE_TIER, TOOL_FEES
+from ingest.prices.rates import Product
 from ingest.sources.otlp.call import Call
+from ingest.usage.withheld import left_open
 
 # Any other span is taken for the app's own, which says as much as an event does.
 TRACING_TOOLS = re.compile(
@@ -23,6 +25,12 @@ def stated_tier(call: Call) -> Any:
 def withheld_by(call: Call, seller: str) -> int:
     unsaid = OPTIONS & ~_shown(call, seller) if TRACING_TOOLS.match(call.span.library) else 0
     return unsaid | (COUNTS if call.is_incomplete else 0) | (TOOL_FEES if call.ran_paid_tool else 0)
+
+
+def hides_vertex_region(call: Call, seller: str) -> bool:
+    """Whether the price depends on an endpoint that the span does not name."""
+    product = Product(seller, str(call.facts.get("model")))
+    return seller == "vertex" and bool(left_open(withheld_by(call, seller) & REGION, product))
 
 
 def _shown(call: Call, seller: str) -> int:

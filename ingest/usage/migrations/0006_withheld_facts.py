@@ -10,12 +10,12 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="deletedevent",
             name="withheld",
-            field=models.SmallIntegerField(help_text="Bits of Withheld that could change its price.", null=True),
+            field=models.SmallIntegerField(help_text="Bits of Withheld: what its tool left out.", null=True),
         ),
         migrations.AddField(
             model_name="event",
             name="withheld",
-            field=models.SmallIntegerField(help_text="Bits of Withheld that could change its price.", null=True),
+            field=models.SmallIntegerField(help_text="Bits of Withheld: what its tool left out.", null=True),
         ),
         migrations.AlterField(
             model_name="problem",

@@ -73,7 +73,7 @@ class Stored(Measured):
     routes = models.SmallIntegerField(null=True, help_text="Bits of Route. Null stands for Route.EVENTS alone.")
     miss_reason = models.TextField(null=True, help_text="As the provider gave it.")
     leftovers = models.JSONField(null=True, help_text="Counts in the usage block that no reader used, by field.")
-    withheld = models.SmallIntegerField(null=True, help_text="Bits of Withheld that could change its price.")
+    withheld = models.SmallIntegerField(null=True, help_text="Bits of Withheld: what its tool left out.")
     snapshot_at = models.DateTimeField(null=True, help_text="The time on its fullest record, if that differs.")
     import_id = models.IntegerField(null=True, help_text="The UsageImport that first stored the call.")
     corrected = models.JSONField(null=True, help_text="See ingest.usage.corrected.")

@@ -105,6 +105,35 @@ def test_gemini_cli_counts_each_message_once_in_both_layouts(ledger, write, run_
     assert MARKER not in database_text()
 
 
+@pytest.mark.parametrize(
+    ("options", "cost", "estimated"),
+    [
+        ([], "0.003", 1),
+        (["--region=global"], "0.003", 0),
+        (["--region=us-east5"], "0.0033", 0),
+    ],
+)
+@pytest.mark.parametrize("provider", ["vertex", "vertex_ai"])
+def test_claude_codes_calls_to_vertex_need_a_region(ledger, write, run_import, provider, options, cost, estimated):
+    message = {"id": "msg_1", "model": "claude-sonnet-4-5", "usage": usage(1000)}
+    entry = {"type": "assistant", "sessionId": "s", "uuid": "u", "timestamp": WHEN, "message": message}
+    run_import(write("session.jsonl", [entry]), "--provider", provider, *options)
+    totals = ledger.totals(provider="vertex")
+    assert (totals["cost"], totals["estimated_requests"]) == (cost, estimated)
+
+
+@pytest.mark.parametrize(
+    ("options", "estimated"),
+    [([], 0), (["--provider=vertex"], 1), (["--provider=vertex", "--region=global"], 0)],
+)
+def test_gemini_clis_calls_need_a_region_only_on_vertex(ledger, write, run_import, options, estimated):
+    tokens = {"input": 1000, "cached": 0, "output": 0, "total": 1000}
+    message = {"id": "1", "timestamp": WHEN, "type": "gemini", "model": "gemini-3-flash-preview", "tokens": tokens}
+    run_import(write("session.jsonl", [{"sessionId": "s", "projectHash": "p"}, message]), *options)
+    totals = ledger.totals()
+    assert (totals["cost"], totals["estimated_requests"]) == ("0.0005", estimated)
+
+
 CURSOR = {
     "Date": WHEN,
     "Kind": "Included",
@@ -151,6 +180,14 @@ def test_langfuses_generations_are_read_in_each_layout(ledger, write, run_import
     totals = ledger.totals(provider="openai", prompt="support", prompt_version="3")
     assert (counts(totals), totals["cost"], totals["estimated_requests"]) == ((1, 100, 600, 0, 50), "0.0007", 0)
     assert MARKER not in database_text()
+
+
+@pytest.mark.parametrize("asked", ["auto", "standard_only"])
+def test_a_parameter_that_names_no_tier_leaves_it_to_the_option(ledger, write, run_import, asked):
+    record = observation(DETAILS, modelParameters={"service_tier": asked})
+    run_import(write("export.jsonl", [record]), "--service-tier=standard")
+    totals = ledger.totals(service_tier="standard")
+    assert (totals["cost"], totals["estimated_requests"]) == ("0.0007", 0)
 
 
 @pytest.mark.parametrize(
