@@ -1,5 +1,6 @@
 import subprocess
 
+from django.utils import timezone
 from playwright.sync_api import expect
 
 from tests.support.ledger import event, usage
@@ -21,6 +22,7 @@ def test_an_engineer_wires_in_an_app_and_imports_its_history(live, page, tmp_pat
     page.get_by_text("Supply what the files lack").click()
     for label, value in {"App": "wired-app", "Provider": "anthropic", "Model": "my-deployment"}.items():
         page.get_by_label(label).fill(value)
+    page.locator("[name=time]").fill(timezone.now().isoformat())
     page.get_by_role("button", name="Import").click()
     expect(page.get_by_role("row", name="line 3")).to_contain_text("is not a number")
 
