@@ -4,8 +4,11 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ingest.formats.names import HAS_FAST_MODE
 from ingest.formats.withheld import COUNTS, FAST_MODE, REGION, SERVICE_TIER, TOOL_FEES
+from ingest.prices import catalogue
 from ingest.prices.names import model_family
 from ingest.prices.overlay import OVERLAY
 from ingest.prices.rates import Product
@@ -76,14 +79,20 @@ def _settled_by(product: Product) -> int:
     return (SERVICE_TIER | FAST_MODE if product.service_tier else 0) | (REGION if states_region else 0)
 
 
+@lru_cache(maxsize=4096)
 def _priced_facts(product: Product) -> int:
     provider, family = product.provider, model_family(product.model)
-    facts = sum(fact for fact, models in SOLD_WITH.items() if provider in models and re.match(models[provider], family))
-    return COUNTS | facts | (REGION if _has_regional_prices(provider, product.model) else 0)
+    # A name without a list price, such as a deployment's, may be an alias for any of the provider's models.
+    may_be_any = catalogue.bundled().find_listing(provider, product.model) is None
+    sold = {fact: models[provider] for fact, models in SOLD_WITH.items() if provider in models}
+    facts = sum(fact for fact, models in sold.items() if may_be_any or re.match(models, family))
+    return COUNTS | facts | (REGION if _has_regional_prices(provider, product.model, may_be_any) else 0)
 
 
-def _has_regional_prices(provider: str, model: str) -> bool:
+def _has_regional_prices(provider: str, model: str, may_be_any: bool) -> bool:
     """Bedrock's model names give the region, and no tool can see whether a deployment on Azure is in a data zone."""
     regional, worldwide = Product(provider, model, "us"), Product(provider, model, "global")
-    rules = OVERLAY.rule if provider not in ("azure", "bedrock") else ()
-    return any(rule.times != 1 and rule.covers(regional) and not rule.covers(worldwide) for rule in rules)
+    rules = [rule for rule in OVERLAY.rule if rule.times != 1 and provider not in ("azure", "bedrock")]
+    if may_be_any:
+        rules = [replace(rule, models=".*") for rule in rules]
+    return any(rule.covers(regional) and not rule.covers(worldwide) for rule in rules)

@@ -170,3 +170,13 @@ def test_a_side_call_takes_the_tier_that_was_served_from_a_repeat(ledger):
     by_route(Route.OTLP, usage=with_side_call("advisor"), service_tier="standard")
     by_route(Route.EVENTS, usage=with_side_call("advisor", service_tier="priority"))
     assert ledger.totals(service_tier="priority")["requests"] == 2
+
+
+@pytest.mark.parametrize(("fact", "stated"), [("service_tier", "standard"), ("region", "global")])
+@pytest.mark.parametrize("is_stated", [False, True])
+def test_a_deployments_name_may_stand_for_a_model_with_the_option(ledger, fact, stated, is_stated):
+    ledger.post("aliases", {"provider": "openai", "name": "support-prod", "model": GPT})
+    block = {"prompt_tokens": 1000, "completion_tokens": 0, "prompt_tokens_details": {"cached_tokens": 0}}
+    labels = {"provider": "openai", "model": "support-prod"} | ({fact: stated} if is_stated else {})
+    ledger.send([event(**labels, usage=block | {"incomplete": [fact]})])
+    assert figures(ledger) == (1, "0.0025", 0 if is_stated else 1)
