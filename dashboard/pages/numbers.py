@@ -86,13 +86,13 @@ def fine_money(amount: Number | None, currency: str = "") -> str:
 
 
 def about(amount: Decimal | None, currency: str = "") -> str:
-    """$8,670: an estimate, to three significant digits."""
+    """$8,670, $98, $2.03: an estimate, to three significant digits at most, and without cents from $10."""
     if amount is None:
         return UNKNOWN
     _, places = currency_style(currency or settings.REPORTING_CURRENCY)
-    return money(
-        Context(prec=3, rounding=ROUND_HALF_UP).plus(amount), currency, extra_places=-places if amount >= 100 else 0
-    )
+    digits = 2 if 10 <= abs(amount) < 100 else 3
+    estimate = Context(prec=digits, rounding=ROUND_HALF_UP).plus(amount)
+    return money(estimate, currency, extra_places=-places if abs(estimate) >= 10 else 0)
 
 
 def signed_money(amount: Number | None, currency: str = "") -> str:

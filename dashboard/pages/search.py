@@ -64,7 +64,8 @@ def _labels(access: Access, label: str, text: str, page: str = "overview") -> li
 
 def _releases(access: Access, text: str) -> list[Link]:
     named = visible_releases(access).alias(name=Concat("prompt", Value(" "), "version"))
-    found = named.filter(Q(name__icontains=text) | Q(reason__icontains=text)).order_by("-released_at")[:READ]
+    name = text.replace(" · ", " ")  # As tables and charts join the two.
+    found = named.filter(Q(name__icontains=name) | Q(reason__icontains=text)).order_by("-released_at")[:READ]
     return [Link(str(release), reverse("release", args=[release.pk])) for release in found]
 
 
@@ -74,6 +75,7 @@ def _identities(access: Access, kind: Kind, text: str) -> list[Link]:
 
 def _pages(request: HttpRequest, text: str) -> list[Link]:
     pages = Navigation(request).allowed(PAGES.values())
-    start_of_word = re.compile(rf"\b{re.escape(text)}", re.IGNORECASE)
+    singular = re.sub(r"(?i)(?<=\w{4})e?s$", "", text)
+    start_of_word = re.compile(rf"\b{re.escape(singular)}", re.IGNORECASE)
     found = [page for page in pages if start_of_word.search(f"{page.label} {page.purpose}")]
     return [Link(page.label, reverse(page.name)) for page in found]

@@ -33,7 +33,7 @@ def conclude(now: datetime) -> None:
     month_changes.catch_up()
     # The history was loaded just now, but in the story it came as the calls were made.
     Arrivals.objects.update(late=0, last_late_at=None, time_zone=settings.TIME_ZONE)
-    close_month(month, "demo", note="Checked against the providers' bills.")
+    close_month(month, "demo", note="Checked against the bills from Anthropic and Bedrock.")
     started = midnight(month) + timedelta(days=26, hours=9)
     late = simulate([TICKET_ARCHIVE], started, started + timedelta(hours=3), seed=27)
     take_in([call.event for call in late], Sender(app="helpdesk"))

@@ -122,6 +122,10 @@ class Advice(NamedTuple):
         return sum((fix.per_month for fix in self.best_per_prompt if fix.is_early), ZERO)
 
     @property
+    def steady_per_month(self) -> Decimal:
+        return sum((fix.per_month for fix in self.best_per_prompt if not fix.is_early), ZERO)
+
+    @property
     def best_per_prompt(self) -> list[Fix]:
         """One version replaces another, so only the best fix among a prompt's versions adds to the total."""
         versions = grouped_by(lambda fix: fix.target._replace(prompt_version=""), self.fixes)
@@ -228,7 +232,7 @@ def _candidates(target: Target, setting: str, rows: list[Row]) -> list[tuple[str
         return [("turn_on", ttl, f"Turn caching on, with the {ttl} TTL") for ttl in ttls]
     minimum = cache_rules(target.provider, target.model).minimum or 0
     repairs = {
-        "stable_prefix": "Move the changing text behind the prefix",
+        "stable_prefix": "Move the text that changes to the end of the prompt",
         "warm_up": "Warm the cache with one request before each burst, in each region",
         "padded": f"Lengthen the prefix to {minimum:,} tokens, the least that the model caches",
     }
@@ -255,7 +259,7 @@ def _name_drift(fixes: list[Fix], reading: Reading) -> None:
         if drift := next((drift for drift in drifts if (drift.prompt, drift.prompt_version) == version), None):
             fix.evidence = drift.sentence
             if drift.segment:
-                fix.action = f"Move what changes in the {drift.segment} segment behind the prefix"
+                fix.action = f"Move what changes in the {drift.segment} segment to the end of the prompt"
 
 
 def _output_bound(everything: list[Row]) -> OutputBound | None:

@@ -3,10 +3,12 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
+from dashboard.diagnosis.findings.fixes import Fix
 from dashboard.diagnosis.findings.replay import replay_ttls
 from dashboard.diagnosis.reading import Reading
 from dashboard.fixes import tracking
 from dashboard.pages import filters
+from dashboard.pages.components import NOT_SET
 from dashboard.pages.diagnosis.instructions import instruction_for
 
 FIXES_SHOWN = 3
@@ -17,10 +19,19 @@ def fixes_card(request: HttpRequest) -> HttpResponse:
     query = filters.page_query(request)
     advice, owners = tracking.recommend(query.selection, query.currency, limit=None), tracking.owners(query.access)
     is_expanded = "expanded" in request.GET
-    fixes = advice.fixes if is_expanded else advice.best_per_prompt
-    rows = [(fix, instruction_for(fix), owners.get(fix.id)) for fix in fixes[:FIXES_SHOWN]]
+    fixes = (advice.fixes if is_expanded else advice.best_per_prompt)[:FIXES_SHOWN]
+    rows = [(fix, _distinction(fix, fixes), instruction_for(fix), owners.get(fix.id)) for fix in fixes]
     context = {"advice": advice, "rows": rows, "is_expanded": is_expanded, "shared": filters.shared(request.GET)}
     return render(request, "diagnosis/cards/fixes.html", context)
+
+
+def _distinction(fix: Fix, shown: list[Fix]) -> list[str]:
+    """The labels that tell a fix from the others shown for the same prompt."""
+    namesakes = [other.target for other in shown if other.target.prompt == fix.target.prompt]
+    differing = [
+        label for label in ("app", "environment", "model") if len({getattr(it, label) for it in namesakes}) > 1
+    ]
+    return [getattr(fix.target, label) or NOT_SET for label in differing]
 
 
 def misses_card(request: HttpRequest) -> HttpResponse:

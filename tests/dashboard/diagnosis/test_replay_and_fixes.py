@@ -154,7 +154,7 @@ def test_a_fix_for_drift_names_the_segment_until_the_version_is_rolled_back(ledg
     events = traffic(rolled_back)
     diagnose(ledger, [event for event in events if event["prompt_version"] == "v2"])
     assert [(fix.action, fix.evidence) for fix in advise(ALL).fixes] == [
-        ("Move what changes in the system segment behind the prefix", "The system segment changes per request.")
+        ("Move what changes in the system segment to the end of the prompt", "The system segment changes per request.")
     ]
     diagnose(ledger, events)
     assert advise(ALL).fixes == []

@@ -140,5 +140,5 @@ def test_a_clock_in_an_unlabelled_system_prompt_gets_a_fix(ledger):
     for n in range(40):
         claude.ask(n * 30, system=f"{SYSTEM}It is second {n * 30}.")
     assert [action for _, action in advice(ledger, claude.events)] == [
-        "Move what changes in the system segment behind the prefix"
+        "Move what changes in the system segment to the end of the prompt"
     ]

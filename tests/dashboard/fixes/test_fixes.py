@@ -141,6 +141,15 @@ def test_with_too_little_traffic_it_cannot_tell(ledger, before, after, said):
     assert outcome["doubt"].endswith(said)
 
 
+def test_a_tracked_fix_leads_to_its_prompt(ledger):
+    send(ledger, JOB, days=1)
+    [fix] = ledger.get("fixes").json()["results"]
+    browser = Client()
+    browser.force_login(User.objects.create(username="engineer", role="on_call"))
+    browser.post(f"/misses/fixes/{fix['id']}/?period=all", {"owner": "Payments"})
+    assert f'prompt={fix["prompt"]}"' in browser.get("/misses/fixes/").text
+
+
 def test_each_step_has_one_effect_and_can_be_taken_back(ledger):
     send(ledger, JOB, days=1)
     browser = Client()

@@ -80,5 +80,13 @@ def test_a_tiny_negative_share_is_not_written_as_none():
     assert numbers.percent(-0.000002) == "−<0.1%"
 
 
+@pytest.mark.parametrize(
+    ("amount", "shown"),
+    [("9.994", "$9.99"), ("9.996", "$10"), ("97.69", "$98"), ("99.7", "$100"), ("8667", "$8,670"), ("-358.4", "−$358")],
+)
+def test_an_estimate_shows_no_digits_that_it_has_rounded_away(amount, shown):
+    assert numbers.about(Decimal(amount), "USD") == shown
+
+
 def test_an_estimate_rounds_a_half_up_as_exact_money_does():
     assert numbers.about(Decimal("2.025"), "USD") == numbers.money(Decimal("2.025"), "USD") == "$2.03"

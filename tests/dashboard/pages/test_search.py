@@ -50,6 +50,9 @@ def test_each_kind_of_thing_is_found_and_its_link_opens(viewer):
         "helpdesk-session": reverse("session", args=[id_of("helpdesk-session")]),
         " helpdesk-id ": "/requests/",
         "slack": reverse("destinations"),
+        "helpdesk-prompt · v7": "/releases/",
+        "misses": reverse("misses"),
+        "invoices": reverse("bills"),
     }
     for text, part in expected.items():
         [url] = [url for url in found(viewer, text) if part in url]

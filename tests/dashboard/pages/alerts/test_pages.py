@@ -92,9 +92,9 @@ def test_a_canary_that_is_too_rare_to_stay_warm_is_called_harmless(ledger, signe
 @pytest.mark.parametrize(
     ("now", "said"),
     [
-        ("2026-12-01T03:00", "About $60.00 more by 09:00 CET"),
+        ("2026-12-01T03:00", "About $60 more by 09:00 CET"),
         ("2026-12-01T10:00", "About $230 more by 09:00 CET"),
-        ("2026-03-29T01:00", "About $70.00 more by 09:00 CEST"),
+        ("2026-03-29T01:00", "About $70 more by 09:00 CEST"),
     ],
 )
 def test_an_open_incident_prices_the_wait_until_morning(now, said):

@@ -6,6 +6,7 @@ import pytest
 from django.http import QueryDict
 
 from dashboard.pages.diagnosis.instructions import instruction_for
+from dashboard.pages.numbers import about
 from dashboard.pages.prompts.links import prompt_url
 from tests.support.alerts import HIT, ago, evaluate, release, run_of
 from tests.support.diagnosis import cold, diagnose, hit
@@ -42,6 +43,21 @@ def test_what_could_be_saved_is_unknown_without_prices_and_zero_without_fixes(le
     diagnose(ledger, [cold(0, app="a", model="unheard-of"), hit(0, app="b"), hit(60, app="b")])
     assert "Could still save – Cannot tell" in reader.text(f"/cards/fixes/?{ALL_TIME}&app=a")
     assert "Could still save $0.00" in reader.text(f"/cards/fixes/?{ALL_TIME}&app=b")
+
+
+def test_a_problem_of_under_a_day_is_kept_out_of_the_headline(ledger, reader):
+    diagnose(ledger, expiring(prompt="old") + expiring(10, 90 * 1_800, prompt="new", prefix="b"))
+    card = f"/cards/fixes/?{ALL_TIME}"
+    advice = reader.get(card).context["advice"]
+    old, new = ({fix.target.prompt: about(fix.per_month) for fix in advice.fixes}[name] for name in ("old", "new"))
+    assert f"Could still save {old} a month, estimated And {new} more if" in reader.text(card)
+    assert f"Could still save {new} a month if it goes on" in reader.text(f"{card}&prompt=new")
+
+
+def test_the_same_fix_in_two_environments_says_which_is_which(ledger, reader):
+    diagnose(ledger, expiring(environment="production") + expiring(environment="staging", prefix="b"))
+    text = reader.text(f"/cards/fixes/?{ALL_TIME}")
+    assert ("5m to 1h production" in text, "5m to 1h staging" in text) == (True, True)
 
 
 def test_two_apps_that_use_one_name_are_told_apart(ledger, reader):
