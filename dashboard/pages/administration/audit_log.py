@@ -31,4 +31,6 @@ def audit_log(request: HttpRequest) -> HttpResponse:
 
 
 def _readable(value: object) -> object:
+    if isinstance(value, dict):
+        return "; ".join(f"{name} {'none' if each in (None, '') else _readable(each)}" for name, each in value.items())
     return ", ".join(map(str, value)) if isinstance(value, list) else value

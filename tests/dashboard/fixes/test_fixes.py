@@ -172,6 +172,7 @@ def test_each_step_has_one_effect_and_can_be_taken_back(ledger):
             assert "<b>" not in browser.post(page, changes, follow=True).text
         assert recommended() == expected
     assert AuditEntry.objects.filter(action="fix.changed").count() == 5
+    assert "owner none; state open" in browser.get("/audit-log/").text
     assert ledger.get("fixes/tracked").json() == {"results": []}
 
     for wrong in ({"state": "done", "done_on": "2099-01-01"}, {"done_on": "2026-11-02"}, {"state": "x"}, {"ownr": ""}):
