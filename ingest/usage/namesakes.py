@@ -90,10 +90,8 @@ def _has_id_of(record: EventRow, call: EventRow) -> bool:
 
 
 def _repeats(record: EventRow, call: EventRow) -> bool:
-    if not call.flags & record.flags & HAS_USAGE:
+    if call.tokens.prompt == record.tokens.prompt or not call.flags & record.flags & HAS_USAGE:
         return True
-    if call.tokens.prompt == record.tokens.prompt:
-        return not _is_another_answer(record, call)
     if call.labels[MODEL] != record.labels[MODEL] or _gap(record, call) > STREAM_WINDOW:
         return False
     # A stream's prompt grows when the provider runs a tool. But these may as well be a constant id's first two calls.
@@ -105,16 +103,6 @@ def _repeats(record: EventRow, call: EventRow) -> bool:
         RANDOM_ID.search(record.request_id) is not None,
     )
     return by_different_routes(record, call) or sum(signs_of_a_stream) >= 2
-
-
-def _is_another_answer(record: EventRow, call: EventRow) -> bool:
-    """A stream's output never shrinks, and a retry has the same. So the same prompt was sent again."""
-    return (
-        START_OUTPUT < record.output < call.output
-        and record.is_dated
-        and record.timestamp - max(_times_of(call)) > STREAM_WINDOW
-        and not (by_different_routes(record, call) or RANDOM_ID.search(record.request_id))
-    )
 
 
 def _repeats_under_constant_id(record: EventRow, call: EventRow) -> bool:

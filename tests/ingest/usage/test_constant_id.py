@@ -105,10 +105,3 @@ def test_one_prompt_that_is_sent_again_and_again_is_told_by_its_answers(db):
     calls = [call(n / 2, 500, 20 + n * 7 % 50) for n in range(60)]
     assert "different call" in send(calls)[0].warnings[0]
     assert send(calls)[0].duplicates == len(stored()) == 60
-
-
-@pytest.mark.parametrize(("call_id", "seconds", "calls"), [("id-1", 100, 20), ("id-1", 2, 1), (PROVIDER_ID, 100, 1)])
-def test_a_shorter_answer_minutes_later_is_another_call_under_a_short_id(db, call_id, seconds, calls):
-    records = [call(n * seconds, 500, 90 - n, id=call_id) for n in range(20)]
-    send(records + records, batch=1)
-    assert len(stored()) == calls
