@@ -102,6 +102,7 @@ def create_the_first_admin(page, link):
     for field in page.locator("[type=password]").all():
         field.fill("plum-orchard-ladder")
     page.get_by_role("button", name="Create and sign in").click()
+    page.get_by_role("link", name="Settings").first.click()
     page.get_by_role("link", name="API reference").click()
     page.get_by_text("/api/v1/events", exact=True).first.click()
     page.get_by_role("button", name="Try it out").wait_for()

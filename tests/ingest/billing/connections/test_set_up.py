@@ -44,7 +44,8 @@ def test_a_wrong_field_is_named_and_nothing_is_stored(ledger, apis, wrong):
 
 
 def test_a_call_sent_twice_adds_one_connection(ledger, apis):
-    assert [ledger.post("connections", connection_to(apis)).status_code for _ in range(2)] == [201, 400]
+    first, second = (ledger.post("connections", connection_to(apis)) for _ in range(2))
+    assert (first.status_code, second.status_code, second.json()["id"]) == (201, 200, first.json()["id"])
 
 
 @pytest.mark.parametrize(("kind", "path"), [("anthropic", "/v1/"), ("openai", "/v1"), ("openrouter", "/api/v1")])
