@@ -9,6 +9,7 @@ from django.urls import reverse
 
 from dashboard.pages import charts, filters
 from dashboard.pages.components import paginate
+from dashboard.pages.prompts.links import prompt_url
 from dashboard.pages.usage.coverage import gaps_of
 from dashboard.pages.usage.empty import empty_state
 from dashboard.pages.usage.labels import labels_of, name_of
@@ -126,11 +127,15 @@ def table_row(params: QueryDict, query: UsageQuery, row: Row, columns: list[Figu
         behind = filters.shared(params, edges, filters.RANGE)
     else:
         behind = filters.shared(params, labels)
+    url = reverse("requests") + behind
     return {
         "period": period,
-        "labels": labels.values(),
+        "labels": [
+            (text, prompt_url(params, text, labels.get("app")) if name == "prompt" else url)
+            for name, text in labels.items()
+        ],
         "cells": [(row[column.name], column) for column in columns],
-        "url": reverse("requests") + behind,
+        "url": url,
     }
 
 

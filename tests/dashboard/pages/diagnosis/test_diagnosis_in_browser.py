@@ -68,6 +68,7 @@ def test_the_overview_leads_from_a_fix_to_its_prompt_and_the_change_to_make(visi
 def test_a_card_that_does_not_load_says_so(page, visit):
     page.route("**/cards/fixes/*", lambda route: route.fulfill(status=204))
     expect(visit("/").locator("#fixes")).to_contain_text("This did not load")
+    expect(page.locator("#could-save .stat-value")).to_have_text("Not loaded")
 
 
 def test_choosing_a_prefix_charts_its_reuse(visit):

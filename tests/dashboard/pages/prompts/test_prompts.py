@@ -88,6 +88,11 @@ def test_any_name_has_a_page(ledger, reader, name):
     assert "<b>" not in page.text
 
 
+def test_the_list_of_releases_leads_to_the_prompt(ledger, reader):
+    evaluate(ledger, release(prompt="triage"))
+    assert reader.link("/releases/", "triage").startswith("/prompts/profile/")
+
+
 def test_without_exactly_one_prompt_the_page_leads_to_the_list(reader):
     assert reader.get("/prompts/profile/?period=7d").redirect_chain == [("/prompts/?period=7d", 302)]
     assert reader.get("/prompts/profile/?prompt=a&prompt=b").redirect_chain == [("/prompts/?prompt=a&prompt=b", 302)]

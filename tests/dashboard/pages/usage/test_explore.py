@@ -18,7 +18,7 @@ def regions(ledger):
 
 
 def first_column(response):
-    return [next(iter(row["labels"])) for row in response.context["rows"]]
+    return [row["labels"][0][0] for row in response.context["rows"]]
 
 
 def test_every_figure_can_be_charted_and_explains_itself(reader, regions):
@@ -41,6 +41,13 @@ def test_a_row_leads_to_its_requests(reader, regions):
     for grouping, row in [("region", "asia"), ("", "Wed 2 Dec 2026")]:
         [listed] = reader.get(reader.link(f"{EXPLORE}&group_by={grouping}", row)).context["rows"]
         assert listed["request"].event.series.region == "asia"
+
+
+def test_a_prompt_leads_to_its_page_and_its_count_to_its_requests(ledger, reader):
+    ledger.send([event(prompt="triage"), event(prompt="chat"), event(prompt="chat")])
+    table = f"{EXPLORE}&group_by=prompt"
+    assert reader.link(table, "triage").startswith("/prompts/profile/")
+    assert len(reader.get(reader.link(table, "2")).context["rows"]) == 2
 
 
 def test_the_csv_has_the_exact_figures_of_the_table(reader, regions):
