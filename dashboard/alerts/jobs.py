@@ -44,6 +44,7 @@ INSTANTS_PER_ROUND = 10  # Verdicts, and prompts, whose requests all came at one
 PAUSE_FACTOR = 10  # Work is not repeated until this many times its duration has passed.
 LONGEST_PAUSE = timedelta(minutes=5)
 QUIET_PROMPT_PAUSE = timedelta(seconds=6)
+REGRESSED_PAUSE = timedelta(seconds=10)  # For a while, any other prompt's news unsettles a break. No page waits for it.
 
 
 class Backlog(IntEnum):
@@ -111,12 +112,13 @@ def _evaluate(seconds: float, ahead: timedelta = timedelta(), most_instants: int
 
 
 def _judge(pk: int, subject: Subject) -> None:
-    started = timezone.now()
+    started, pause = timezone.now(), timedelta()
     with isolated(subject):
         refit_streams(subject)
         if judgement := Judgement.objects.filter(pk=pk).select_related("release").first():  # Or it lost all its events.
             update_judgement(judgement)
-    Judgement.objects.filter(pk=pk).update(stale=False, not_before=_next_run(started))
+            pause = REGRESSED_PAUSE if judgement.regressed_at else pause
+    Judgement.objects.filter(pk=pk).update(stale=False, not_before=_next_run(started, pause))
 
 
 def _check_prompt(subject: Subject, settings: dict[str, RuleSetting]) -> None:

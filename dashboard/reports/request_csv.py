@@ -30,7 +30,7 @@ HEADER = (
     *(*MEDIA_METERS, *(f"{meter}_price" for meter in OPTIONAL_METERS), "tenant_id", "session_id", "tags"),
 )
 NO_MEDIA = "," * (len(MEDIA_METERS) - 1)
-SLICE = 2000  # A paused download holds one in memory.
+SLICE = 500  # A paused download holds one in memory.
 STATUSES = {status.value: status.label.lower() for status in Status}
 REPORTED_IF = {"cache_read": Flag.REPORTS_READS} | dict.fromkeys(("cache_write", *CACHE_WRITES), Flag.REPORTS_WRITES)
 METER_FLAGS = [(meter, int(REPORTED_IF.get(meter, Flag.HAS_USAGE))) for meter in METERS]

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from datetime import timedelta
 from typing import NamedTuple
 
-from django.db import connection
+from django.db import connection, transaction
 from django.utils import timezone
 
 from ingest import limits
@@ -15,7 +15,7 @@ from ingest.usage.rows import Sender
 Tally = Counter[tuple[str, Problem.Kind, str]]  # By app, kind and field.
 
 SHOWN_FOR = timedelta(days=7)
-TOO_MANY_APPS = f"app: Over {limits.PROBLEM_APPS} apps have rejections, so Sources lists new ones under the key's name"
+TOO_MANY_APPS = f"app: Over {limits.PROBLEM_APPS} apps have rejections, so new ones are listed under the key's name"
 NOTE_PROBLEM = """
     INSERT INTO usage_problem (app, kind, field, reason, count, last_at) VALUES (%s, %s, %s, %s, %s, now())
     ON CONFLICT (app, kind, field) DO UPDATE
@@ -32,9 +32,13 @@ class Fault(NamedTuple):
 
 
 def note_problems(problems: list[tuple[str, Problem.Kind, str, str, int]]) -> None:
-    if problems:
-        with connection.cursor() as cursor:
-            cursor.executemany(NOTE_PROBLEM, sorted(problems))
+    if not problems:
+        return
+    is_own_transaction = not connection.in_atomic_block
+    with transaction.atomic(), connection.cursor() as cursor:
+        if is_own_transaction:  # A crash may cost the tally a moment. Waiting for the disk would hold up other senders.
+            cursor.execute("SET LOCAL synchronous_commit = off")
+        cursor.executemany(NOTE_PROBLEM, sorted(problems))
 
 
 def note_refusal(sender: Sender, part: str, reason: str) -> None:

@@ -37,7 +37,7 @@ EXAMPLE = {
 
 
 class IntakeView(APIView):
-    """An endpoint that is posted to in the background. No one reads its answers, so Sources lists its refusals."""
+    """An endpoint that is posted to in the background. No one reads its answers, so the Apps page lists refusals."""
 
     write_scope = Scope.INGEST
     route = Route.EVENTS
@@ -52,7 +52,7 @@ class IntakeView(APIView):
 
     def handle_exception(self, error: Exception) -> Response:
         if isinstance(error, exceptions.APIException) and self.stores:
-            with suppress(DatabaseError, InterfaceError):  # The sender needs its answer more than Sources its note.
+            with suppress(DatabaseError, InterfaceError):  # The answer to the sender matters more than the note.
                 self._note(error)
         return super().handle_exception(error)
 

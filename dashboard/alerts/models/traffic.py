@@ -17,6 +17,7 @@ class Stream(models.Model):
     not_before = models.DateTimeField(db_default=Now(), help_text="When the rules may look again.")
 
     class Meta:
+        indexes = [models.Index(fields=["app"], name="stream_by_app")]
         constraints = [
             # By digest, since four long labels can exceed an index entry.
             models.UniqueConstraint(

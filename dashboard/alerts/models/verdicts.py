@@ -52,6 +52,7 @@ class Judgement(models.Model):
     not_before = models.DateTimeField(db_default=Now())
 
     class Meta:
+        indexes = [models.Index(fields=["app"], name="judgement_by_app")]
         constraints = [models.UniqueConstraint(fields=["release", "app", "environment"], name="one_judgement_per_app")]
 
     def __str__(self) -> str:

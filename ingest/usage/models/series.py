@@ -63,6 +63,8 @@ class Series(models.Model):
 
     class Meta:
         verbose_name_plural = "series"
+        # Or one sender's thousands of series would slow the search for every other's.
+        indexes = [models.Index(fields=[label], name=f"series_by_{label}") for label in ("app", "prompt")]
 
     def __str__(self) -> str:
         return " ".join(filter(None, self.labels))

@@ -3,10 +3,16 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("usage", "0005_erased_calls"),
+        ("usage", "0004_imports_corrections_and_tags"),
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="ErasedCall",
+            fields=[
+                ("key", models.BigIntegerField(primary_key=True, serialize=False)),
+            ],
+        ),
         migrations.AddField(
             model_name="deletedevent",
             name="withheld",
@@ -35,4 +41,6 @@ class Migration(migrations.Migration):
                 ]
             ),
         ),
+        migrations.AddIndex(model_name="series", index=models.Index(fields=["app"], name="series_by_app")),
+        migrations.AddIndex(model_name="series", index=models.Index(fields=["prompt"], name="series_by_prompt")),
     ]
