@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Max, Min, QuerySet
 
 from dashboard.alerts.evidence.calls import NO_CHAIN, Call, Place, in_order
-from dashboard.alerts.models import Judgement
+from dashboard.alerts.models import Judgement, Stream
 from dashboard.cache.requests import WRITES
 from dashboard.diagnosis.events import COLUMNS, FINGERPRINT, TIME
 from dashboard.links.evidence import EVIDENCE_OF_EVENT, evidence_from
@@ -101,9 +101,13 @@ class Traffic:
             for pk, prompt, app in Series.objects.filter(pk__in=set(series_ids)).values_list("pk", "prompt", "app")
         }
         for subject, _ in Counter(subject_of[pk] for pk in series_ids).most_common(OTHER_PROMPTS):
+            # Looking for calls outside the time in which a prompt ran would read through everyone else's.
+            ran = Stream.objects.filter(**subject.labels).aggregate(first=Min("first_seen"), last=Max("last_seen"))
+            first, last = ran["first"] or start - OTHER_BASELINE, ran["last"] or end
             other = Traffic(subject)
-            before = other.last(OTHER_CALLS, start - OTHER_BASELINE, start - INSTANT)
-            yield in_order(before, other.first(OTHER_CALLS, start, end))
+            before = other.last(OTHER_CALLS, max(start - OTHER_BASELINE, first), start - INSTANT)
+            if calls := in_order(before, other.first(OTHER_CALLS, start, min(end, last))):
+                yield calls
 
     def _calls(
         self, order: Order, count: int, start: datetime, end: datetime, versions: Iterable[str] | None
