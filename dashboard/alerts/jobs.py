@@ -31,6 +31,7 @@ from dashboard.alerts.turns import (
     judgements_in_turn,
     streams_in_turn,
     subject_of,
+    would_hold_up_a_page,
 )
 from dashboard.alerts.verdicts.judging import update_judgement
 from ingest.locks import lock, try_lock
@@ -39,7 +40,7 @@ from ingest.rollups.freshness import intake_is_busy
 Item = TypeVar("Item")
 
 BUSY_SECONDS, IDLE_SECONDS = 0.1, 0.25  # For each step of a round.
-TASK_SECONDS = 2
+TASK_SECONDS, URGENT_TASK_SECONDS = 2, 20
 INSTANTS_PER_ROUND = 10  # Verdicts, and prompts, whose requests all came at one instant.
 PAUSE_FACTOR = 10  # Work is not repeated until this many times its duration has passed.
 LONGEST_PAUSE = timedelta(minutes=5)
@@ -57,8 +58,8 @@ class Backlog(IntEnum):
 
 def evaluate() -> None:
     """The periodic task. A backlog is worked off in short rounds, each of which starts with what is new and urgent."""
-    deadline = monotonic() + TASK_SECONDS
-    while monotonic() < deadline:
+    started, backlog = monotonic(), Backlog.NONE
+    while monotonic() < started + (URGENT_TASK_SECONDS if backlog is Backlog.URGENT else TASK_SECONDS):
         with transaction.atomic():
             if not try_lock("alerts.evaluating"):
                 return
@@ -94,7 +95,8 @@ def _evaluate(seconds: float, ahead: timedelta = timedelta(), most_instants: int
     stale = Judgement.objects.filter(stale=True).select_related("release")
     judgements = judgements_in_turn(stale.filter(due), most_instants)
     for judgement in _within(seconds, judgements):
-        _judge(judgement.pk, Subject.of(judgement))
+        if not would_hold_up_a_page(judgement):
+            _judge(judgement.pk, Subject.of(judgement))
 
     waiting = streams_in_turn(Stream.objects.filter(due, stale=True), most_instants)
     if waiting:  # Other rounds are idle, and stay cheap.

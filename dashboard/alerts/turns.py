@@ -57,6 +57,15 @@ def awaits_first_verdict(judgement: Judgement) -> bool:
     return judgement.judged_at is None and _is_new(judgement) and not is_one_instant(judgement)
 
 
+def would_hold_up_a_page(judgement: Judgement) -> bool:
+    """Another look at a known break is slow, and can wait while another prompt's new verdict has yet to be checked."""
+    if not judgement.regressed_at:
+        return False
+    streams = Stream.objects.filter(stale=True, live=True, not_before=moment(0))
+    waiting = set(map(subject_of, streams))
+    return bool(waiting) and Subject.of(judgement) not in waiting
+
+
 def _worth_loading(due: QuerySet[Row], most_instants: int | None) -> list[Row]:
     if not due.exists():
         return []

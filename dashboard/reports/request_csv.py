@@ -12,7 +12,6 @@ from dashboard.reports.report import build_report
 from dashboard.reports.requests import SMALLEST_KEY, PricedRequest, list_requests, older_than, subset_named
 from ingest import calendar
 from ingest.api import plain_decimal
-from ingest.db import planner_settings
 from ingest.formats.media import MEDIA_METERS
 from ingest.formats.tokens import METERS, Flag
 from ingest.prices.book import PriceBook
@@ -87,9 +86,7 @@ class RequestCsv:
         book, position = PriceBook.load(), (self.end, SMALLEST_KEY)
         events = EventQuery(self.query.selection.rounded()).where(self.subset.events)
         while True:
-            # Without fresh statistics, PostgreSQL may sort all that is left for each slice.
-            with planner_settings(enable_sort="off"):
-                rows = older_than(events, position).rows(f"series_id, {CALL_COLUMNS}", "newest first", SLICE)
+            rows = older_than(events, position).rows(f"series_id, {CALL_COLUMNS}", "newest first", SLICE)
             series = self.query.access.series().only(*DIMENSIONS, "tags").in_bulk({row[0] for row in rows})
             calls = [(EventRow(*row[1:]), series[row[0]]) for row in rows]
             yield [(call, labels, price_event(call, labels.product, book)) for call, labels in calls]

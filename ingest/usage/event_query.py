@@ -1,5 +1,6 @@
 """The one way to read single events. Sums are read from the rollups instead; see `ingest.rollups.sums`."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
@@ -7,7 +8,7 @@ from django.db import DEFAULT_DB_ALIAS
 from django.db.models import prefetch_related_objects
 from psycopg.sql import SQL, Composable, Composed
 
-from ingest.db import compose, fetch, sql_of
+from ingest.db import compose, fetch, planner_settings, sql_of
 from ingest.formats.media import MEDIA_METERS
 from ingest.usage.models import Event
 from ingest.usage.selection import Selection
@@ -18,6 +19,8 @@ ORDER_BY = {
     "oldest first": 'ORDER BY "timestamp", key',
     "newest first": 'ORDER BY "timestamp" DESC, key DESC',
 }
+# After a burst, PostgreSQL expects few events in it. It would read and sort them all to find the first few.
+IN_INDEX_ORDER = {"enable_sort": "off", "jit": "off", "max_parallel_workers_per_gather": "0"}
 FIELDS = [field.attname for field in Event._meta.concrete_fields]
 ALL_COLUMNS = ", ".join(f'"{name}"' for name in FIELDS)
 
@@ -57,7 +60,8 @@ class EventQuery:
         )
 
     def rows(self, columns: str, order: Order = "", limit: int | None = None) -> list[tuple[Any, ...]]:
-        return fetch(self.sql(columns, order, limit))
+        with planner_settings(**IN_INDEX_ORDER) if order and limit else nullcontext():
+            return fetch(self.sql(columns, order, limit))
 
 
 def load_events(query: Composable) -> list[Event]:

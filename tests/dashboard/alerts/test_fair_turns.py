@@ -56,6 +56,23 @@ def test_a_broken_release_pages_in_the_first_run_that_sees_it(ledger, monkeypatc
     assert states("release_regressed") == ["firing"]
 
 
+def test_a_known_break_is_judged_again_only_after_a_new_one_has_paged(ledger, monkeypatch):
+    evaluate(ledger, release(ago(minutes=20), app="old", environment="staging"))
+    ledger.send(release(ago(minutes=3), app="new"))
+    ledger.roll_up()
+    Judgement.objects.exclude(regressed_at=None).update(stale=True, not_before=ago(hours=1))
+    alerts_by_then, update = {}, jobs.update_judgement
+
+    def watched(judgement):
+        alerts_by_then[judgement.app] = states("release_regressed")
+        update(judgement)
+
+    monkeypatch.setattr(jobs, "update_judgement", watched)
+    for _ in range(2):
+        jobs.evaluate()
+    assert alerts_by_then["old"] == ["firing", "firing"]
+
+
 def test_history_gives_way_to_intake(ledger, monkeypatch):
     ledger.send(release(ago(days=3)))
     ledger.roll_up()

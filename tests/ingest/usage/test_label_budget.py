@@ -7,6 +7,7 @@ from django.db import connection
 from django.utils import timezone
 
 from ingest import limits
+from ingest.db import planner_settings
 from ingest.rollups import unused_labels
 from ingest.usage.intake import take_in
 from ingest.usage.label_budget import Value, admit
@@ -65,12 +66,10 @@ def test_a_post_past_the_budget_reads_none_of_the_apps_series(transactional_db):
     for _ in range(2):
         take_in(flood("tenant_group"), Sender("shop"))
     tables = "SELECT sum(seq_tup_read + coalesce(idx_tup_fetch, 0)) FROM pg_stat_xact_user_tables WHERE relname = %s"
-    with connection.cursor() as cursor:
-        cursor.execute("SET enable_seqscan = off; BEGIN")
+    with planner_settings(enable_seqscan="off"), connection.cursor() as cursor:
         before = cursor.execute(tables, ["usage_series"]).fetchone()
         assert take_in(flood("tenant_group", 1), Sender("shop")).accepted == 1
         assert cursor.execute(tables, ["usage_series"]).fetchone() == before
-        cursor.execute("ROLLBACK; RESET enable_seqscan")
 
 
 def test_racing_senders_share_one_budget_exactly(transactional_db):
