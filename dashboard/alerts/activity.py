@@ -61,14 +61,18 @@ ABSORB = """
 """
 
 
-def absorb_activity() -> None:
-    """Mark what the logged changes made stale, and notice new versions. Call it inside a transaction."""
+def absorb_activity() -> bool:
+    """Mark what the logged changes made stale, and notice new versions. Call it inside a transaction.
+
+    Returns whether there were any.
+    """
     if not unread(Consumer.ALERTS).exists():
-        return
+        return False
     taken = take_unread(Consumer.ALERTS)
     _absorb(taken.filter(kind=ChangeKind.USAGE))
     mark_alerts(taken)
     mark_streams(taken)
+    return True
 
 
 def _absorb(entries: Entries) -> None:

@@ -42,6 +42,7 @@ Item = TypeVar("Item")
 BUSY_SECONDS, IDLE_SECONDS = 0.1, 0.25  # For each step of a round.
 TASK_SECONDS, URGENT_TASK_SECONDS = 2, 20
 INSTANTS_PER_ROUND = 10  # Verdicts, and prompts, whose requests all came at one instant.
+INSTANTS_BESIDE_TRAFFIC = 2  # In a round that has new events as well.
 PAUSE_FACTOR = 10  # Work is not repeated until this many times its duration has passed.
 LONGEST_PAUSE = timedelta(minutes=5)
 QUIET_PROMPT_PAUSE = timedelta(seconds=6)
@@ -90,7 +91,8 @@ def catch_up() -> None:
 
 def _evaluate(seconds: float, ahead: timedelta = timedelta(), most_instants: int | None = None) -> Backlog:
     """One round, over the work that is due now or within `ahead`."""
-    absorb_activity()
+    if absorb_activity() and most_instants:
+        most_instants = INSTANTS_BESIDE_TRAFFIC
     due = Q(not_before__lte=timezone.now() + ahead)  # Read after absorbing, so that what is new is due.
     stale = Judgement.objects.filter(stale=True).select_related("release")
     judgements = judgements_in_turn(stale.filter(due), most_instants)

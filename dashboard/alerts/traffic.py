@@ -100,7 +100,8 @@ class Traffic:
             pk: Subject(self.subject.environment, prompt, app)
             for pk, prompt, app in Series.objects.filter(pk__in=set(series_ids)).values_list("pk", "prompt", "app")
         }
-        for subject, _ in Counter(subject_of[pk] for pk in series_ids).most_common(OTHER_PROMPTS):
+        busiest = Counter(subject_of[pk] for pk in series_ids).most_common(OTHER_PROMPTS)
+        for subject in (subject for subject, requests in busiest if requests > 1):  # One request shows no break.
             # Looking for calls outside the time in which a prompt ran would read through everyone else's.
             ran = Stream.objects.filter(**subject.labels).aggregate(first=Min("first_seen"), last=Max("last_seen"))
             first, last = ran["first"] or start - OTHER_BASELINE, ran["last"] or end

@@ -69,8 +69,9 @@ def would_hold_up_a_page(judgement: Judgement) -> bool:
 def _worth_loading(due: QuerySet[Row], most_instants: int | None) -> list[Row]:
     if not due.exists():
         return []
-    turn = Window(RowNumber(), partition_by="app", order_by="not_before")
-    instants = due.filter(IS_ONE_INSTANT).order_by(turn, "not_before")[:most_instants]
+    # The latest go first, so that a batch with no times of its own does not wait for an earlier flood of ids.
+    turn = Window(RowNumber(), partition_by="app", order_by="-last_seen")
+    instants = due.filter(IS_ONE_INSTANT).order_by(turn, "-last_seen")[:most_instants]
     return [*due.exclude(IS_ONE_INSTANT).order_by("not_before"), *instants]
 
 

@@ -11,6 +11,7 @@ from dashboard.customers import merging, slices, storage
 from dashboard.customers.models import Slice, StoredArray
 from dashboard.customers.summing import sum_events
 from dashboard.diagnosis.events import all_events
+from dashboard.diagnosis.strays import STRAYS_PER_ROUND, is_stray
 from ingest.locks import lock, try_lock
 from ingest.rollups.freezing import months_without_events
 from ingest.rollups.freshness import intake_is_busy
@@ -31,14 +32,15 @@ def catch_up(until: datetime = END_OF_TIME) -> None:
 
 def work_while_intake_is_calm() -> bool:
     """At a peak, the whole job rests while any slice does. Returns whether it did anything."""
-    deadline, has_worked = monotonic() + ROUND_SECONDS, False
-    while monotonic() < deadline:
+    deadline, has_worked, strays = monotonic() + ROUND_SECONDS, False, 0
+    while monotonic() < deadline and strays < STRAYS_PER_ROUND:
         now = timezone.now()
         if intake_is_busy() and Slice.objects.filter(rests_until__gt=now).exists():
             break
-        if not _step(Slice.objects.exclude(rests_until__gt=now), wait=False):
+        if not (summed := _step(Slice.objects.exclude(rests_until__gt=now), wait=False)):
             break
         has_worked = True
+        strays += is_stray(summed, Slice.objects.filter(is_stale=True))
     return has_worked
 
 
@@ -57,15 +59,15 @@ def _merge_step() -> bool:
 
 
 @transaction.atomic
-def _step(due: QuerySet[Slice], wait: bool) -> bool:
-    """Returns whether there was a slice to sum."""
+def _step(due: QuerySet[Slice], wait: bool) -> Slice | None:
+    """Returns the slice that it summed, if there was one."""
     if wait:
         lock(LOCK)
     elif not try_lock(LOCK):
-        return False
+        return None
     slices.mark_changed_slices()
     if not (slice_ := due.filter(is_stale=True).order_by("starts").last() or slices.join_an_old_day()):
-        return False
+        return None
     started = timezone.now()
     if not any(slice_.starts in month for month in months_without_events()):  # Their sums are final.
         slice_.delete_merged()
@@ -74,4 +76,4 @@ def _step(due: QuerySet[Slice], wait: bool) -> bool:
         storage.save(slice_, sum_events(slice_, all_events(slice_.starts, slice_.ends), add_identities=True))
     slice_.is_stale, slice_.rests_until = False, started + (timezone.now() - started) * REST
     slice_.save()
-    return True
+    return slice_

@@ -5,6 +5,7 @@ import io
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache, partial
+from operator import attrgetter
 
 from dashboard.reports.export import cell
 from dashboard.reports.query import QueryError, UsageQuery
@@ -41,6 +42,7 @@ CALL_COLUMNS = ", ".join(
 )
 
 Priced = tuple[EventRow | Event, Series, EventCost]
+dimensions_of = attrgetter(*DIMENSIONS)
 
 
 class IncompleteExport(Exception):
@@ -97,7 +99,7 @@ class RequestCsv:
 
 def _lines(requests: list[Priced]) -> str:
     distinct = {series.pk: series for _, series, _ in requests}
-    labels = {pk: _fields(getattr(series, name) for name in DIMENSIONS) for pk, series in distinct.items()}
+    labels = {pk: _labels(dimensions_of(series)) for pk, series in distinct.items()}
     tags = {pk: series.tags and _fields([series.tags]) for pk, series in distinct.items()}
     lines = []
     for call, series, price in requests:
@@ -122,6 +124,11 @@ def _lines(requests: list[Priced]) -> str:
         )
         lines.append(",".join(fields))
     return "".join(lines)
+
+
+@lru_cache(maxsize=4096)
+def _labels(values: tuple[str, ...]) -> str:
+    return _fields(values)
 
 
 @lru_cache(maxsize=1024)

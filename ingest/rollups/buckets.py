@@ -101,8 +101,12 @@ def _kept_series_sql(
 
 
 def _series_sql(selection: Selection, labels: Collection[str], summary: str | None) -> Composable:
-    series = selection.series(*labels, among=representatives(summary) if summary else None)
-    return sql_of(series.values(*map(column_of, labels), key=F(summary or "id")))
+    columns = list(map(column_of, labels))
+    if not summary:
+        return sql_of(selection.series(*labels).values(*columns, key=F("id")))
+    if {"app", "prompt"} <= selection.filters.keys():  # An index finds these, however many labels other apps have.
+        return sql_of(selection.series(*labels).values(*columns, key=F(summary)).distinct())
+    return sql_of(selection.series(*labels, among=representatives(summary)).values(*columns, key=F(summary)))
 
 
 def representatives(summary: str) -> QuerySet[Series]:

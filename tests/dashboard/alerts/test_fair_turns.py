@@ -6,7 +6,10 @@ import pytest
 
 from dashboard.alerts import jobs
 from dashboard.alerts.models import Judgement, Stream
+from dashboard.customers import jobs as customers
+from dashboard.customers.models import Slice as CustomerSlice
 from dashboard.diagnosis import jobs as diagnosis
+from dashboard.diagnosis import strays
 from dashboard.diagnosis.models import Slice
 from ingest.rollups import jobs as rollups
 from ingest.rollups.models import LastCall
@@ -99,3 +102,28 @@ def test_diagnosis_starts_a_round_with_live_traffic_however_much_history_waits(l
     monkeypatch.setattr(diagnosis, "intake_is_busy", lambda: True)
     diagnosis.work_while_intake_is_calm()
     assert Slice.objects.get(is_stale=False).ends > now
+
+
+@pytest.mark.parametrize(("job", "model"), [(diagnosis, Slice), (customers, CustomerSlice)])
+@pytest.mark.parametrize(("long_backlog", "few_events", "left"), [(3, 2, 4), (12, 2, 0), (3, 1, 0)])
+def test_only_a_long_backlog_of_nearly_empty_days_is_spread_over_rounds(
+    ledger, monkeypatch, job, model, long_backlog, few_events, left
+):
+    ledger.send(run_of(strays.STRAYS_PER_ROUND + 4, ago(days=30), every=86_400))
+    ledger.roll_up()
+    monkeypatch.setattr(strays, "LONG_BACKLOG", long_backlog)
+    monkeypatch.setattr(strays, "FEW_EVENTS", few_events)
+    monkeypatch.setattr(job, "ROUND_SECONDS", 600)
+    job.work_while_intake_is_calm()
+    assert model.objects.filter(is_stale=True).count() == left
+    job.work_while_intake_is_calm()
+    assert not model.objects.filter(is_stale=True).exists()
+
+
+def test_a_release_with_no_times_of_its_own_does_not_wait_for_a_flood_of_ids(ledger):
+    ledger.send(run_of(60, ago(minutes=20), app=lambda number: f"id-{number}"))
+    ledger.send(run_of(100, ago(minutes=5), app="honest") + run_of(60, ago(minutes=1), "v2", 0, app="honest"))
+    ledger.roll_up()
+    jobs.evaluate()
+    assert Judgement.objects.get(release__version="v2").judged_at
+    assert Judgement.objects.filter(judged_at=None).exists()

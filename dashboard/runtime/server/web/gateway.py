@@ -29,7 +29,7 @@ from ingest.usage.views import note_unfinished_body
 
 logger = logging.getLogger(__name__)
 
-PIECE_BYTES = 64 * 1024  # Granian queues a few writes of any size, and a paused download should get no further ahead.
+PIECE_BYTES = 16 * 1024  # Granian queues a few writes of any size, and a paused download should get no further ahead.
 
 download_slots = threading.Semaphore(limits.DOWNLOADS)
 

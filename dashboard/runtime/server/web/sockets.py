@@ -8,7 +8,7 @@ import psutil
 
 from ingest import limits
 
-UNSENT_BYTES = 128 * 1024  # Linux would take 4 MiB of a download, which must be made even if nobody reads it.
+UNSENT_BYTES = 32 * 1024  # Linux would take 4 MiB of a download, which must be made even if nobody reads it.
 
 
 def limit_unread_answers() -> None:
