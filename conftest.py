@@ -36,6 +36,12 @@ def pytest_xdist_auto_num_workers():
     return (os.cpu_count() or 1) + 1
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files start first, or one of them would run on alone at the end."""
+    longest = ("test_every_form", "test_serve", "test_worker", "test_docs", "test_litellm_proxy", "test_install")
+    items.sort(key=lambda item: item.path.stem not in longest)
+
+
 @pytest.fixture
 def signed_in(client, db, django_user_model):
     """`signed_in("finance")` is Django's test client with a user of that role."""

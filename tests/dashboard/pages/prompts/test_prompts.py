@@ -89,8 +89,8 @@ def test_any_name_has_a_page(ledger, reader, name):
 
 
 def test_the_list_of_releases_leads_to_the_prompt(ledger, reader):
-    evaluate(ledger, release(prompt="triage"))
-    assert reader.link("/releases/", "triage").startswith("/prompts/profile/")
+    evaluate(ledger, release(prompt="triage", app="shop"))
+    assert reader.link("/releases/", "All versions") == "/prompts/profile/?app=shop&prompt=triage"
 
 
 def test_without_exactly_one_prompt_the_page_leads_to_the_list(reader):
