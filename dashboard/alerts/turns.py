@@ -2,6 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Mapping
+from math import ceil
 from typing import TypeVar
 
 from django.db.models import F, Max, Q, QuerySet, Window
@@ -69,10 +70,13 @@ def would_hold_up_a_page(judgement: Judgement) -> bool:
 def _worth_loading(due: QuerySet[Row], most_instants: int | None) -> list[Row]:
     if not due.exists():
         return []
-    # The latest go first, so that a batch with no times of its own does not wait for an earlier flood of ids.
-    turn = Window(RowNumber(), partition_by="app", order_by="-last_seen")
-    instants = due.filter(IS_ONE_INSTANT).order_by(turn, "-last_seen")[:most_instants]
-    return [*due.exclude(IS_ONE_INSTANT).order_by("not_before"), *instants]
+    # Half are the latest, so that a batch with no times of its own does not wait for an earlier flood of ids. Half have
+    # waited longest, so that a later flood cannot pass it for ever.
+    instants: list[Row] = []
+    for order in (("not_before", "first_seen"), ("-last_seen",)):
+        turn = Window(RowNumber(), partition_by="app", order_by=order)
+        instants += due.filter(IS_ONE_INSTANT).order_by(turn, *order)[: most_instants and ceil(most_instants / 2)]
+    return [*due.exclude(IS_ONE_INSTANT).order_by("not_before"), *dict.fromkeys(instants)]
 
 
 def _last_turns(model: type[Row], waiting: list[Row]) -> dict[str, float]:

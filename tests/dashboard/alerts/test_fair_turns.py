@@ -6,6 +6,7 @@ import pytest
 
 from dashboard.alerts import jobs
 from dashboard.alerts.models import Judgement, Stream
+from dashboard.alerts.traffic import moment
 from dashboard.customers import jobs as customers
 from dashboard.customers.models import Slice as CustomerSlice
 from dashboard.diagnosis import jobs as diagnosis
@@ -127,3 +128,22 @@ def test_a_release_with_no_times_of_its_own_does_not_wait_for_a_flood_of_ids(led
     jobs.evaluate()
     assert Judgement.objects.get(release__version="v2").judged_at
     assert Judgement.objects.filter(judged_at=None).exists()
+
+
+def test_a_new_verdict_on_requests_of_one_instant_does_not_wait_for_later_ids(ledger):
+    evaluate(ledger, run_of(60, ago(minutes=9), every=0, app="honest"))
+    Stream.objects.update(stale=True, not_before=moment(0))
+    ledger.send(run_of(60, ago(minutes=5), app=lambda number: f"id-{number}"))
+    ledger.roll_up()
+    jobs.evaluate()
+    assert not Stream.objects.get(app="honest").stale
+
+
+def test_a_release_with_no_times_of_its_own_pages_while_a_later_flood_of_ids_goes_on(ledger):
+    broken = run_of(60, ago(minutes=20), "v2", 0, app="honest", status="error")
+    ledger.send(run_of(100, ago(minutes=30), app="honest") + broken)
+    for turn in range(8):
+        ledger.send(run_of(5, ago(minutes=10 - turn), app=lambda number, turn=turn: f"id-{turn}-{number}"))
+        ledger.roll_up()
+        jobs.evaluate()
+    assert states("release_regressed") == ["firing"]
