@@ -80,7 +80,7 @@ def _breach(about: tuple[str, ...], apps: list[str], day: date, sums: Sums, usua
 
     sentences = [f"It is {sums.cost:,.2f} {currency}, where about {usual:,.2f} is usual for a whole {day:%A}."]
     if where := listed([part for part in cost_movement.places(before, after) if part.amount > 0]):
-        why = listed(cost_movement.causes(before, after))
+        why = listed(cost_movement.causes(before, after)) or "unknown"
         sentences.append(f"Against the same hours a week before, it rose in {where}. The cause: {why}.")
     whose = f"The spend of {apps[0] or 'unlabelled apps'}" if apps else "Total spend"
     query = {"from": str(day - 3 * WEEK), "to": str(day + DAY), "figure": "cost", "group_by": "prompt", "app": apps}

@@ -5,6 +5,7 @@ from decimal import Decimal
 from math import inf
 
 import pytest
+from django.core.cache import cache
 from django.utils import timezone
 
 from bench.forecast.backtest import FIRST_REPORTED_SEED, KINDS, forecast_scores, notice_scores
@@ -13,6 +14,7 @@ from dashboard.alerts.delivery import outbox
 from dashboard.alerts.models import Alert, Delivery
 from dashboard.budgets.habit import habit_of
 from dashboard.budgets.standing import store_oldest
+from dashboard.digests.digest import Digest, week_before
 from dashboard.digests.sending import queue_due
 from ingest.corrections import jobs as corrections
 from ingest.teams.models import Team
@@ -225,3 +227,24 @@ def test_the_digest_is_queued_once_and_a_teams_has_no_company_figure(ledger, clo
     assert [(it.attempts, it.due_at is not None) for it in digests.all()] == [(1, True)] * 2
     queue_due(NOON + timedelta(weeks=3))
     assert company.deliveries.exclude(week=None).count() == 2
+
+
+def digest_text(clock):
+    digest = Digest(week_before(clock.now))
+    cache.clear()  # Tests that share a clock would share their reconciliations.
+    try:
+        return digest.message(digest.contents())["text"]
+    finally:
+        cache.clear()
+
+
+def test_a_week_of_unknown_cost_is_not_said_to_have_fallen(ledger, clock):
+    run(ledger, clock, calls(10, 14) + calls(10, 7, model="unheard-of"))
+    text = digest_text(clock)
+    assert "Cost: – (week before: $30.00)" in text
+    assert "−$30.00" not in text
+
+
+def test_requests_that_lost_their_price_are_not_taken_for_less_volume(ledger, clock):
+    run(ledger, clock, calls(10, 14) + calls(2, 7) + calls(6, 7, model="unheard-of"))
+    assert "What moved the cost: requests of unknown cost −$18.00, volume −$6.00" in digest_text(clock)
