@@ -12,6 +12,7 @@ from dashboard.finance.month_changes import REACH
 from dashboard.reconciliation import Reconciliation, billed_providers, reconcile
 from dashboard.reconciliation.queries import cached
 from dashboard.reconciliation.results import Causes
+from dashboard.reports import figures
 from ingest.billing.models import Bill
 from ingest.billing.periods import DAY, days_between
 from ingest.calendar import midnight
@@ -59,7 +60,7 @@ def _rows(start: date, end: date, currency: str) -> list[ProviderRow]:
     results = {provider: reconcile(provider, start, end, currency) for provider in billed_providers(start, end)}
     metered = read_sums(Selection(FULL_ACCESS, midnight(start), midnight(end)), ("provider",), currency=currency)
     unbilled = [
-        ProviderRow(group.labels[0], currency, None if sums.unpriced else sums.cost, "No bill")
+        ProviderRow(group.labels[0], currency, None if sums.unpriced else figures.cost(sums), "No bill")
         for group, sums in sorted(metered.items(), key=lambda item: -item[1].cost)
         if group.labels[0] not in results
     ]

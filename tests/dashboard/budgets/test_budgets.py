@@ -248,3 +248,8 @@ def test_a_week_of_unknown_cost_is_not_said_to_have_fallen(ledger, clock):
 def test_requests_that_lost_their_price_are_not_taken_for_less_volume(ledger, clock):
     run(ledger, clock, calls(10, 14) + calls(2, 7) + calls(6, 7, model="unheard-of"))
     assert "What moved the cost: requests of unknown cost −$18.00, volume −$6.00" in digest_text(clock)
+
+
+def test_a_provider_whose_requests_have_no_usage_is_not_said_to_cost_nothing(ledger, clock):
+    run(ledger, clock, calls(3, 14, usage=None))
+    assert "anthropic, November: – unreconciled" in digest_text(clock)
