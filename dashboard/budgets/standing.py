@@ -24,6 +24,7 @@ from ingest.wording import counted
 
 SHORT_LIST = 3  # So few budgets are measured while the reader waits.
 OUTDATED_AFTER = timedelta(minutes=15)
+MOST_WITHOUT_USAGE = 0.01  # Of the requests. Failed calls seldom have usage or a cost, so they do not count.
 
 
 class Standing(msgspec.Struct):
@@ -38,6 +39,11 @@ class Standing(msgspec.Struct):
     forecast_low: Decimal | None = None
     forecast_high: Decimal | None = None
     runs_out_on: date | None = None  # By the forecast. None if it lasts, or is used up already.
+    lacks_usage: bool = False
+
+    @property
+    def is_incomplete(self) -> bool:
+        return self.lacks_usage or self.unpriced_requests > 0
 
     @property
     def month(self) -> date:
@@ -62,6 +68,7 @@ class Measurement:
         self.standing = Standing(
             now, budget.apps, figures.cost(month), month.requests, month.unpriced, warnings, pending
         )
+        self.standing.lacks_usage = month.missing_usage - month.errors > MOST_WITHOUT_USAGE * month.requests
 
         # The month's spend by the end of today and of each later day: expected, low and high.
         self.paths: list[list[Decimal]] = []

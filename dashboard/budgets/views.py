@@ -16,6 +16,8 @@ from ingest.api import StrictSerializer, cleaned
 from ingest.usage.access import Access
 from ingest.viewsets import EditedCollection
 
+NOT_SHOWN = ("apps", "lacks_usage")  # Of a standing. The filters and the warnings tell of them.
+
 
 def _money(help_text: str) -> serializers.DecimalField:
     return serializers.DecimalField(None, None, read_only=True, allow_null=True, help_text=help_text)
@@ -53,7 +55,7 @@ def _described(budgets: list[Budget]) -> list[dict[str, Any]]:
     return [
         {"id": budget.pk, "month": f"{standing.month:%Y-%m}"}
         | {name: getattr(budget, name) for name in ("name", "amount", "currency", "filters")}
-        | {name: value for name, value in msgspec.structs.asdict(standing).items() if name != "apps"}
+        | {name: value for name, value in msgspec.structs.asdict(standing).items() if name not in NOT_SHOWN}
         for budget, standing in with_standings(budgets)
     ]
 

@@ -43,7 +43,7 @@ def _findings(budget: Budget, standing: Standing, warn_at: Decimal, now: datetim
         return
     if spent >= warn_at:
         yield breach("warning", f"has reached {warn_at:.0%} in")
-    if not standing.unpriced_requests:  # Otherwise the spend may only seem to have fallen.
+    if not standing.is_incomplete:  # Otherwise the spend may only seem to have fallen.
         yield Closure(about("used up"), now, Ending.RECALCULATED)
         if spent < warn_at:
             yield Closure(about("warning"), now, Ending.RECALCULATED)

@@ -253,3 +253,12 @@ def test_requests_that_lost_their_price_are_not_taken_for_less_volume(ledger, cl
 def test_a_provider_whose_requests_have_no_usage_is_not_said_to_cost_nothing(ledger, clock):
     run(ledger, clock, calls(3, 14, usage=None))
     assert "anthropic, November: – unreconciled" in digest_text(clock)
+
+
+@pytest.mark.parametrize(("status", "badge"), [("ok", "Incomplete"), ("error", "On track")])
+def test_a_budget_is_not_on_track_while_its_answered_calls_lack_usage(ledger, clock, signed_in, status, badge):
+    pk = add(ledger, "200").json()["id"]
+    run(ledger, clock, [call for ago in range(20) for call in calls(1, ago) + calls(9, ago, usage=None, status=status)])
+    page = signed_in("viewer").get(f"/budgets/{pk}/").text
+    assert badge in page
+    assert ("Spent at least" in page) == ("at least $30.00" in digest_text(clock)) == (status == "ok")
