@@ -21,17 +21,26 @@ from dashboard.reports.figures import figures_of
 from ingest import calendar
 from ingest.rollups.freshness import is_pending
 from ingest.rollups.sums import read_sums
-from ingest.rollups.totals import total_of
+from ingest.rollups.totals import Sums, total_of
 from ingest.teams.models import Team
 from ingest.usage.access import FULL_ACCESS, Access
 from ingest.usage.selection import Selection
+from ingest.wording import counted
 
 DAY, WEEK = timedelta(days=1), timedelta(weeks=1)
+NAMED_BUDGETS = 3  # As in the message's template.
 
 
 def week_before(moment: datetime) -> date:
     """The Monday of the last week that had ended by then."""
     return calendar.day_of(calendar.floor(moment, "week")) - WEEK
+
+
+def _gaps(sums: Sums, currency: str) -> list[str]:
+    gaps = gaps_in(sums, currency)
+    if count := sums.unknown_savings:
+        gaps.append(f"Not in the savings, for lack of unit prices: {count:,} of {counted(sums.requests, 'request')}.")
+    return gaps
 
 
 @dataclass
@@ -66,6 +75,7 @@ class Digest:
         old, new = (total_of(read_sums(selection).values()) for selection in (before, week))
         released = [row for row in releases_by_app(week.access) if week.start <= row[0] < week.end]
         budgets = with_standings(budgets_within(week.access))
+        budgets.sort(key=lambda it: -(it[1].forecast or it[1].spent or 0) / it[0].amount)
         advice = recommend(self.selection(weeks=4))
         contents = {
             "currency": currency,
@@ -73,11 +83,12 @@ class Digest:
             "is_unfinished": week.end > timezone.now(),
             "now": figures_of(new),
             "before": figures_of(old),
-            "gaps": gaps_in(new, currency) + [f"The week before. {gap}" for gap in gaps_in(old, currency)],
+            "gaps": _gaps(new, currency) + [f"The week before. {gap}" for gap in _gaps(old, currency)],
             "causes": cost_movement.largest(cost_movement.causes(before, week)),
             "places": cost_movement.largest(cost_movement.places(before, week)),
             "releases": sorted(with_verdicts(week.access, released), key=lambda it: it.verdict != Verdict.REGRESSED),
-            "budgets": sorted(budgets, key=lambda it: -(it[1].forecast or it[1].spent or 0) / it[0].amount),
+            "budgets": budgets,
+            "other_incomplete_budgets": sum(standing.is_incomplete for _, standing in budgets[NAMED_BUDGETS:]),
             "fixes": advice.fixes,
         }
         if not week.access.is_limited:  # Bills come by month, and are the whole company's.

@@ -262,3 +262,18 @@ def test_a_budget_is_not_on_track_while_its_answered_calls_lack_usage(ledger, cl
     page = signed_in("viewer").get(f"/budgets/{pk}/").text
     assert badge in page
     assert ("Spent at least" in page) == ("at least $30.00" in digest_text(clock)) == (status == "ok")
+
+
+def test_the_digest_does_not_say_that_a_budget_of_unknown_spend_has_room(ledger, clock):
+    for name in "abc":
+        add(ledger, "1000", name, app="shop")
+    add(ledger, "1", "Bank", app="bank")
+    run(ledger, clock, calls(1) + calls(50, app="bank", model="unheard-of"))
+    assert "Other budgets: 1, of which 1 cannot count all spend" in digest_text(clock)
+
+
+def test_the_digest_says_which_requests_its_savings_leave_out(ledger, clock):
+    counts = {"prompt_tokens": 9_000, "completion_tokens": 0, "prompt_tokens_details": {"cached_tokens": 8_000}}
+    stated = calls(3, 7, provider="openrouter", model="acme/unheard-of", usage=counts | {"cost": 0.5})
+    run(ledger, clock, calls(1, 7) + stated)
+    assert "Not in the savings, for lack of unit prices: 3 of 4 requests." in digest_text(clock)
