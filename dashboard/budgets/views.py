@@ -1,6 +1,7 @@
 from typing import Any
 
 import msgspec
+from django.conf import settings
 from django.http import Http404
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema, extend_schema_view
@@ -93,6 +94,9 @@ class Budgets(EditedCollection):
         editing.remove(self.request.auth, instance)
 
     def store(self, budget: Budget, given: dict[str, Any]) -> dict[str, Any]:
+        currency = budget.currency or settings.REPORTING_CURRENCY
+        if self.request.data.get("currency", currency) != currency:  # Otherwise the amount would change its meaning.
+            raise exceptions.ValidationError({"currency": [f"This budget can only be in {currency}."]})
         form = editing.BudgetForm(budget, {**editing.BudgetForm(budget).initial, **given})
         saved = form.store(self.request.auth)
         cleaned(form)

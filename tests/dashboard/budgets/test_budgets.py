@@ -277,3 +277,9 @@ def test_the_digest_says_which_requests_its_savings_leave_out(ledger, clock):
     stated = calls(3, 7, provider="openrouter", model="acme/unheard-of", usage=counts | {"cost": 0.5})
     run(ledger, clock, calls(1, 7) + stated)
     assert "Not in the savings, for lack of unit prices: 3 of 4 requests." in digest_text(clock)
+
+
+def test_an_amount_in_another_currency_is_refused(ledger):
+    budget = {"name": "Shop", "amount": "5000"}
+    assert list(ledger.post("budgets", budget | {"currency": "EUR"}).json()) == ["currency"]
+    assert ledger.post("budgets", budget | {"currency": "USD"}).status_code == 201
