@@ -61,6 +61,7 @@ class ModelReplay(Struct, kw_only=True, rename={"start": "from", "end": "to"}):
     minimum_tokens: int | None
     caveat: str
     selected_requests: int
+    is_sample: bool = False  # There were too many to replay, or retention has dropped the earlier ones.
     requests: int = 0
     unpriced_requests: int = 0
     assumed_price_requests: int = 0
@@ -69,10 +70,6 @@ class ModelReplay(Struct, kw_only=True, rename={"start": "from", "end": "to"}):
     observed_cost: Decimal | None = None
     observed_hit_rate: float | None = None
     options: list[ModelOption] = []
-
-    @property
-    def is_sample(self) -> bool:
-        return self.selected_requests > MOST_REQUESTS
 
 
 def replay_at_model(selection: Selection, currency: str, provider: str, model: str) -> ModelReplay:
@@ -90,6 +87,7 @@ def replay_at_model(selection: Selection, currency: str, provider: str, model: s
     if requests is None:
         return found
 
+    found.is_sample = count > len(requests.time)
     products, stays = _moved(requests, provider, model)
     exchange = Exchange(requests, currency)
     own, other = RequestPrices.as_rolled_up(exchange), RequestPrices.from_book(exchange, products)

@@ -6,6 +6,7 @@ import pytest
 
 from dashboard.demo.simulator import CLAUDE, GEMINI, GPT, GPT_WITH_WRITES, Segment, Workload, simulate
 from dashboard.diagnosis.findings import other_model
+from ingest.usage.models import Event, FrozenMonth
 from tests.support.diagnosis import START, call, cold, hit
 from tests.support.ledger import trace_events
 
@@ -86,3 +87,14 @@ def test_it_says_what_it_left_out(ledger, monkeypatch):
     unknown = replay(ledger, "openai", "no-such-model")
     assert (unknown["unpriced_requests"], unknown["observed_cost"], unknown["options"]) == (2, None, [])
     assert ledger.get("model-replay", to_provider="openai").json() == {"to_model": ["This field is required."]}
+
+
+def test_requests_that_retention_dropped_are_projected_too(ledger):
+    ledger.send([cold(-86_400), cold(0), hit(60)])
+    ledger.roll_up()
+    FrozenMonth.objects.create(month="2026-11-01", start="2026-11-01T00:00Z", end="2026-12-01T00:00Z")
+    Event.objects.filter(timestamp__lt=START).delete()
+    answer = replay(ledger, "openai", "gpt-4o")
+    [option] = answer["options"]
+    assert Decimal(option["projected_change"]) == round(Decimal(option["change"]) * 3 / 2, 6) != 0
+    assert (answer["selected_requests"], answer["requests"], answer["is_sample"]) == (3, 2, True)
