@@ -72,7 +72,11 @@ def measure(labels: Mapping[str, str]) -> None:
         done.append(_with_days_before(fix, done))
     for start, end in _spans(done):
         if in_force := [each for each in done if each.day < start <= each.day + CREDITED_FOR]:
-            _credit(in_force, _rows(labels, start, end), start.replace(day=1))
+            rows = _rows(labels, start, end)
+            _credit(in_force, list(filter(is_priced, rows)), start.replace(day=1))
+            for each in in_force:
+                left_out = (row for row in rows if each.covers(row.prompt_version) and not is_priced(row))
+                each.measurement.unpriced_requests += sum(row.requests for row in left_out)
     for each in done:
         TrackedFix.objects.filter(pk=each.fix.pk).update(measurement=msgspec.to_builtins(each.measurement))
 
@@ -83,13 +87,13 @@ def _rows(labels: Mapping[str, str], start: date, end: date) -> list[Row]:
     filters = {label: [value] for label, value in labels.items()}
     selection = Selection(FULL_ACCESS, calendar.midnight(start), calendar.midnight(end), filters)
     rows = replay_rows(Reading(selection), "prompt_version", "cohort")
-    return [row for row in rows if row.cohort != "control" and is_priced(row)]
+    return [row for row in rows if row.cohort != "control"]
 
 
 def _with_days_before(fix: TrackedFix, earlier: list[DoneFix]) -> DoneFix:
     day = cast(date, fix.done_on)
     start = max([day - BEFORE, *(each.day + DAY for each in earlier if each.covers(fix.prompt_version))])
-    by_version = grouped_by(lambda row: row.prompt_version, _rows(fix.prompt_labels, start, day))
+    by_version = grouped_by(lambda row: row.prompt_version, filter(is_priced, _rows(fix.prompt_labels, start, day)))
     before = by_version.pop(fix.prompt_version, [])
     others = {version for version, rows in by_version.items() if before and _ran_beside(rows, before)}
     through = min(timezone.localdate() - DAY, day + CREDITED_FOR)

@@ -31,6 +31,7 @@ class Measurement(Struct):
     requests_before: int
     through: date  # The last day that was measured.
     months: list[MonthResult] = []
+    unpriced_requests: int = 0  # Since the fix. They are in no month.
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,7 @@ class FixOutcome(Struct):
     currency: str
     through: date
     requests: int
+    unpriced_requests: int
     predicted_saving: Decimal | None
     realised_saving: Decimal | None
 
@@ -83,7 +84,8 @@ class FixChangeSerializer(StrictSerializer):
 def _outcome_answer(outcome: Outcome) -> FixOutcome:
     savings = [None if it is None else round(it, SAVING_PLACES) for it in (outcome.predicted, outcome.realised)]
     currency, through = outcome.measurement.currency, outcome.measurement.through
-    return FixOutcome(outcome.verdict, outcome.doubt or None, currency, through, outcome.requests, *savings)
+    counts = outcome.requests, outcome.measurement.unpriced_requests
+    return FixOutcome(outcome.verdict, outcome.doubt or None, currency, through, *counts, *savings)
 
 
 def _answer(fix: TrackedFix) -> FixAnswer:

@@ -201,3 +201,12 @@ def test_the_statement_lists_the_saving_without_adding_it_and_keeps_what_was_sig
     for path in ("", "statement.csv"):
         assert line["fix"] in browser.get(f"/statements/2026-11/{path}").text
     assert browser.get("/statements/2026-11/statement.xlsx").status_code == 200
+
+
+def test_an_outcome_says_how_many_requests_it_leaves_out_for_lack_of_a_price(ledger, signed_in):
+    ledger.add_price(model="claude-sonnet-4-6", effective_from=day(3), currency="CHF", **HALF_PRICE)
+    send(ledger, JOB.then(day(1.5), ttl="1h"), days=5)
+    fix = mark_done(ledger, "change_ttl")
+    assert (fix["outcome"]["requests"], fix["outcome"].get("unpriced_requests")) == (120, 240)
+    for path in ("/misses/fixes/", f"/misses/fixes/{fix['id']}/"):
+        assert "lack of a price or an exchange rate: 240" in signed_in("viewer").get(path).text
