@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 from django.conf import settings
@@ -95,7 +95,8 @@ class Budgets(EditedCollection):
 
     def store(self, budget: Budget, given: dict[str, Any]) -> dict[str, Any]:
         currency = budget.currency or settings.REPORTING_CURRENCY
-        if self.request.data.get("currency", currency) != currency:  # Otherwise the amount would change its meaning.
+        sent = cast(dict[str, Any], self.request.data)
+        if sent.get("currency", currency) != currency:  # Otherwise the amount would change its meaning.
             raise exceptions.ValidationError({"currency": [f"This budget can only be in {currency}."]})
         form = editing.BudgetForm(budget, {**editing.BudgetForm(budget).initial, **given})
         saved = form.store(self.request.auth)
