@@ -1,6 +1,7 @@
-from typing import Any
+from typing import Any, cast
 
 import msgspec
+from django.conf import settings
 from django.http import Http404
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema, extend_schema_view
@@ -15,6 +16,8 @@ from dashboard.budgets.standing import with_standings
 from ingest.api import StrictSerializer, cleaned
 from ingest.usage.access import Access
 from ingest.viewsets import EditedCollection
+
+NOT_SHOWN = ("apps", "lacks_usage")  # Of a standing. The filters and the warnings tell of them.
 
 
 def _money(help_text: str) -> serializers.DecimalField:
@@ -53,7 +56,7 @@ def _described(budgets: list[Budget]) -> list[dict[str, Any]]:
     return [
         {"id": budget.pk, "month": f"{standing.month:%Y-%m}"}
         | {name: getattr(budget, name) for name in ("name", "amount", "currency", "filters")}
-        | {name: value for name, value in msgspec.structs.asdict(standing).items() if name != "apps"}
+        | {name: value for name, value in msgspec.structs.asdict(standing).items() if name not in NOT_SHOWN}
         for budget, standing in with_standings(budgets)
     ]
 
@@ -91,6 +94,10 @@ class Budgets(EditedCollection):
         editing.remove(self.request.auth, instance)
 
     def store(self, budget: Budget, given: dict[str, Any]) -> dict[str, Any]:
+        currency = budget.currency or settings.REPORTING_CURRENCY
+        sent = cast(dict[str, Any], self.request.data)
+        if sent.get("currency", currency) != currency:  # Otherwise the amount would change its meaning.
+            raise exceptions.ValidationError({"currency": [f"This budget can only be in {currency}."]})
         form = editing.BudgetForm(budget, {**editing.BudgetForm(budget).initial, **given})
         saved = form.store(self.request.auth)
         cleaned(form)

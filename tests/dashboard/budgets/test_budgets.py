@@ -5,6 +5,7 @@ from decimal import Decimal
 from math import inf
 
 import pytest
+from django.core.cache import cache
 from django.utils import timezone
 
 from bench.forecast.backtest import FIRST_REPORTED_SEED, KINDS, forecast_scores, notice_scores
@@ -13,6 +14,7 @@ from dashboard.alerts.delivery import outbox
 from dashboard.alerts.models import Alert, Delivery
 from dashboard.budgets.habit import habit_of
 from dashboard.budgets.standing import store_oldest
+from dashboard.digests.digest import Digest, week_before
 from dashboard.digests.sending import queue_due
 from ingest.corrections import jobs as corrections
 from ingest.teams.models import Team
@@ -225,3 +227,59 @@ def test_the_digest_is_queued_once_and_a_teams_has_no_company_figure(ledger, clo
     assert [(it.attempts, it.due_at is not None) for it in digests.all()] == [(1, True)] * 2
     queue_due(NOON + timedelta(weeks=3))
     assert company.deliveries.exclude(week=None).count() == 2
+
+
+def digest_text(clock):
+    digest = Digest(week_before(clock.now))
+    cache.clear()  # Tests that share a clock would share their reconciliations.
+    try:
+        return digest.message(digest.contents())["text"]
+    finally:
+        cache.clear()
+
+
+def test_a_week_of_unknown_cost_is_not_said_to_have_fallen(ledger, clock):
+    run(ledger, clock, calls(10, 14) + calls(10, 7, model="unheard-of"))
+    text = digest_text(clock)
+    assert "Cost: – (week before: $30.00)" in text
+    assert "−$30.00" not in text
+
+
+def test_requests_that_lost_their_price_are_not_taken_for_less_volume(ledger, clock):
+    run(ledger, clock, calls(10, 14) + calls(2, 7) + calls(6, 7, model="unheard-of"))
+    assert "What moved the cost: requests of unknown cost −$18.00, volume −$6.00" in digest_text(clock)
+
+
+def test_a_provider_whose_requests_have_no_usage_is_not_said_to_cost_nothing(ledger, clock):
+    run(ledger, clock, calls(3, 14, usage=None))
+    assert "anthropic, November: – unreconciled" in digest_text(clock)
+
+
+@pytest.mark.parametrize(("status", "badge"), [("ok", "Incomplete"), ("error", "On track")])
+def test_a_budget_is_not_on_track_while_its_answered_calls_lack_usage(ledger, clock, signed_in, status, badge):
+    pk = add(ledger, "200").json()["id"]
+    run(ledger, clock, [call for ago in range(20) for call in calls(1, ago) + calls(9, ago, usage=None, status=status)])
+    page = signed_in("viewer").get(f"/budgets/{pk}/").text
+    assert badge in page
+    assert ("Spent at least" in page) == ("at least $30.00" in digest_text(clock)) == (status == "ok")
+
+
+def test_the_digest_does_not_say_that_a_budget_of_unknown_spend_has_room(ledger, clock):
+    for name in "abc":
+        add(ledger, "1000", name, app="shop")
+    add(ledger, "1", "Bank", app="bank")
+    run(ledger, clock, calls(1) + calls(50, app="bank", model="unheard-of"))
+    assert "Other budgets: 1, of which 1 cannot count all spend" in digest_text(clock)
+
+
+def test_the_digest_says_which_requests_its_savings_leave_out(ledger, clock):
+    counts = {"prompt_tokens": 9_000, "completion_tokens": 0, "prompt_tokens_details": {"cached_tokens": 8_000}}
+    stated = calls(3, 7, provider="openrouter", model="acme/unheard-of", usage=counts | {"cost": 0.5})
+    run(ledger, clock, calls(1, 7) + stated)
+    assert "Not in the savings, for lack of unit prices: 3 of 4 requests." in digest_text(clock)
+
+
+def test_an_amount_in_another_currency_is_refused(ledger):
+    budget = {"name": "Shop", "amount": "5000"}
+    assert list(ledger.post("budgets", budget | {"currency": "EUR"}).json()) == ["currency"]
+    assert ledger.post("budgets", budget | {"currency": "USD"}).status_code == 201
