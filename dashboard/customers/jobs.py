@@ -9,9 +9,9 @@ from django.utils import timezone
 
 from dashboard.customers import merging, slices, storage
 from dashboard.customers.models import Slice, StoredArray
+from dashboard.customers.strays import STRAYS_PER_ROUND, is_stray
 from dashboard.customers.summing import sum_events
 from dashboard.diagnosis.events import all_events
-from dashboard.diagnosis.strays import STRAYS_PER_ROUND, is_stray
 from ingest.locks import lock, try_lock
 from ingest.rollups.freezing import months_without_events
 from ingest.rollups.freshness import intake_is_busy
@@ -40,7 +40,7 @@ def work_while_intake_is_calm() -> bool:
         if not (summed := _step(Slice.objects.exclude(rests_until__gt=now), wait=False)):
             break
         has_worked = True
-        strays += is_stray(summed, Slice.objects.filter(is_stale=True))
+        strays += is_stray(summed)
     return has_worked
 
 

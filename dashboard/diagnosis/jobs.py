@@ -15,7 +15,6 @@ from dashboard.diagnosis.analysing import analyse
 from dashboard.diagnosis.models import Slice
 from dashboard.diagnosis.storage import answer_index, memories
 from dashboard.diagnosis.storage.periods import add_up_finished_periods
-from dashboard.diagnosis.strays import STRAYS_PER_ROUND, is_stray
 from ingest.changes.log import unread
 from ingest.changes.models import Consumer
 from ingest.locks import lock, try_lock
@@ -64,22 +63,21 @@ def _has_work() -> bool:
 
 
 def _work_for(seconds: float) -> bool:
-    """Returns whether it is done for now: no stale slice is left, or it has had a round's share of strays."""
+    """Returns whether no stale slice is left."""
     deadline = monotonic() + seconds
-    done = strays = 0
+    done = 0
     memories.rebuild_other_versions()
     slices.mark_changed_slices()
     stale = Slice.objects.filter(is_stale=True).only("day", "starts", "ends")
     slice_ = stale.filter(ends__gt=timezone.now() - LIVE).first() or stale.first()
-    while slice_ and strays < STRAYS_PER_ROUND and not (done and monotonic() > deadline):
+    while slice_ and not (done and monotonic() > deadline):
         if not slices.frozen_slices().filter(pk=slice_.pk).exclude(analysed_at=None).update(is_stale=False):
             slices.cut_to_size(slice_)
             try:
                 analyse(slice_)
             except OtherColumns as error:
                 memories.rebuild_other_columns(error)
-        strays += is_stray(slice_, stale)
         done, slice_ = done + 1, stale.first()
     add_up_finished_periods()
     answer_index.drop_old_slices(most=2 * done)
-    return slice_ is None or strays == STRAYS_PER_ROUND
+    return slice_ is None

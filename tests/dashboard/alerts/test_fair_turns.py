@@ -8,9 +8,9 @@ from dashboard.alerts import jobs
 from dashboard.alerts.models import Judgement, Stream
 from dashboard.alerts.traffic import moment
 from dashboard.customers import jobs as customers
+from dashboard.customers import strays
 from dashboard.customers.models import Slice as CustomerSlice
 from dashboard.diagnosis import jobs as diagnosis
-from dashboard.diagnosis import strays
 from dashboard.diagnosis.models import Slice
 from ingest.rollups import jobs as rollups
 from ingest.rollups.models import LastCall
@@ -105,20 +105,19 @@ def test_diagnosis_starts_a_round_with_live_traffic_however_much_history_waits(l
     assert Slice.objects.get(is_stale=False).ends > now
 
 
-@pytest.mark.parametrize(("job", "model"), [(diagnosis, Slice), (customers, CustomerSlice)])
 @pytest.mark.parametrize(("long_backlog", "few_events", "left"), [(3, 2, 4), (12, 2, 0), (3, 1, 0)])
 def test_only_a_long_backlog_of_nearly_empty_days_is_spread_over_rounds(
-    ledger, monkeypatch, job, model, long_backlog, few_events, left
+    ledger, monkeypatch, long_backlog, few_events, left
 ):
     ledger.send(run_of(strays.STRAYS_PER_ROUND + 4, ago(days=30), every=86_400))
     ledger.roll_up()
     monkeypatch.setattr(strays, "LONG_BACKLOG", long_backlog)
     monkeypatch.setattr(strays, "FEW_EVENTS", few_events)
-    monkeypatch.setattr(job, "ROUND_SECONDS", 600)
-    job.work_while_intake_is_calm()
-    assert model.objects.filter(is_stale=True).count() == left
-    job.work_while_intake_is_calm()
-    assert not model.objects.filter(is_stale=True).exists()
+    monkeypatch.setattr(customers, "ROUND_SECONDS", 600)
+    customers.work_while_intake_is_calm()
+    assert CustomerSlice.objects.filter(is_stale=True).count() == left
+    customers.work_while_intake_is_calm()
+    assert not CustomerSlice.objects.filter(is_stale=True).exists()
 
 
 def test_a_release_with_no_times_of_its_own_does_not_wait_for_a_flood_of_ids(ledger):
