@@ -3,13 +3,15 @@
 One that is also declared `bulk=True` goes to a worker of lower priority, so that rollups and alerts never wait for it.
 """
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from celery import Task, beat, current_app, signals
 from django.db import close_old_connections
 
 from dashboard.runtime.monitoring import jobs
+
+GOLDEN_RATIO = 1.618  # The fractional parts of its multiples are evenly spread, however many there are.
 
 
 def periodic_tasks() -> dict[str, Any]:
@@ -22,22 +24,29 @@ def route(*args: Any, task: Task | None = None, **kwargs: Any) -> dict[str, str]
 
 
 class Scheduler(beat.Scheduler):
-    """Runs every periodic task at start and then at its interval, so it needs no file to remember anything."""
+    """Runs each periodic task within a second of starting and then at its interval, so it needs no file."""
 
     def setup_schedule(self) -> None:
-        long_ago = datetime.fromtimestamp(0, UTC)
+        now, tasks = datetime.now(UTC), periodic_tasks()
+        # Jobs that start together take every core, and requests would wait for them.
+        frequent_first = sorted(tasks, key=lambda name: (tasks[name].every, name))
+        delays = {name: place * GOLDEN_RATIO % 1 for place, name in enumerate(frequent_first)}
         self.merge_inplace(
             {
                 # A message that has waited while two newer ones were sent is dropped, so none pile up.
                 name: {
                     "task": name,
                     "schedule": task.every,
-                    "last_run_at": long_ago,
+                    "last_run_at": now + timedelta(seconds=delays[name] - task.every),
                     "options": {"expires": max(2 * task.every, 5)},
                 }
-                for name, task in periodic_tasks().items()
+                for name, task in tasks.items()
             }
         )
+
+    def adjust(self, n: float, drift: float = 0) -> float:
+        """Celery would wake 10 ms before each task, and keep a core busy until it is due."""
+        return n
 
 
 @signals.setup_logging.connect

@@ -1,16 +1,35 @@
 import os
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 from unittest.mock import Mock
 
 from dashboard.runtime.scheduling import Scheduler, periodic_tasks
 from dashboard.site.celery import app
 
 
-def test_every_periodic_task_is_due_at_start_and_its_messages_expire():
+def first_run(entry):
+    return entry.last_run_at + entry.schedule.run_every
+
+
+def test_every_periodic_task_is_due_in_the_first_second_and_its_messages_expire():
     schedule = Scheduler(app).schedule
     assert schedule.keys() == periodic_tasks().keys()
-    assert all(entry.is_due().is_due and entry.options["expires"] for entry in schedule.values())
+    assert all(entry.options["expires"] for entry in schedule.values())
+    assert all(first_run(entry) < datetime.now(UTC) + timedelta(seconds=1) for entry in schedule.values())
+
+
+def test_frequent_tasks_never_start_together():
+    frequent = [entry for entry in Scheduler(app).schedule.values() if entry.schedule.seconds <= 2]
+    starts = sorted(map(first_run, frequent))
+    assert min(later - earlier for earlier, later in pairwise(starts)) > timedelta(milliseconds=50)
+
+
+def test_the_scheduler_sleeps_until_the_next_task_is_due():
+    scheduler = Scheduler(app)
+    scheduler.is_due = lambda entry: (False, 0.005)
+    assert scheduler.tick() > 0
 
 
 def test_only_bulk_tasks_go_to_the_bulk_queue():
