@@ -15,6 +15,7 @@ from ingest.changes.log import Entries, take_unread, unread
 from ingest.changes.models import ChangeKind, Consumer
 from ingest.db import compose, fetch, sql_of
 from ingest.formats.tokens import Flag
+from ingest.locks import lock
 from ingest.releases import registry
 from ingest.usage.access import FULL_ACCESS
 from ingest.usage.event_query import EventQuery
@@ -22,6 +23,8 @@ from ingest.usage.models import Series
 from ingest.usage.selection import Selection
 
 FRESH = timedelta(hours=1)  # Anything older is history: judged alike, but it notifies nobody.
+# A worker that judges beside the round shares this lock, or it could store a verdict as fresh without the new events.
+ABSORBING = "alerts.absorbing"
 
 ABSORB = """
     WITH changed AS (
@@ -68,6 +71,7 @@ def absorb_activity() -> bool:
     """
     if not unread(Consumer.ALERTS).exists():
         return False
+    lock(ABSORBING)
     taken = take_unread(Consumer.ALERTS)
     _absorb(taken.filter(kind=ChangeKind.USAGE))
     mark_alerts(taken)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from django.db.models import Exists, F, Max, Min, OuterRef, Q
+from django.db.models import Exists, F, Max, Min, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from dashboard.alerts.models import Alert, Judgement, Stream
@@ -48,9 +48,13 @@ def mark_streams(entries: Entries) -> None:
     fetch(compose(MARK_STREAMS, changed=sql_of(changed.values(**labels).annotate(until=Max("latest")).order_by())))
 
 
+def corrected_streams(subject: Subject) -> QuerySet[Stream]:
+    return Stream.objects.filter(**subject.labels, corrected_until__isnull=False)
+
+
 def refit_streams(subject: Subject) -> bool:
     """Shrink a prompt's corrected streams to the events that they still have. Returns whether there were any."""
-    streams = list(Stream.objects.filter(**subject.labels, corrected_until__isnull=False))
+    streams = list(corrected_streams(subject))
     for stream in streams:
         selection = subject.selection(FULL_ACCESS, stream.first_seen, stream.last_seen, stream.version)
         _refit(stream, stream.corrected_until or stream.last_seen, selection)

@@ -2,11 +2,12 @@ from celery import shared_task
 
 from dashboard.alerts import jobs
 from dashboard.alerts.delivery import outbox
+from ingest.shared_jobs import SharedJob
 
 
-@shared_task(every=2)
+@shared_task(every=2, base=SharedJob)
 def evaluate() -> None:
-    jobs.evaluate()
+    jobs.evaluate(evaluate.call_for_help)
 
 
 @shared_task(every=5)

@@ -11,7 +11,7 @@ from dashboard.diagnosis.analysis import topics
 from dashboard.diagnosis.analysis.scenarios import Replay
 from dashboard.diagnosis.analysis.tables import Columns
 from dashboard.diagnosis.analysis.tenants import find_cross_reads
-from dashboard.diagnosis.events import load_requests, name_changed_segments
+from dashboard.diagnosis.events import name_changed_segments
 from dashboard.diagnosis.models import Slice
 from dashboard.diagnosis.pricing import approximate_costs
 from dashboard.diagnosis.storage.memories import remember
@@ -19,9 +19,8 @@ from dashboard.diagnosis.storage.neighbours import mark_dependants, recall_befor
 from dashboard.diagnosis.storage.results import replace_results, sum_topic
 
 
-def analyse(slice_: Slice) -> None:
+def analyse(slice_: Slice, requests: Requests) -> None:
     recall = recall_before(slice_)
-    requests = load_requests(slice_.starts, slice_.ends)
     count = len(requests.time)
     judged, sums, memory = _sum_all_requests(requests, recall)
     del requests

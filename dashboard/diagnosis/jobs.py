@@ -3,40 +3,43 @@
 Each round starts with a slice of the last day, so that one app's old events do not hold up everyone's live traffic.
 """
 
+from collections.abc import Callable
 from datetime import timedelta
 from time import monotonic
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from dashboard.cache.timeline import OtherColumns
 from dashboard.diagnosis import slices
 from dashboard.diagnosis.analysing import analyse
+from dashboard.diagnosis.events import load_requests
 from dashboard.diagnosis.models import Slice
 from dashboard.diagnosis.storage import answer_index, memories
 from dashboard.diagnosis.storage.periods import add_up_finished_periods
+from dashboard.diagnosis.turns import ANALYSING, Turn, next_turn
 from ingest.changes.log import unread
 from ingest.changes.models import Consumer
-from ingest.locks import lock, try_lock
+from ingest.locks import held, lock
 from ingest.prices.models import PriceChange
 from ingest.rollups.freshness import intake_is_busy
 
-ROUND_SECONDS = 5  # Results are committed this often during a long catch-up.
+ROUND_SECONDS = 5  # The change log is read this often during a long catch-up.
 BUSY_SLICE = timedelta(minutes=2)  # Slices that fill faster than this are a sign of heavy live traffic...
 REST = timedelta(seconds=25)  # ...whose newest events are redone in every round, so rounds are spaced out.
 LIVE = timedelta(days=1)
-LOCK = "diagnosis"
+LOCK = "diagnosis"  # Workers share it while they have a slice in hand.
 
 
 def catch_up() -> None:
     """Analyse everything that the rollups have reported, in this process."""
     while _has_work():
-        with transaction.atomic():
-            lock(LOCK)
+        with held(LOCK):
             _work_for(ROUND_SECONDS)
 
 
-def work_while_intake_is_calm() -> bool:
+def work_while_intake_is_calm(call_for_help: Callable[[], None] = lambda: None) -> bool:
     """At a peak, do one slice and leave the rest for later: database time is not covered by a worker's priority.
 
     Returns whether there was anything to do.
@@ -47,8 +50,7 @@ def work_while_intake_is_calm() -> bool:
     while not (is_done or at_peak):
         # After a price change, someone is waiting for the new figures.
         at_peak = intake_is_busy() or PriceChange.objects.filter(applied_at=None).exists()
-        with transaction.atomic():
-            is_done = not try_lock(LOCK) or _work_for(0 if at_peak else ROUND_SECONDS)
+        is_done = _work_for(0) if at_peak else _work_for(ROUND_SECONDS, call_for_help)
     return True
 
 
@@ -62,22 +64,48 @@ def _has_work() -> bool:
     return unread(Consumer.DIAGNOSIS).values("pk").union(stale.values("pk")).exists()
 
 
-def _work_for(seconds: float) -> bool:
-    """Returns whether no stale slice is left."""
+def _work_for(seconds: float, call_for_help: Callable[[], None] = lambda: None) -> bool:
+    """Returns whether no stale slice is left for this worker."""
     deadline = monotonic() + seconds
-    done = 0
-    memories.rebuild_other_versions()
-    slices.mark_changed_slices()
-    stale = Slice.objects.filter(is_stale=True).only("day", "starts", "ends")
-    slice_ = stale.filter(ends__gt=timezone.now() - LIVE).first() or stale.first()
-    while slice_ and not (done and monotonic() > deadline):
-        if not slices.frozen_slices().filter(pk=slice_.pk).exclude(analysed_at=None).update(is_stale=False):
-            slices.cut_to_size(slice_)
-            try:
-                analyse(slice_)
-            except OtherColumns as error:
-                memories.rebuild_other_columns(error)
-        done, slice_ = done + 1, stale.first()
-    add_up_finished_periods()
-    answer_index.drop_old_slices(most=2 * done)
-    return slice_ is None
+    if unread(Consumer.DIAGNOSIS).exists() or memories.of_other_versions().exists():
+        with transaction.atomic():
+            lock(LOCK)  # No slice is in hand, or its worker could store it as fresh without the new events.
+            memories.rebuild_other_versions()
+            slices.mark_changed_slices()
+    stale = Slice.objects.filter(is_stale=True)
+    done = int(_analyse_next(stale.filter(ends__gt=timezone.now() - LIVE)))
+    while (waiting := len(stale.values("pk")[:2])) and not (done and monotonic() > deadline):
+        if waiting > 1:
+            call_for_help()
+        if not _analyse_next(stale):
+            waiting = 0
+            break
+        done += 1
+    with transaction.atomic():
+        lock(LOCK, shared=True)
+        lock(ANALYSING)
+        add_up_finished_periods()
+        answer_index.drop_old_slices(most=2 * done)
+    return not waiting
+
+
+def _analyse_next(stale: QuerySet[Slice]) -> bool:
+    """Returns whether there was a slice to take."""
+    with held(LOCK, shared=True), next_turn(stale) as turn:
+        if turn and turn.is_frozen:
+            Slice.objects.filter(pk=turn.slice.pk).update(is_stale=False)
+        elif turn:
+            _analyse(turn)
+        return turn is not None
+
+
+def _analyse(turn: Turn) -> None:
+    requests = [load_requests(turn.slice.starts, turn.cut_at or turn.slice.ends)]
+    with transaction.atomic():
+        turn.wait()
+        if turn.cut_at:
+            slices.cut(turn.slice, turn.cut_at)
+        try:
+            analyse(turn.slice, requests.pop())  # With no other reference to them, it can free them halfway.
+        except OtherColumns as error:
+            memories.rebuild_other_columns(error)

@@ -1,8 +1,9 @@
 """Which slices there are, and which of them are stale."""
 
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 
 import numpy as np
+from django.db import transaction
 from django.db.models import Exists, Min, OuterRef, QuerySet
 
 from dashboard.diagnosis.events import all_events
@@ -56,16 +57,21 @@ def frozen_slices() -> QuerySet[Slice]:
     )
 
 
-def cut_to_size(slice_: Slice) -> None:
+def place_to_cut(slice_: Slice) -> datetime | None:
+    """Where a slice that is too large should end."""
     events = all_events(slice_.starts, slice_.ends)
     times = events.sql('"timestamp"', "oldest first", MOST_EVENTS + 1)
     if not fetch(compose("SELECT * FROM ({times}) event OFFSET {most}", times=times, most=MOST_EVENTS)):
-        return
+        return None
     # Events of one instant stay together.
     after_the_last_kept = events.where(
         '"timestamp" > (SELECT * FROM ({times}) event OFFSET {kept} LIMIT 1)', times=times, kept=EVENTS_AFTER_CUT
     )
-    for (cut,) in after_the_last_kept.rows('"timestamp"', "oldest first", 1):
-        Slice.objects.create(day=slice_.day, starts=cut, ends=slice_.ends)
-        slice_.ends = cut
-        slice_.save(update_fields=["ends"])
+    return next((at for (at,) in after_the_last_kept.rows('"timestamp"', "oldest first", 1)), None)
+
+
+@transaction.atomic
+def cut(slice_: Slice, at: datetime) -> None:
+    Slice.objects.create(day=slice_.day, starts=at, ends=slice_.ends)
+    slice_.ends = at
+    slice_.save(update_fields=["ends"])

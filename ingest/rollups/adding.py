@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from functools import cached_property
 
-from psycopg.sql import Composable, Composed
+from psycopg.sql import SQL, Composable, Composed
 
 from ingest.changes import log as change_log
 from ingest.changes.models import ChangeKind
@@ -43,25 +43,27 @@ EVENT_COUNTS = {
 }
 NAMED_SUMS = ", ".join(f"sum(sign * {count}) AS {name}" for name, count in EVENT_COUNTS.items())
 HOUR_ROWS = f"SELECT hour, series_id, applied_rate_id, kind, {SUM_COLUMNS} FROM hourly ORDER BY 1, 2"
+HOURLY_SUMS = f"""
+    SELECT summed.*, NULL::int AS old_card, {SUMMARY_KEYS} FROM (
+        SELECT hour, day, series_id, applied_rate_id, card AS new_card, kind, {NAMED_SUMS}
+        FROM ({{events}}) event GROUP BY 1, 2, 3, 4, 5, 6
+    ) summed JOIN usage_series series ON series.id = series_id
+"""
 ADD_SUMS = f"""
-    WITH hourly AS (
-        SELECT summed.*, NULL::int AS old_card, {SUMMARY_KEYS} FROM (
-            SELECT hour, day, series_id, applied_rate_id, card AS new_card, kind, {NAMED_SUMS}
-            FROM ({{events}}) event GROUP BY 1, 2, 3, 4, 5, 6
-        ) summed JOIN usage_series series ON series.id = series_id
-    ),
+    WITH hourly AS ({{hourly}}),
     {NOTE_REPRESENTATIVES},
     {CARRY_SUMS}
     {upsert_sums("rollups_hoursum", "series_id, applied_rate_id", HOUR_ROWS)}
 """
 ENTRIES = ", ".join(f"coalesce(string_agg({histograms.entry_sql(name)}, ''), '') AS {name}" for name in MEASURES)
+HOURLY_TIMINGS = f"""
+    SELECT timed.*, {SUMMARY_KEYS} FROM (
+        SELECT hour, day, series_id, {ENTRIES}
+        FROM ({{events}}) event WHERE coalesce({", ".join(MEASURES)}) IS NOT NULL GROUP BY 1, 2, 3
+    ) timed JOIN usage_series series ON series.id = series_id
+"""
 ADD_TIMINGS = f"""
-    WITH hourly AS (
-        SELECT timed.*, {SUMMARY_KEYS} FROM (
-            SELECT hour, day, series_id, {ENTRIES}
-            FROM ({{events}}) event WHERE coalesce({", ".join(MEASURES)}) IS NOT NULL GROUP BY 1, 2, 3
-        ) timed JOIN usage_series series ON series.id = series_id
-    ),
+    WITH hourly AS ({{hourly}}),
     {CARRY_TIMINGS}
     SELECT * FROM timings WHERE greatest(length(ttft_ms), length(latency_ms)) > {histograms.COMPACT_ABOVE_BYTES}
 """
@@ -141,11 +143,28 @@ class EventBatch:
             with rollup_lock():
                 AppliedRateWriter().ensure(set(needed))
 
+    @cached_property
+    def _hourly_sums(self) -> Composable:
+        return compose(HOURLY_SUMS, events=with_rate_card(self.rows, self.days))
+
+    @cached_property
+    def _hourly_timings(self) -> Composable:
+        return compose(HOURLY_TIMINGS, events=with_day_and_hour(self.rows, self.days))
+
+    def sum_in_advance(self) -> None:
+        """Read the events now, which locks no row of the rollups. The transaction must end with `drop_advance_sums`."""
+        fetch(compose("CREATE TEMPORARY TABLE new_sums AS {rows}", rows=self._hourly_sums))
+        fetch(compose("CREATE TEMPORARY TABLE new_timings AS {rows}", rows=self._hourly_timings))
+        self._hourly_sums, self._hourly_timings = SQL("TABLE new_sums"), SQL("TABLE new_timings")
+
+    def drop_advance_sums(self) -> None:
+        fetch(SQL("DROP TABLE pg_temp.new_sums, pg_temp.new_timings"))
+
     def add_sums(self) -> None:
-        fetch(compose(ADD_SUMS, events=with_rate_card(self.rows, self.days), months=months_of(self.days)))
+        fetch(compose(ADD_SUMS, hourly=self._hourly_sums, months=months_of(self.days)))
 
     def add_timings(self) -> None:
-        statement = compose(ADD_TIMINGS, events=with_day_and_hour(self.rows, self.days), months=months_of(self.days))
+        statement = compose(ADD_TIMINGS, hourly=self._hourly_timings, months=months_of(self.days))
         grown = defaultdict(list)
         for level, row, *measures in fetch(statement):
             grown[level].append((row, *map(histograms.compacted, measures)))

@@ -2,20 +2,25 @@
 
 One rule always holds: the rollups contain exactly the rows written by batches that are no longer pending. When a repeat
 updates an event, intake moves the old row to the retractions, where it still counts until this job takes it back out.
-Each step here and in `repricing` is one transaction that keeps the rule, so it may be killed or run twice.
+Each transaction here and in `repricing` keeps the rule, so it may be killed or run twice.
 """
 
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import TypeVar
 
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.db import connection, transaction
-from django.db.models import F, Sum, Window
+from django.db.models import F, QuerySet, Sum, Window
 from psycopg.sql import SQL, Composable
 
 from ingest import calendar
+from ingest.chains.models import StoredChain
 from ingest.db import array_text, compose, fetch, sql_of
-from ingest.locks import try_lock
+from ingest.locks import held, lock, try_lock
 from ingest.rollups.adding import EventBatch, added_and_retracted, recorded
 from ingest.rollups.applied_rates import AppliedRateWriter
 from ingest.rollups.freshness import stored_range
@@ -23,18 +28,23 @@ from ingest.rollups.levels import TABLES
 from ingest.rollups.models import RollupState
 from ingest.rollups.repricing import reprice_one_day
 from ingest.rollups.signals import Step, adding_batches
-from ingest.rollups.transactions import fixed_plan, rollup_lock
+from ingest.rollups.transactions import LOCK, fixed_plan
 from ingest.usage.double_counting import merge_double_records
 from ingest.usage.models import FrozenMonth, PendingBatch, Retraction
 from ingest.usage.models.events import MEASURED_COLUMNS
 
+Work = TypeVar("Work", PendingBatch, Retraction)
+
+TAKING, WRITING = "rollups.adding", "rollups.writing"
 EVENTS_PER_STEP = 200_000  # A second or two of work, so that progress is committed often.
 BATCHES_PER_STEP = 20_000
 HOURS_WORTH_A_VACUUM = 500
 LONG_SPAN = timedelta(days=400)
 
 IDS_AND_SPAN = 'SELECT coalesce(array_agg(id), ARRAY[]::bigint[]), min("timestamp"), max("timestamp") FROM ({rows}) due'
-DELETE_RETRACTIONS = "DELETE FROM usage_retraction WHERE id = ANY({ids}::bigint[])"
+WAITING_EVENTS = "SELECT coalesce(sum(events), 0) FROM usage_pendingbatch"
+CLAIM = "SELECT count(*) FROM (SELECT FROM {table} WHERE id = ANY({ids}::bigint[]) FOR UPDATE) claimed"
+DELETE = "DELETE FROM {table} WHERE id = ANY({ids}::bigint[])"
 NEGATED = f"SELECT -sign AS sign, {MEASURED_COLUMNS} FROM ({{recorded}}) event"
 SPANS_BY_DAY = """
     SELECT min("timestamp"), max("timestamp") FROM ({rows}) event GROUP BY date_bin('1 day', "timestamp", 'epoch')
@@ -52,42 +62,119 @@ def catch_up() -> None:
         pass
 
 
-@transaction.atomic
-def add_new_events(wait: bool = False) -> bool:
-    """Add the next pending batches. Returns whether more work was waiting than one step takes."""
-    if not (wait or try_lock("rollups.adding")):
-        return False
-    with rollup_lock():
-        state, _ = RollupState.objects.get_or_create(pk=1, defaults={"time_zone": settings.TIME_ZONE})
-        if state.time_zone != settings.TIME_ZONE:
-            _start_over()
+def add_new_events(wait: bool = False, call_for_help: Callable[[], None] = lambda: None) -> bool:
+    """Add the next pending batches. Returns whether another step should follow at once."""
+    if not wait and fetch(compose(WAITING_EVENTS))[0][0] >= EVENTS_PER_STEP and _can_be_shared():
+        call_for_help()
+        return _add_beside_others()
+    return _add_alone(wait)
 
-        step = Step(*_next_batches())
-        if step.batches:
-            with fixed_plan():
-                step.add(merge_double_records(list(step.batches)))
-        if step.batches or Retraction.objects.exists():
-            adding_batches.send(sender=None, step=step)
-        batches = step.batches
-        still_pending = PendingBatch.objects.exclude(pk__in=batches).values("pk")
-        due = Retraction.objects.exclude(batch__in=still_pending)
-        [(retractions, *retracted_span)] = fetch(compose(IDS_AND_SPAN, rows=sql_of(due.values("id", "timestamp"))))
-        if not batches and not retractions:
-            return False
-        moments = [edge for span in (retracted_span, *batches.values()) for edge in span if edge]
-        rows = added_and_retracted(batches, retractions)
-        with fixed_plan():
-            events = EventBatch(rows, _days_of(rows, min(moments), max(moments)))
-            changed_hours = events.note_last_calls()
-            AppliedRateWriter().ensure(set(changed_hours))
-            events.add_sums()
-            events.add_timings()
-            events.log()  # Last, because other writers of the log wait for the commit.
-        PendingBatch.objects.filter(pk__in=batches).delete()
-        fetch(compose(DELETE_RETRACTIONS, ids=array_text(retractions)))
-        if sum(changed_hours.values()) >= HOURS_WORTH_A_VACUUM:
-            transaction.on_commit(_reclaim_space, robust=True)
+
+@transaction.atomic
+def _add_alone(wait: bool) -> bool:
+    if not (wait or try_lock(TAKING)):
+        return False
+    lock(LOCK)
+    state, _ = RollupState.objects.get_or_create(pk=1, defaults={"time_zone": settings.TIME_ZONE})
+    if state.time_zone != settings.TIME_ZONE:
+        _start_over()
+    step = _next_step(PendingBatch.objects.all())
+    if step.batches or Retraction.objects.exists():
+        adding_batches.send(sender=None, step=step)
+    if not (addition := _prepare(step, Retraction.objects.all())):
+        return False
+    addition.write()
+    if addition.is_worth_a_vacuum:
+        transaction.on_commit(_reclaim_space, robust=True)
     return step.has_more
+
+
+def _can_be_shared() -> bool:
+    """Linking may relabel the events of any pending batch, and a new time zone empties the rollups."""
+    return not StoredChain.objects.exists() and not other_time_zone()
+
+
+def _add_beside_others() -> bool:
+    """Workers take batches in turn and write in turn. In between, each sums its own events, which takes longest."""
+    with ExitStack() as taking:
+        taking.enter_context(held(TAKING))
+        with held(LOCK, shared=True):
+            # Other workers need the applied rates that this makes, so it is committed first.
+            with transaction.atomic():
+                RollupState.objects.get_or_create(pk=1, defaults={"time_zone": settings.TIME_ZONE})
+                step = _next_step(_unclaimed(PendingBatch))
+                if not _can_be_shared():  # One of these batches may have brought the first chain.
+                    transaction.set_rollback(True)
+                    return True
+                if not (addition := _prepare(step, _unclaimed(Retraction))):
+                    return False
+            with transaction.atomic():
+                addition.claim()
+                taking.close()
+                with fixed_plan():
+                    addition.events.sum_in_advance()
+                lock(WRITING)
+                addition.write()
+                addition.events.drop_advance_sums()
+    if addition.is_worth_a_vacuum:
+        transaction.on_commit(_reclaim_space, robust=True)
+    return True
+
+
+def _unclaimed(table: type[Work]) -> QuerySet[Work]:
+    return table._default_manager.filter(pk__in=table._default_manager.select_for_update(skip_locked=True))
+
+
+def _next_step(pending: QuerySet[PendingBatch]) -> Step:
+    step = Step(*_next_batches(pending))
+    if step.batches:
+        with fixed_plan():
+            step.add(merge_double_records(list(step.batches)))
+    return step
+
+
+@dataclass
+class Addition:
+    """What one step puts into the rollups and takes out of them."""
+
+    batches: list[int]
+    retractions: list[int]
+    events: EventBatch
+    is_worth_a_vacuum: bool
+
+    def claim(self) -> None:
+        """Other workers pass over locked rows."""
+        for table, ids in self._rows:
+            fetch(compose(CLAIM, table=table, ids=ids))
+
+    def write(self) -> None:
+        with fixed_plan():
+            self.events.add_sums()
+            self.events.add_timings()
+            self.events.log()  # Last, because other writers of the log wait for the commit.
+        for table, ids in self._rows:
+            fetch(compose(DELETE, table=table, ids=ids))
+
+    @property
+    def _rows(self) -> list[tuple[SQL, str]]:
+        rows = {"usage_pendingbatch": self.batches, "usage_retraction": self.retractions}
+        return [(SQL(table), array_text(ids)) for table, ids in rows.items() if ids]
+
+
+def _prepare(step: Step, retractions: QuerySet[Retraction]) -> Addition | None:
+    """Finds the retractions that are due with these batches, and makes sure that all the events can be priced."""
+    batches = step.batches
+    due = retractions.exclude(batch__in=PendingBatch.objects.exclude(pk__in=batches).values("pk"))
+    [(retracted, *retracted_span)] = fetch(compose(IDS_AND_SPAN, rows=sql_of(due.values("id", "timestamp"))))
+    if not batches and not retracted:
+        return None
+    moments = [edge for span in (retracted_span, *batches.values()) for edge in span if edge]
+    rows = added_and_retracted(batches, retracted)
+    with fixed_plan():
+        events = EventBatch(rows, _days_of(rows, min(moments), max(moments)))
+        changed_hours = events.note_last_calls()
+        AppliedRateWriter().ensure(set(changed_hours))
+    return Addition(list(batches), retracted, events, sum(changed_hours.values()) >= HOURS_WORTH_A_VACUUM)
 
 
 def _days_of(rows: Composable, earliest: datetime, latest: datetime) -> set[datetime]:
@@ -104,12 +191,12 @@ def _reclaim_space() -> None:
         )
 
 
-def _next_batches() -> tuple[dict[int, tuple[datetime, datetime]], bool]:
+def _next_batches(pending: QuerySet[PendingBatch]) -> tuple[dict[int, tuple[datetime, datetime]], bool]:
     """Each app's oldest. The apps get equal shares of a step, so that one's backlog does not hold up the others."""
     batches, total = {}, 0
     ahead_in_queue = Window(Sum("events"), partition_by="series__app", order_by="pk") - F("events")
-    pending = PendingBatch.objects.order_by(ahead_in_queue, "pk").values_list("pk", "earliest", "latest", "events")
-    for batch, earliest, latest, events in pending[:BATCHES_PER_STEP]:
+    in_turn = pending.order_by(ahead_in_queue, "pk").values_list("pk", "earliest", "latest", "events")
+    for batch, earliest, latest, events in in_turn[:BATCHES_PER_STEP]:
         batches[batch] = earliest, latest
         total += events
         if total >= EVENTS_PER_STEP:

@@ -3,11 +3,12 @@
 from celery import shared_task
 
 from ingest.rollups import jobs, repricing, unused_labels
+from ingest.shared_jobs import SharedJob
 
 
-@shared_task(every=2)
+@shared_task(every=2, base=SharedJob)
 def roll_up() -> None:
-    while jobs.add_new_events():
+    while jobs.add_new_events(call_for_help=roll_up.call_for_help):
         pass
 
 

@@ -8,12 +8,14 @@ from django.db import transaction
 from ingest.db import planner_settings
 from ingest.locks import lock
 
+LOCK = "rollups"
+
 
 @contextmanager
 def rollup_lock() -> Iterator[None]:
-    """Only one transaction changes the rollups at a time."""
+    """Keeps every other transaction from changing the rollups."""
     with transaction.atomic():
-        lock("rollups")
+        lock(LOCK)
         yield
 
 

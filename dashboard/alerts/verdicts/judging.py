@@ -20,10 +20,18 @@ CROWD_WARM_UP = timedelta(minutes=5)  # Skipped where traffic is too dense to te
 
 
 def update_judgement(judgement: Judgement) -> None:
-    if judgement.judged_at and FrozenMonth.objects.filter(end__gt=judgement.first_seen - VERDICT_WINDOW).exists():
-        return  # Some of its evidence is past the retention period, so the verdict stands.
-    if forget_if_vanished(judgement):
-        return
+    if not (is_final(judgement) or forget_if_vanished(judgement)):
+        judge_again(judgement)
+
+
+def is_final(judgement: Judgement) -> bool:
+    """A verdict stands once some of its evidence is past the retention period."""
+    frozen = FrozenMonth.objects.filter(end__gt=judgement.first_seen - VERDICT_WINDOW)
+    return judgement.judged_at is not None and frozen.exists()
+
+
+def judge_again(judgement: Judgement) -> None:
+    """It writes only to the judgements and streams of its own subject, and deletes nothing."""
     subject = Subject.of(judgement)
     siblings = subject.judgements()
     earlier_failures = siblings.filter(first_seen__lt=judgement.first_seen).exclude(regressed_at=None)

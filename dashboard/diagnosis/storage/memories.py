@@ -59,8 +59,12 @@ def with_keys(keys: np.ndarray, answers: Table) -> Table:
     return table(key=keys, **{name: answers[name] for name in answers.dtype.names})
 
 
+def of_other_versions() -> QuerySet[Memory]:
+    return Memory.objects.filter(Q(version__lt=VERSION) | Q(version__gt=VERSION))  # Unlike `<>`, it uses the index.
+
+
 def rebuild_other_versions() -> None:
-    _rebuild(Memory.objects.filter(Q(version__lt=VERSION) | Q(version__gt=VERSION)))  # Unlike `<>`, it uses the index.
+    _rebuild(of_other_versions())
 
 
 def rebuild_other_columns(error: OtherColumns) -> None:
