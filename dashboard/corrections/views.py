@@ -11,7 +11,7 @@ from ingest.usage.views import is_dry_run
 from ingest.viewsets import Collection
 
 
-@extend_schema(tags=["events"])
+@extend_schema(tags=["corrections"])
 @extend_schema_view(list=extend_schema(summary="List corrections"), retrieve=extend_schema(summary="Get a correction"))
 class Corrections(Collection, viewsets.ReadOnlyModelViewSet):
     """Usage that was deleted or relabelled."""

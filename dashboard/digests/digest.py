@@ -28,7 +28,7 @@ from ingest.usage.selection import Selection
 from ingest.wording import counted
 
 DAY, WEEK = timedelta(days=1), timedelta(weeks=1)
-NAMED_BUDGETS = 3  # As in the message's template.
+NAMED_BUDGETS = 3  # The message only counts the rest.
 
 
 def week_before(moment: datetime) -> date:
@@ -81,6 +81,7 @@ class Digest:
             "currency": currency,
             "pending": pending or advice.pending,
             "is_unfinished": week.end > timezone.now(),
+            "has_usage": bool(new.requests or old.requests),
             "now": figures_of(new),
             "before": figures_of(old),
             "gaps": _gaps(new, currency) + [f"The week before. {gap}" for gap in _gaps(old, currency)],
@@ -88,13 +89,16 @@ class Digest:
             "places": cost_movement.largest(cost_movement.places(before, week)),
             "releases": sorted(with_verdicts(week.access, released), key=lambda it: it.verdict != Verdict.REGRESSED),
             "budgets": budgets,
+            "named_budgets": budgets[:NAMED_BUDGETS],
+            "other_budgets": len(budgets[NAMED_BUDGETS:]),
             "other_incomplete_budgets": sum(standing.is_incomplete for _, standing in budgets[NAMED_BUDGETS:]),
             "fixes": advice.fixes,
         }
         if not week.access.is_limited:  # Bills come by month, and are the whole company's.
             end = (self.monday + WEEK).replace(day=1)
             month = (end - DAY).replace(day=1)
-            contents |= {"billed_month": month, "providers": all_providers(month, end, currency)[0]}
+            providers, bills_pending = all_providers(month, end, currency)
+            contents |= {"billed_month": month, "providers": providers, "pending": contents["pending"] or bills_pending}
         return contents
 
     def message(self, contents: dict[str, Any]) -> dict[str, Any]:

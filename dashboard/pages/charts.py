@@ -16,8 +16,8 @@ from django.conf import settings
 from django.utils import timezone
 from django.utils.text import Truncator
 
-from dashboard.pages import numbers
-from dashboard.pages.numbers import Number
+from dashboard.reports import numbers
+from dashboard.reports.numbers import Number
 
 Figure = dict[str, Any]
 PALETTE_SIZE = 9

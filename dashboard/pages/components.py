@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 from django.core.paginator import Page, Paginator
 from django.http import HttpRequest
 
-from dashboard.pages import numbers
-from dashboard.pages.numbers import Number
+from dashboard.reports import numbers
+from dashboard.reports.numbers import Number
 
 PAGE_SIZE = 50
 NOT_SET = "(not set)"

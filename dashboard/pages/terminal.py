@@ -5,9 +5,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from dashboard.pages import numbers
 from dashboard.pages.components import NOT_SET
 from dashboard.pages.usage.coverage import GAPS
+from dashboard.reports import numbers
 from dashboard.reports.figures import FIGURES
 from dashboard.reports.query import UsageQuery
 from dashboard.reports.report import Report, Row, period_name

@@ -82,6 +82,7 @@ class KeyForm(TeamLimitForm):
     class Meta:
         model = ApiKey
         fields = ["name", "scope", "app", "tenant_group"]
+        help_texts = {"name": "An event without an app is listed under this name."}
 
     def clean(self) -> None:
         super().clean()

@@ -73,10 +73,10 @@ document.addEventListener("content-shown", () => {
 });
 
 // A table that scrolls sideways must be reachable by keyboard.
-for (const shown of ["content-shown", "card-shown"]) {
-  document.addEventListener(shown, () => {
-    for (const table of document.querySelectorAll(".table-wrap")) {
-      if (table.scrollWidth > table.clientWidth) table.tabIndex = 0;
-    }
-  });
+function markScrollingTables() {
+  for (const table of document.querySelectorAll(".table-wrap")) {
+    if (table.scrollWidth > table.clientWidth) table.tabIndex = 0;
+  }
 }
+for (const shown of ["content-shown", "card-shown"]) document.addEventListener(shown, markScrollingTables);
+addEventListener("resize", markScrollingTables);

@@ -46,9 +46,7 @@ class DestinationForm(TeamLimitForm):
         model = Destination
         fields = ["name", "kind", "apps", "pages_only", "digest"]
         labels = {"pages_only": "Send pages only, without notices", "digest": "Send the weekly digest"}
-        help_texts = {
-            "digest": "For its teams and apps, or else the company. A paging service may open an alert for it."
-        }
+        help_texts = {"digest": "It covers this destination's apps. A paging service may treat it as an alert."}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -8,6 +8,7 @@ from django.urls import reverse
 
 from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Threshold
 from dashboard.reconciliation import billed_providers, reconcile
+from dashboard.reports.numbers import money
 
 MONTHS = 3
 
@@ -24,13 +25,16 @@ def check(now: datetime, share: float, amount: float) -> Iterator[Finding]:
             if not result.exceeds(Decimal(str(share)) / 100, Decimal(str(amount))):
                 yield Recovery(about, now)
                 continue
+            billed, metered, gap = (
+                money(it, result.currency) for it in (result.billed, result.metered, result.usage_gap)
+            )
             yield Breach(
                 about=about,
                 at=now,
                 decided_at=max(bill.imported_at or now for bill in result.bills),
                 title=f"The {provider} bill for {start:%B %Y} differs from the metered cost",
-                summary=f"It is {result.billed:,.2f} {result.currency} against {result.metered:,.2f} metered. Without "
-                f"tax, credits and other charges, the differences come to {result.usage_gap:,.2f}.",
+                summary=f"It is {billed} against {metered} metered. Without tax, credits and other charges, the "
+                f"differences come to {gap}.",
                 link=f"{reverse('reconciliation')}?{urlencode({'provider': provider, 'from': start, 'to': end})}",
             )
 

@@ -9,6 +9,7 @@ from dashboard.alerts.models import Alert, Ending
 from dashboard.alerts.rules.base import Breach, Closure, Finding, Recovery, Rule, Threshold
 from dashboard.budgets.models import Budget, budgets_within
 from dashboard.budgets.standing import Standing, share_spent, stored
+from dashboard.reports import numbers
 from ingest import calendar
 from ingest.usage.access import FULL_ACCESS
 
@@ -54,13 +55,14 @@ def _findings(budget: Budget, standing: Standing, warn_at: Decimal, now: datetim
 
 
 def _summary(budget: Budget, standing: Standing) -> str:
-    spent = "An unknown amount" if standing.spent is None else f"{standing.spent:,.2f}"
-    sentences = [f"{spent} of {budget.amount:,.2f} {budget.currency} is spent."]
+    currency = budget.currency
+    spent = "An unknown amount" if standing.spent is None else numbers.money(standing.spent, currency)
+    sentences = [f"{spent} of {numbers.money(budget.amount, currency)} is spent."]
     if standing.forecast is not None:
-        sentences.append(
-            f"The month is forecast to end at about {standing.forecast:,.2f}, and probably between "
-            f"{standing.forecast_low:,.2f} and {standing.forecast_high:,.2f}."
+        expected, low, high = (
+            numbers.about(it, currency) for it in (standing.forecast, standing.forecast_low, standing.forecast_high)
         )
+        sentences.append(f"The month is forecast to end at about {expected}, and probably between {low} and {high}.")
     if standing.runs_out_on:
         sentences.append(f"It would run out on {standing.runs_out_on:%-d %B}.")
     return " ".join([*sentences, *standing.warnings])

@@ -146,7 +146,8 @@ def _advice(judgement: Judgement) -> str:
 RULE = Rule(
     kind="release_regressed",
     title="A release regressed",
-    description="The verdict on a version is regressed. It resolves once the version is withdrawn or recovers.",
+    description="A new version misses the cache more often than the earlier ones did. It resolves once the "
+    "version is withdrawn or recovers.",
     check=check,
     thresholds={"cost_per_hour": Threshold("Minimum extra cost per hour", 0)},
     pages=True,

@@ -2,6 +2,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import date, datetime, timedelta
+from decimal import Decimal
 
 from django.conf import settings
 from django.urls import reverse
@@ -12,6 +13,7 @@ from dashboard.alerts.models import Alert, Ending
 from dashboard.alerts.rules.base import Breach, Closure, Finding, Rule, Threshold
 from dashboard.budgets.habit import HISTORY_DAYS, UNUSUAL_RATIO, habit_of
 from dashboard.budgets.standing import gaps_in
+from dashboard.reports import numbers
 from ingest import calendar
 from ingest.rollups.sums import read_sums
 from ingest.rollups.totals import Sums
@@ -72,13 +74,13 @@ def _breach(about: tuple[str, ...], apps: list[str], day: date, sums: Sums, usua
     before, after = _selection(day - WEEK, day - WEEK, apps), _selection(day, day, apps)
     if now < after.end:
         before = replace(before, end=min(before.end, calendar.following(now, "hour") - (after.start - before.start)))
-    currency = settings.REPORTING_CURRENCY
 
     def listed(parts: list[cost_movement.Part]) -> str:
         top = sorted(cost_movement.largest(parts), key=lambda part: -part.amount)
-        return ", ".join(f"{name} ({amount:+,.2f})" for name, amount in top)
+        return ", ".join(f"{name} ({numbers.signed_money(amount)})" for name, amount in top)
 
-    sentences = [f"It is {sums.cost:,.2f} {currency}, where about {usual:,.2f} is usual for a whole {day:%A}."]
+    spent, expected = numbers.money(sums.cost), numbers.about(Decimal(usual))
+    sentences = [f"It is {spent}, where about {expected} is usual for a whole {day:%A}."]
     if where := listed([part for part in cost_movement.places(before, after) if part.amount > 0]):
         why = listed(cost_movement.causes(before, after)) or "unknown"
         sentences.append(f"Against the same hours a week before, it rose in {where}. The cause: {why}.")
@@ -88,8 +90,8 @@ def _breach(about: tuple[str, ...], apps: list[str], day: date, sums: Sums, usua
         about=about,
         at=min(now, after.end - calendar.INSTANT),  # So a day that is over is recorded, and notifies nobody.
         decided_at=after.start,
-        title=f"{whose} on {day:%-d %B} is far above its habit",
-        summary=" ".join([*sentences, *gaps_in(sums, currency)]),
+        title=f"{whose} on {day:%-d %B} is far above the usual",
+        summary=" ".join([*sentences, *gaps_in(sums, settings.REPORTING_CURRENCY)]),
         link=reverse("explore", query=query),
         apps=apps,
     )
@@ -101,12 +103,12 @@ def ending_of(alert: Alert) -> Ending | None:
 
 RULE = Rule(
     kind="unusual_spend",
-    title="A day's spend is far above its habit",
+    title="A day's spend is far above the usual",
     description="An app or the company has spent far more in a day than its last eight weeks suggest for that weekday.",
     check=check,
     thresholds={
         "ratio": Threshold("Times the usual cost", UNUSUAL_RATIO, 1.1, 1000),
-        "amount": Threshold("Least extra cost, in the reporting currency", 10),
+        "amount": Threshold("Minimum extra cost, in the reporting currency", 10),
     },
     closes_after=None,
     ending_of=ending_of,

@@ -7,7 +7,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from dashboard.pages.components import paginate
-from dashboard.pages.numbers import exact_money
+from dashboard.reports.numbers import exact_money
 from ingest.audit.models import AuditEntry
 
 

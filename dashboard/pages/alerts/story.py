@@ -12,11 +12,11 @@ from django.utils import timezone
 from dashboard.accounts.access import access_of
 from dashboard.alerts.models import Alert, Judgement, State
 from dashboard.alerts.verdicts.status import NO_TRAFFIC
-from dashboard.pages import numbers
 from dashboard.pages.alerts.evidence import Evidence
 from dashboard.pages.alerts.forms import SILENCES, RevocationForm
 from dashboard.pages.alerts.timeline import is_recent
 from dashboard.pages.components import NOT_SET, Link
+from dashboard.reports import numbers
 from ingest.releases.models import Release
 from ingest.usage.access import Access
 

@@ -10,12 +10,13 @@ from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from dashboard.finance.all_providers import all_providers
-from dashboard.pages import charts, numbers
+from dashboard.pages import charts
 from dashboard.pages.bills.offers import offers_of
 from dashboard.pages.bills.ranges import Range, range_of
 from dashboard.pages.components import Link, paginate
 from dashboard.reconciliation import Cause, ModelDay, Reconciliation, reconcile
 from dashboard.reconciliation.results import add_causes
+from dashboard.reports import numbers
 from dashboard.reports.export import csv_response
 from ingest.billing.in_force import billed_providers
 from ingest.billing.periods import DAY, midnight, month_of

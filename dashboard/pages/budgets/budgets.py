@@ -14,7 +14,7 @@ from dashboard.budgets.views import budget_or_404
 from dashboard.pages import charts
 from dashboard.pages.charts import ChartSeries
 from dashboard.pages.components import paginate
-from dashboard.pages.numbers import Number
+from dashboard.reports.numbers import Number
 
 
 def budget_list(request: HttpRequest) -> HttpResponse:

@@ -53,7 +53,7 @@ class SelectForm(forms.Form):
         super().__init__(data)
         times = {
             "from": forms.CharField(required=False, help_text="A date, or 2026-12-01 09:30."),
-            "to": forms.CharField(required=False, help_text="Not included."),
+            "to": forms.CharField(required=False, help_text="Requests before this time."),
         }
         names = [*offered(FULL_ACCESS), *filter(is_dimension, data or ())]
         labels = {name: LabelValues(label=title_of(name), required=False) for name in names}

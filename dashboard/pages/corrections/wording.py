@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from dashboard.finance.models import closed_months
 from dashboard.pages.components import NOT_SET
-from dashboard.pages.numbers import number
+from dashboard.reports.numbers import number
 from ingest.corrections.preview import Preview
 from ingest.usage.dimensions import TITLES
 from ingest.usage.models import Correction

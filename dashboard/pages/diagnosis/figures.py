@@ -8,8 +8,9 @@ from dashboard.diagnosis.findings.control import Difference
 from dashboard.diagnosis.findings.misses import Misses
 from dashboard.diagnosis.findings.prefixes import Prefix
 from dashboard.diagnosis.findings.replay import TtlReplay
-from dashboard.pages import charts, numbers
+from dashboard.pages import charts
 from dashboard.pages.charts import ChartSeries, Figure
+from dashboard.reports import numbers
 
 TONES = {"better": "good", "worse": "bad"}
 

@@ -7,8 +7,9 @@ from django.urls import reverse
 from django.utils import timezone
 
 from dashboard.diagnosis.findings.conversations import Turn
-from dashboard.pages import charts, numbers
+from dashboard.pages import charts
 from dashboard.pages.usage.requests import known_count
+from dashboard.reports import numbers
 
 PARTS = (
     ("cache_read", "Read from the cache", "read"),

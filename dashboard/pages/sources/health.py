@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple
 from django.utils import timezone
 from django.utils.timesince import timesince
 
-from dashboard.pages.numbers import UNKNOWN, number, percent
 from dashboard.pages.sources.forms import in_form_terms
+from dashboard.reports.numbers import UNKNOWN, number, percent
 from ingest.rollups.sums import read_sums
 from ingest.rollups.totals import Sums, total_of
 from ingest.sources.activity import Latest, latest_by_app

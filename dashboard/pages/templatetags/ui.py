@@ -15,11 +15,12 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from dashboard.accounts import access, team_limits
-from dashboard.pages import components, filters, navigation, numbers
+from dashboard.pages import components, filters, navigation
 from dashboard.pages.charts import Figure
-from dashboard.pages.numbers import Number
 from dashboard.pages.prompts import links
 from dashboard.pages.sources.forms import in_form_terms
+from dashboard.reports import numbers
+from dashboard.reports.numbers import Number
 from dashboard.reports.query import UsageQuery
 from ingest import wording
 from ingest.rollups.totals import MissingRate

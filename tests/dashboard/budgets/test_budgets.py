@@ -146,7 +146,9 @@ def test_each_notice_comes_once_and_only_to_those_it_concerns(ledger, clock, sho
     pk = add(ledger, "60", team="Shop").json()["id"]
     add(ledger, "1", "Company")
     run(ledger, clock, *(calls(1, ago) for ago in range(20)))
-    assert "It would run out on 20 December." in Alert.objects.get(title__contains="Shop is forecast").summary
+    summary = Alert.objects.get(title__contains="Shop is forecast").summary
+    assert "It would run out on 20 December." in summary
+    assert summary.startswith("$30.00 of $60.00 is spent. The month is forecast to end at about $95, and probably")
     run(ledger, clock, calls(6))
     run(ledger, clock, calls(4))
     incidents.resolve("ops", Alert.objects.get(title__contains="Shop is used up"))
@@ -199,7 +201,7 @@ def test_the_spend_notice_says_where_and_why_but_not_for_history(ledger, clock, 
 def test_a_day_that_is_not_over_is_compared_with_the_same_hours(ledger, clock):
     evenings = [calls(5, ago, timestamp=NOON + timedelta(days=-ago, hours=8)) for ago in range(1, 16)]
     run(ledger, clock, [call for day in evenings for call in day], calls(1, 7), calls(20))
-    assert "it rose in shop (+57.00). The cause: volume (+57.00)." in Alert.objects.get(kind="unusual_spend").summary
+    assert "it rose in shop (+$57.00). The cause: volume (+$57.00)." in Alert.objects.get(kind="unusual_spend").summary
 
 
 def test_the_digest_is_queued_once_and_a_teams_has_no_company_figure(ledger, clock, shop, signed_in):
@@ -277,6 +279,12 @@ def test_the_digest_says_which_requests_its_savings_leave_out(ledger, clock):
     stated = calls(3, 7, provider="openrouter", model="acme/unheard-of", usage=counts | {"cost": 0.5})
     run(ledger, clock, calls(1, 7) + stated)
     assert "Not in the savings, for lack of unit prices: 3 of 4 requests." in digest_text(clock)
+
+
+def test_the_digest_of_two_weeks_without_usage_gives_no_cost(ledger, clock):
+    text = digest_text(clock)
+    assert "No request was recorded" in text
+    assert "$0.00" not in text
 
 
 def test_an_amount_in_another_currency_is_refused(ledger):

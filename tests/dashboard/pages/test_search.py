@@ -75,7 +75,7 @@ def test_an_exact_name_comes_first_among_too_many(ledger, viewer):
     ledger.send(event(app=name) for name in ["zap", *(f"a-zap-{n}" for n in range(SHOWN))])
     urls = found(viewer, "zap")
     assert (urls[0], len(urls)) == ("/?app=zap", SHOWN)
-    assert "More match" in viewer.get("/search/?q=zap").text
+    assert "More results" in viewer.get("/search/?q=zap").text
 
 
 def test_a_page_is_found_only_by_those_who_may_open_it(signed_in):

@@ -6,7 +6,7 @@ from django.core.management.base import BaseCommand, CommandError
 from dashboard.corrections.serializers import OrderSerializer, first_fault
 from dashboard.pages.arguments import add_filters, params_of, refuse_other_time_zone
 from dashboard.pages.corrections.wording import change_text, preview_notes, selection_text
-from dashboard.pages.numbers import money, number
+from dashboard.reports.numbers import money, number
 from ingest.corrections import jobs, orders
 from ingest.usage.models import Correction
 from ingest.wording import counted

@@ -12,7 +12,7 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         create = parser.add_subparsers(required=True).add_parser("create", help=self.help)
-        create.add_argument("name", help="events that name no app take this name")
+        create.add_argument("name", help="an event without an app is listed under this name")
         create.add_argument("--scope", choices=Scope.values, default=Scope.INGEST.value, help="default: %(default)s")
         create.add_argument("--app", default="", help="accept events of this app only")
         create.add_argument("--tenant-group", default="", help="accept events of this tenant group only")

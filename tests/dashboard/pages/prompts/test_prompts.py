@@ -6,8 +6,8 @@ import pytest
 from django.http import QueryDict
 
 from dashboard.pages.diagnosis.instructions import instruction_for
-from dashboard.pages.numbers import about
 from dashboard.pages.prompts.links import prompt_url
+from dashboard.reports.numbers import about
 from tests.support.alerts import HIT, ago, evaluate, release, run_of
 from tests.support.diagnosis import cold, diagnose, hit
 from tests.support.ledger import event

@@ -4,8 +4,8 @@ from decimal import Decimal
 import pytest
 from django.template import Context, Template
 
-from dashboard.pages import numbers
 from dashboard.pages.components import change
+from dashboard.reports import numbers
 
 
 @pytest.mark.parametrize(
