@@ -1,15 +1,16 @@
 """The price book as people read it: the models in use, and each one's prices over time."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.utils import timezone
 
 from dashboard.finance.months import MONTH
 from ingest import calendar
 from ingest.prices.book import PriceBook
-from ingest.prices.rates import Product, Rates
+from ingest.prices.rates import OPTIONAL_METERS, Product, Rates
 from ingest.rollups.freshness import stored_range
 from ingest.rollups.sums import read_sums
 from ingest.rollups.totals import Sums
@@ -18,6 +19,7 @@ from ingest.usage.selection import Selection
 
 # Peak and off-peak prices alternate. A price that returns within the longest holiday is shown as one period.
 LONGEST_PAUSE = timedelta(days=12)
+NOT_SHOWN: dict[str, Any] = dict.fromkeys(("web_searches", *OPTIONAL_METERS))  # So a change in these starts no period.
 
 
 def history_range(access: Access, provider: str, model: str) -> tuple[datetime, datetime]:
@@ -47,11 +49,12 @@ def price_periods(book: PriceBook, product: Product, starts: datetime, ends: dat
     """Latest first."""
     periods: dict[tuple[int, Rates], list[Period]] = defaultdict(list)
     for period in book.rate_periods(product, starts, ends):
-        earlier = periods[period.min_tokens, period.rates]
+        rates = replace(period.rates, **NOT_SHOWN, assumed=period.rates.assumed.difference(NOT_SHOWN))
+        earlier = periods[period.min_tokens, rates]
         if earlier and period.starts - earlier[-1].ends < LONGEST_PAUSE:
             earlier[-1].ends = period.ends
         else:
-            earlier.append(Period(period.starts, period.ends, period.min_tokens, period.rates))
+            earlier.append(Period(period.starts, period.ends, period.min_tokens, rates))
     for run in periods.values():
         if ends - run[-1].ends < LONGEST_PAUSE:
             run[-1].ends = ends

@@ -14,6 +14,7 @@ from ingest.usage.selection import Selection
 SAMPLE = 200
 SEARCHED = 3_000  # Events have no index by app, so a quiet one gets a smaller sample.
 OF_THE_APP = "(series_id IN (SELECT unnest(ids))) IS TRUE"  # So the ids are hashed, and the order is kept.
+HAS_CHAIN = """EXISTS (SELECT FROM chains_storedchain WHERE ("timestamp", key) = (sample."timestamp", sample.key))"""
 
 # The noted time never moves back, but a correction can take an app's last calls away.
 LATEST = f"""
@@ -28,7 +29,7 @@ LATEST = f"""
         )) AS until OFFSET 0
     ) bound,
     LATERAL (
-        SELECT max("timestamp"), count(*), count(*) FILTER (WHERE prefix IS NULL)
+        SELECT max("timestamp"), count(*), count(*) FILTER (WHERE prefix IS NULL AND NOT {HAS_CHAIN})
         FROM (SELECT * FROM ({{nearby}}) nearby WHERE {OF_THE_APP} LIMIT {SAMPLE}) sample
     ) latest (newest, sampled, without_fingerprint)
 """
@@ -37,7 +38,7 @@ LATEST = f"""
 class Latest(NamedTuple):
     at: datetime | None = None  # None where no event has been rolled up.
     sampled: int = 0
-    without_fingerprint: int = 0
+    without_fingerprint: int = 0  # Or a chain, which shows drift as well.
 
 
 def latest_by_app(access: Access) -> dict[str, Latest]:
@@ -45,6 +46,6 @@ def latest_by_app(access: Access) -> dict[str, Latest]:
     with_calls = SummaryMonthSum.objects.filter(summary=SUMMARY_NUMBERS[BY_PROMPT], requests__gt=0).values("key")
     series = access.series().filter(by_prompt__in=with_calls).values("id", "app", "by_prompt")
     events = EventQuery(Selection(access, with_response_cache_hits=True)).where('"timestamp" <= until')
-    nearby = events.sql('"timestamp", series_id, prefix', "newest first", SEARCHED)
+    nearby = events.sql('"timestamp", key, series_id, prefix', "newest first", SEARCHED)
     query = compose(LATEST, series=sql_of(series), nearby=nearby)
     return {app: Latest(*latest) for app, *latest in fetch(query)}

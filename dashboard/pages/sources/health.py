@@ -219,7 +219,7 @@ class AppHealth:
                 "No fingerprint",
                 f"{percent(latest.without_fingerprint / latest.sampled, 0)} of the latest requests have none, "
                 "so drift in the prefix cannot be seen.",
-                "Send prefix, prefix_tokens and segments. The client library works them out.",
+                "Wrap your client with the Python library, or send the request body in the field named request.",
             )
 
     def _share(self, requests: int) -> str:

@@ -109,7 +109,7 @@ def test_the_list_says_whether_a_budget_will_hold(ledger, clock, signed_in):
     run(ledger, clock, *(calls(1, ago) for ago in range(1, 30)))
     [standing] = ledger.get("budgets").json()["results"]
     low, likely, high = (float(standing[name]) for name in ("forecast_low", "forecast", "forecast_high"))
-    amounts = {"Used up": 30, "Forecast over": low, "Could go over": (likely + high) / 2, "On track": high + 1}
+    amounts = {"Used up": 30, "Likely to go over": low, "Could go over": (likely + high) / 2, "On track": high + 1}
     for verdict, amount in amounts.items():
         patch(ledger, f"budgets/{budget}", amount=f"{amount:.2f}")
         assert verdict in viewer.get("/budgets/").text

@@ -38,6 +38,13 @@ def found(client, text):
 
 
 @pytest.mark.usefixtures("two_apps")
+def test_the_search_box_holds_only_what_was_searched_for(viewer):
+    assert 'name="q" value="help"' in viewer.get("/search/?q=help").text
+    customer = viewer.get(reverse("tenant", args=[id_of("helpdesk-tenant")])).text
+    assert 'name="q" value="" placeholder="Search"' in customer
+
+
+@pytest.mark.usefixtures("two_apps")
 def test_each_kind_of_thing_is_found_and_its_link_opens(viewer):
     expected = {
         "HELPDESK": "/?app=helpdesk",

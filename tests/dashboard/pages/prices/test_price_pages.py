@@ -38,6 +38,13 @@ def test_a_models_history_shows_each_price_with_its_source(ledger, signed_in):
     assert "$1.25" in page
 
 
+def test_a_contract_is_one_row_although_the_list_prices_grow_old_under_it(ledger, signed_in):
+    rates = {"input": "2.55", "cache_read": "0.255", "write_5m": "3.1875", "write_1h": "5.10", "output": "12.75"}
+    ledger.add_price(model="claude-sonnet-4-6", effective_from="2026-12-15T00:00:00Z", **rates)
+    page = signed_in("viewer").get("/prices/model/", {"provider": "anthropic", "model": "claude-sonnet-4-6"}).text
+    assert page.count("Contract price of claude-sonnet-4-6") == 1
+
+
 def test_a_change_is_previewed_applied_and_withdrawn_with_who_and_why(ledger, signed_in):
     ledger.send([call("10-10")])
     ledger.roll_up()

@@ -13,6 +13,7 @@ from ingest import limits
 from ingest.audit.models import AuditEntry
 from ingest.usage.access import FULL_ACCESS
 from ingest.usage.models import ApiKey, Series
+from tests.support.chained import Claude
 from tests.support.ledger import event, usage
 from tests.support.sources import MARKER, database_text
 
@@ -51,6 +52,12 @@ def test_each_fault_of_an_app_is_named(ledger, fields, expected):
     now = timezone.now()
     first = recent(id="first", timestamp=now)
     assert findings(ledger, [first, recent(**fields if "ago" in fields else fields | {"timestamp": now})]) == expected
+
+
+def test_an_app_that_sends_its_requests_needs_no_fingerprint(ledger):
+    app = Claude(start=timezone.now() - timedelta(minutes=10), prompt="chat", prompt_version="v1", cache_ttl="5m")
+    app.converse(0, "olga")
+    assert findings(ledger, app.events) == []
 
 
 def test_an_exploding_label_is_named_and_loses_no_money(ledger):
