@@ -136,7 +136,8 @@ class BillReader:
         elif any((each.settled_start, each.settled_end) != (each.start, each.end) for each in coverage):
             self.notes[OPEN_DAYS] = None
         elif coverage and not bill.is_dated:
-            self.notes[f"Without exported_at, nothing shows whether the file holds all of {bill.last_day}."] = None
+            note = f"The time of the export was not given, so the file may hold only a part of {bill.last_day}."
+            self.notes[note] = None
         bill.notes = list(filter(None, self.notes))
 
     def _currency(self, needed: bool) -> str:

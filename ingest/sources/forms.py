@@ -32,6 +32,7 @@ class OptionsForm(forms.Form):
     )
     encoding = EncodingField()
     if_similar = forms.ChoiceField(
+        label="If it was imported before",
         required=False,
         choices=[("", "Ask when in doubt"), (REPLACE, "Replace the earlier file"), (ADD, "Keep both")],
         help_text="For a file without ids that resembles an earlier one: replace that, or add to it.",

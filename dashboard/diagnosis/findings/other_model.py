@@ -25,6 +25,7 @@ from ingest.iterables import grouped_by
 from ingest.prices.rates import Product
 from ingest.rollups.freshness import is_pending
 from ingest.rollups.sums import read_sums
+from ingest.rollups.totals import Sums, total_of
 from ingest.usage.models import Series
 from ingest.usage.selection import Selection
 
@@ -40,7 +41,7 @@ CAVEAT = (
 class ModelOption(Struct):
     """`ttl` is as_now, or a TTL that the model sells. `change` is from the observed cost.
 
-    `projected_change` is for all selected requests, if those that were not replayed are like the latest.
+    `projected_change` is for all selected requests, if their cost changes by the same share as that of the latest.
     """
 
     ttl: str
@@ -74,7 +75,7 @@ class ModelReplay(Struct, kw_only=True, rename={"start": "from", "end": "to"}):
 
 def replay_at_model(selection: Selection, currency: str, provider: str, model: str) -> ModelReplay:
     rules, pending = cache_rules(provider, model), is_pending(*selection.bounds)
-    requests, count = _latest_requests(selection.rounded())
+    requests, selected = _latest_requests(selection.rounded(), currency)
     found = ModelReplay(
         currency=currency,
         pending=pending,
@@ -82,12 +83,12 @@ def replay_at_model(selection: Selection, currency: str, provider: str, model: s
         model=model,
         minimum_tokens=rules.minimum,
         caveat=CAVEAT,
-        selected_requests=count,
+        selected_requests=selected.requests,
     )
     if requests is None:
         return found
 
-    found.is_sample = count > len(requests.time)
+    found.is_sample = selected.requests > len(requests.time)
     products, stays = _moved(requests, provider, model)
     exchange = Exchange(requests, currency)
     own, other = RequestPrices.as_rolled_up(exchange), RequestPrices.from_book(exchange, products)
@@ -104,26 +105,30 @@ def replay_at_model(selection: Selection, currency: str, provider: str, model: s
         stated = among & (requests.charge_nanos > 0)
         return _less(exchange.stated_charges(stated), own.cost(requests.tokens, stated))
 
-    found.observed_cost = add_amounts([own.cost(requests.tokens, priced), beyond_unit_prices(priced)])
+    def observed_cost(among: Column) -> Decimal | None:
+        return add_amounts([own.cost(requests.tokens, among), beyond_unit_prices(among)])
+
+    found.observed_cost, cost_of_sample = observed_cost(priced), observed_cost(own.cover(requests.tokens))
     found.observed_hit_rate = _hit_rate(requests, requests.tokens, priced)
     for ttl, tokens in options.items():
         cost = add_amounts([other.cost(tokens, priced), beyond_unit_prices(priced & stays)])
         hit_rate, barred = _hit_rate(requests, tokens, priced), ttl != AS_NOW and is_barred(ttl)
         projected = change = _less(cost, found.observed_cost)
-        if change and found.is_sample:
-            projected = round(change * count / len(requests.time), PROJECTED_PLACES)
+        if change and found.is_sample:  # By cost, since the latest requests may be smaller or larger than the rest.
+            projected = round(change * selected.cost / cost_of_sample, PROJECTED_PLACES) if cost_of_sample else None
         found.options.append(ModelOption(ttl, cost, change, projected, hit_rate, barred))
     return found
 
 
-def _latest_requests(selection: Selection) -> tuple[Requests | None, int]:
-    """Also how many are selected. The rollups say on which days to look, since events are indexed by time alone."""
-    by_day = {cast(datetime, it.period): sums.requests for it, sums in read_sums(selection, interval="day").items()}
+def _latest_requests(selection: Selection, currency: str) -> tuple[Requests | None, Sums]:
+    """Also the sums of all. The rollups say on which days to look, since events are indexed by time alone."""
+    found = read_sums(selection, interval="day", currency=currency)
+    by_day = {cast(datetime, group.period): sums for group, sums in found.items()}
     if not by_day:
-        return None, 0
+        return None, Sums()
     start, end = max(selection.start, min(by_day)), min(selection.end, calendar.following(max(by_day), "day"))
     requests = load_latest_requests(replace(selection, start=start, end=end), MOST_REQUESTS)
-    return requests if len(requests.time) else None, sum(by_day.values())
+    return requests if len(requests.time) else None, total_of(by_day.values())
 
 
 def _moved(requests: Requests, provider: str, model: str) -> tuple[list[tuple[Column, Product]], Column]:

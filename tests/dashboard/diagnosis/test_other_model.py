@@ -76,6 +76,10 @@ def test_an_assumed_price_is_counted_and_embeddings_stay_where_they_are(ledger):
     assert [answer[f"{kind}requests"] for kind in ("", "unpriced_", "assumed_price_")] == [2, 1, 1]
 
 
+def share_of_all(ledger, answer, option):
+    return round(Decimal(option["change"]) * Decimal(ledger.totals()["cost"]) / Decimal(answer["observed_cost"]), 6)
+
+
 def test_it_says_what_it_left_out(ledger, monkeypatch):
     assert replay(ledger, "openai", "gpt-4o")["observed_cost"] is None
     monkeypatch.setattr(other_model, "MOST_REQUESTS", 2)
@@ -83,7 +87,7 @@ def test_it_says_what_it_left_out(ledger, monkeypatch):
     answer = replay(ledger, "openai", "gpt-4o")
     assert (answer["selected_requests"], answer["requests"], answer["from"]) == (3, 2, "2026-12-01T09:01:00Z")
     [option] = answer["options"]
-    assert Decimal(option["projected_change"]) == round(Decimal(option["change"]) * 3 / 2, 6) != 0
+    assert Decimal(option["projected_change"]) == share_of_all(ledger, answer, option) != 0
     unknown = replay(ledger, "openai", "no-such-model")
     assert (unknown["unpriced_requests"], unknown["observed_cost"], unknown["options"]) == (2, None, [])
     assert ledger.get("model-replay", to_provider="openai").json() == {"to_model": ["This field is required."]}
@@ -96,5 +100,5 @@ def test_requests_that_retention_dropped_are_projected_too(ledger):
     Event.objects.filter(timestamp__lt=START).delete()
     answer = replay(ledger, "openai", "gpt-4o")
     [option] = answer["options"]
-    assert Decimal(option["projected_change"]) == round(Decimal(option["change"]) * 3 / 2, 6) != 0
+    assert Decimal(option["projected_change"]) == share_of_all(ledger, answer, option) != 0
     assert (answer["selected_requests"], answer["requests"], answer["is_sample"]) == (3, 2, True)
