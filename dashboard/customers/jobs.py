@@ -9,8 +9,8 @@ from django.utils import timezone
 
 from dashboard.customers import merging, slices, storage
 from dashboard.customers.models import Slice, StoredArray
-from dashboard.customers.strays import STRAYS_PER_ROUND, is_stray
 from dashboard.customers.summing import sum_events
+from dashboard.diagnosis import strays
 from dashboard.diagnosis.events import all_events
 from ingest.locks import lock, try_lock
 from ingest.rollups.freezing import months_without_events
@@ -19,6 +19,7 @@ from ingest.usage.selection import END_OF_TIME
 
 LOCK = "customers"
 ROUND_SECONDS = 8  # Then other heavy jobs get their turn.
+STRAYS_PER_ROUND = 8
 REST = 15  # A slice that keeps changing rests this many times as long as it took to sum.
 
 
@@ -32,15 +33,15 @@ def catch_up(until: datetime = END_OF_TIME) -> None:
 
 def work_while_intake_is_calm() -> bool:
     """At a peak, the whole job rests while any slice does. Returns whether it did anything."""
-    deadline, has_worked, strays = monotonic() + ROUND_SECONDS, False, 0
-    while monotonic() < deadline and strays < STRAYS_PER_ROUND:
+    deadline, has_worked, strays_summed = monotonic() + ROUND_SECONDS, False, 0
+    while monotonic() < deadline and strays_summed < STRAYS_PER_ROUND:
         now = timezone.now()
         if intake_is_busy() and Slice.objects.filter(rests_until__gt=now).exists():
             break
         if not (summed := _step(Slice.objects.exclude(rests_until__gt=now), wait=False)):
             break
         has_worked = True
-        strays += is_stray(summed)
+        strays_summed += summed.requests < strays.FEW_EVENTS and _has_long_backlog()
     return has_worked
 
 
@@ -49,7 +50,13 @@ def merge_while_intake_is_calm() -> bool:
     deadline, has_worked = monotonic() + ROUND_SECONDS, False
     while monotonic() < deadline and not intake_is_busy() and _merge_step():
         has_worked = True
+        if _has_long_backlog():  # Each step looks through every slice.
+            break
     return has_worked
+
+
+def _has_long_backlog() -> bool:
+    return strays.is_long_backlog(Slice.objects.filter(is_stale=True))
 
 
 @transaction.atomic

@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from dashboard.cache.timeline import OtherColumns
-from dashboard.diagnosis import slices
+from dashboard.diagnosis import slices, strays
 from dashboard.diagnosis.analysing import analyse
 from dashboard.diagnosis.events import load_requests
 from dashboard.diagnosis.models import Slice
@@ -28,6 +28,7 @@ from ingest.rollups.freshness import intake_is_busy
 ROUND_SECONDS = 5  # The change log is read this often during a long catch-up.
 BUSY_SLICE = timedelta(minutes=2)  # Slices that fill faster than this are a sign of heavy live traffic...
 REST = timedelta(seconds=25)  # ...whose newest events are redone in every round, so rounds are spaced out.
+STRAYS_PER_ROUND = 30
 LIVE = timedelta(days=1)
 LOCK = "diagnosis"  # Workers share it while they have a slice in hand.
 
@@ -65,7 +66,7 @@ def _has_work() -> bool:
 
 
 def _work_for(seconds: float, call_for_help: Callable[[], None] = lambda: None) -> bool:
-    """Returns whether no stale slice is left for this worker."""
+    """Returns whether no stale slice is left for this worker, apart from strays."""
     deadline = monotonic() + seconds
     if unread(Consumer.DIAGNOSIS).exists() or memories.of_other_versions().exists():
         with transaction.atomic():
@@ -74,13 +75,17 @@ def _work_for(seconds: float, call_for_help: Callable[[], None] = lambda: None) 
             slices.mark_changed_slices()
     stale = Slice.objects.filter(is_stale=True)
     done = int(_analyse_next(stale.filter(ends__gt=timezone.now() - LIVE)))
-    while (waiting := len(stale.values("pk")[:2])) and not (done and monotonic() > deadline):
+    has_strays = strays.is_long_backlog(stale)
+    due = strays.without_strays(stale) if has_strays else stale
+    while (waiting := len(due.values("pk")[:2])) and not (done and monotonic() > deadline):
         if waiting > 1:
             call_for_help()
-        if not _analyse_next(stale):
+        if not _analyse_next(due):
             waiting = 0
             break
         done += 1
+    if has_strays and not waiting:  # Out of order, as with late events, so the slices after one may be redone.
+        done += sum(_analyse_next(stale) for _ in range(STRAYS_PER_ROUND))
     with transaction.atomic():
         lock(LOCK, shared=True)
         lock(ANALYSING)

@@ -3,18 +3,20 @@
 from datetime import timedelta
 
 import pytest
+from django.db import transaction
 
 from dashboard.alerts import jobs
 from dashboard.alerts.models import Judgement, Stream
 from dashboard.alerts.traffic import moment
 from dashboard.customers import jobs as customers
-from dashboard.customers import strays
 from dashboard.customers.models import Slice as CustomerSlice
 from dashboard.diagnosis import jobs as diagnosis
+from dashboard.diagnosis import strays
 from dashboard.diagnosis.models import Slice
 from ingest.rollups import jobs as rollups
 from ingest.rollups.models import LastCall
-from tests.support.alerts import ago, evaluate, release, run_of, states
+from tests.support.alerts import MISS, ago, evaluate, release, run_of, states
+from tests.support.diagnosis import causes
 
 
 @pytest.mark.parametrize(
@@ -109,7 +111,7 @@ def test_diagnosis_starts_a_round_with_live_traffic_however_much_history_waits(l
 def test_only_a_long_backlog_of_nearly_empty_days_is_spread_over_rounds(
     ledger, monkeypatch, long_backlog, few_events, left
 ):
-    ledger.send(run_of(strays.STRAYS_PER_ROUND + 4, ago(days=30), every=86_400))
+    ledger.send(run_of(customers.STRAYS_PER_ROUND + 4, ago(days=30), every=86_400))
     ledger.roll_up()
     monkeypatch.setattr(strays, "LONG_BACKLOG", long_backlog)
     monkeypatch.setattr(strays, "FEW_EVENTS", few_events)
@@ -118,6 +120,24 @@ def test_only_a_long_backlog_of_nearly_empty_days_is_spread_over_rounds(
     assert CustomerSlice.objects.filter(is_stale=True).count() == left
     customers.work_while_intake_is_calm()
     assert not CustomerSlice.objects.filter(is_stale=True).exists()
+
+
+def test_diagnosis_sets_strays_aside_for_busy_and_recent_days_and_ends_with_the_same_causes(ledger, monkeypatch):
+    missing = {"usage": MISS, "prefix": "a"}
+    scattered = run_of(6, ago(days=60), every=86_400, **missing)
+    ledger.send(scattered + run_of(3, ago(days=53), every=0, **missing) + run_of(1, ago(days=5), **missing))
+    ledger.roll_up()
+    with transaction.atomic():
+        in_order = causes(ledger)
+        transaction.set_rollback(True)
+    monkeypatch.setattr(strays, "LONG_BACKLOG", 3)
+    monkeypatch.setattr(strays, "FEW_EVENTS", 2)
+    monkeypatch.setattr(diagnosis, "STRAYS_PER_ROUND", 0)
+    diagnosis.work_while_intake_is_calm()
+    assert Slice.objects.filter(is_stale=True).count() == 6
+    assert not Slice.objects.filter(is_stale=True, ends__gt=ago(days=53)).exists()
+    monkeypatch.setattr(diagnosis, "STRAYS_PER_ROUND", 1)
+    assert causes(ledger) == in_order != {}
 
 
 def test_a_release_with_no_times_of_its_own_does_not_wait_for_a_flood_of_ids(ledger):

@@ -1,0 +1,31 @@
+"""A sender with a wrong clock scatters its events over thousands of days, and each day is a slice to work through.
+
+While very many slices wait, the nearly empty ones are *strays*. A job takes only a few of those in a round, so that it
+does not keep a core from everyone else for minutes.
+"""
+
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import Q, QuerySet, Sum
+from django.utils import timezone
+
+from dashboard.diagnosis.models import Slice
+from ingest.calendar import day_of
+from ingest.rollups.levels import SUMMARY_NUMBERS
+from ingest.rollups.models import SummaryDaySum
+from ingest.usage.models.series import BY_MODEL
+
+LONG_BACKLOG = 400  # Slices. A year of history that was imported on purpose stays under it.
+FEW_EVENTS = 100
+RECENT = timedelta(days=31)  # The pages open on these days, so none of them is set aside.
+
+
+def is_long_backlog(stale: QuerySet[Any]) -> bool:
+    return stale.order_by()[LONG_BACKLOG:].exists()
+
+
+def without_strays(stale: QuerySet[Slice]) -> QuerySet[Slice]:
+    days = SummaryDaySum.objects.filter(summary=SUMMARY_NUMBERS[BY_MODEL]).values("start")
+    busy = days.annotate(total=Sum("requests")).filter(total__gte=FEW_EVENTS).values_list("start", flat=True)
+    return stale.filter(Q(day__in=list(map(day_of, busy))) | Q(ends__gt=timezone.now() - RECENT))
