@@ -73,7 +73,15 @@ def snapshot() -> Iterator[None]:
 @contextmanager
 def planner_settings(**chosen: str) -> Iterator[None]:
     """A transaction, or part of one, under these settings of PostgreSQL's planner."""
+    is_outermost = not connection.in_atomic_block  # Then the settings end with the transaction.
     with transaction.atomic(savepoint=False), connection.cursor() as cursor:
-        cursor.execute("; ".join(f"SET LOCAL {name} = '{value}'" for name, value in chosen.items()))
+        remember = "" if is_outermost else "SELECT " + ", ".join(f"current_setting('{name}')" for name in chosen) + ";"
+        cursor.execute(remember + _set_local(chosen))
+        outer = {} if is_outermost else dict(zip(chosen, cursor.fetchone(), strict=True))
         yield
-        cursor.execute("; ".join(f"SET LOCAL {name} TO DEFAULT" for name in chosen))
+        if outer:
+            cursor.execute(_set_local(outer))
+
+
+def _set_local(settings: dict[str, str]) -> str:
+    return "; ".join(f"SET LOCAL {name} = '{value}'" for name, value in settings.items())
