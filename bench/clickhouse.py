@@ -25,7 +25,7 @@ from dashboard.diagnosis.pricing import Price
 from dashboard.reports.query import UsageQuery
 from ingest import calendar
 from ingest.db import binary_cursor, compose, planner_settings
-from ingest.formats.tokens import METERS, Tokens
+from ingest.formats.tokens import METERS
 from ingest.prices.models import RateCard
 from ingest.rollups.pricing import with_rate_card
 from ingest.usage.access import FULL_ACCESS
@@ -154,7 +154,7 @@ def copy_events(session, selection):
 
 
 def _unit_prices(price):
-    return {f"price_of_{meter}": float(price.cost(Tokens(**{meter: 1})) or 0) for meter in METERS}
+    return {f"price_of_{meter}": float(unit or 0) for meter, unit in zip(METERS, price.units, strict=True)}
 
 
 def median_ms(call):

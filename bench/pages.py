@@ -79,6 +79,7 @@ FIXED = (
     "/label-values/?dimension=prompt",
     "/search/?q=prompt-0",
     "/search/?q=nothing-has-this-name",
+    "/requests/?prompt=prompt-07&prompt_version=v2&region=ap-south-1&tenant_group=trial&period=90d",
     "/requests/?period=90d&prompt=prompt-07&prompt_version=v2&region=ap-south-1&tenant_group=trial&only=errors",
     "/requests/export.csv?period=24h&prompt=prompt-07",
     "/ttl-replay/?prompt=prompt-07&period=7d",

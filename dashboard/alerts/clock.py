@@ -10,8 +10,8 @@ from dashboard.alerts.rules import RULES
 from dashboard.alerts.rules.base import Rule
 from dashboard.alerts.traffic import CONTROL_COHORT
 from ingest.calendar import INSTANT
+from ingest.rollups.guided_query import GuidedQuery
 from ingest.usage.access import FULL_ACCESS
-from ingest.usage.event_query import EventQuery
 from ingest.usage.selection import Selection
 
 
@@ -52,4 +52,4 @@ def _has_requests(alert: Alert, rule: Rule, start: datetime, end: datetime) -> b
     if rule.ends_with_version:
         labels["prompt_version"] = [alert.prompt_version]
     selection = Selection(FULL_ACCESS, start, end, labels, {"cohort": [CONTROL_COHORT]})
-    return bool(EventQuery(selection).rows("key", "newest first", 1))
+    return bool(GuidedQuery(selection).rows("key", "newest first", 1))

@@ -10,7 +10,6 @@ from dashboard.alerts.evidence.course import IMPROVED_CALLS, LEAST_BROKEN_CALLS,
 from dashboard.alerts.models import Alert, Judgement, Stream
 from dashboard.alerts.traffic import Subject, Traffic, moment
 from ingest.calendar import INSTANT
-from ingest.db import planner_settings
 from ingest.rollups import freshness
 from ingest.rollups.sums import read_sums
 from ingest.rollups.totals import Sums
@@ -92,9 +91,7 @@ class RuleContext:
     @cached_property
     def last_day(self) -> dict[str, Sums]:
         """The sums of the last 24 hours, for each version still in use."""
-        # PostgreSQL expects few versions, and would add up a thousand once for each of them.
-        with planner_settings(enable_nestloop="off"):
-            sums = read_sums(self.subject.selection(FULL_ACCESS, self.now - DAY, self.now), ["prompt_version"])
+        sums = read_sums(self.subject.selection(FULL_ACCESS, self.now - DAY, self.now), ["prompt_version"])
         return {group.labels[0]: it for group, it in sums.items() if not self.is_withdrawn(group.labels[0])}
 
     def last_seen(self, version: str) -> datetime:

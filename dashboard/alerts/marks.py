@@ -26,7 +26,7 @@ def marks_between(selection: Selection) -> list[ReleaseOrAlert]:
     """The latest releases and paging alerts of the filtered traffic, in order of time."""
     (start, end), filters, access = selection.bounds, dict(selection.filters), selection.access
     if "team" in filters:
-        filters["app"] = list(selection.series().values_list("app", flat=True).distinct())
+        filters["app"] = [app for (app,) in selection.groups("app").labels]
 
     def among(**fields: str) -> dict[str, Sequence[str]]:
         return {f"{field}__in": filters[label] for field, label in fields.items() if label in filters}

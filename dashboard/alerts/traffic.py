@@ -15,6 +15,7 @@ from dashboard.diagnosis.events import COLUMNS, FINGERPRINT, TIME
 from dashboard.links.evidence import EVIDENCE_OF_EVENT, evidence_from
 from ingest.calendar import INSTANT
 from ingest.formats.tokens import METERS, Flag
+from ingest.rollups.guided_query import GuidedQuery
 from ingest.usage.access import FULL_ACCESS, Access
 from ingest.usage.event_query import PROMPT_TOKENS, WRITTEN_TOKENS, EventQuery, Order
 from ingest.usage.models import Series
@@ -125,9 +126,8 @@ class Traffic:
         }
         if not known:
             return
-        events = EventQuery(Selection(FULL_ACCESS, start, end + INSTANT, with_response_cache_hits=True))
-        of_versions = events.where("series_id = ANY({series}::int[])", series=list(known))
-        for at, series_id, size, read, written, *rest, link in of_versions.rows(CALL_COLUMNS, order, count):
+        events = GuidedQuery(Selection(FULL_ACCESS, start, end + INSTANT), series_ids=list(known))
+        for at, series_id, size, read, written, *rest, link in events.rows(CALL_COLUMNS, order, count):
             version, place, ttl = known[series_id]
             rest.append(evidence_from(link) if link else NO_CHAIN)
             yield Call(at, version, place, size, read, written, ttl, *rest)

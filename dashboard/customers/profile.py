@@ -15,6 +15,7 @@ from dashboard.reports.requests import Position
 from ingest import calendar
 from ingest.rollups.totals import Sums, total_of
 from ingest.usage.models import Event
+from ingest.usage.series_sets import Groups
 
 
 @dataclass
@@ -48,12 +49,7 @@ class Profile:
     def events(self, before: Position, least: int) -> list[Event]:
         return latest_events(self.reading, self.kind, self.hashed, self.rows, before, least)
 
-    def _sums_by_prompt(self) -> dict[tuple[str, str], Sums]:
-        ids, positions = np.unique(self.rows["series"], return_inverse=True)
-        series = self.reading.selection.access.series().filter(pk__in=ids.tolist()).order_by("pk")
-        prompts: dict[tuple[str, str], int] = {}
-        numbers = np.array(
-            [prompts.setdefault(pair, len(prompts)) for pair in series.values_list("app", "prompt")], int
-        )
-        sums = self.reading.sums(self.rows, numbers[positions])
-        return {pair: sums[number] for pair, number in prompts.items()}
+    def _sums_by_prompt(self) -> dict[tuple[str, ...], Sums]:
+        ids = self.rows["series"].astype(int)
+        groups = Groups.of(ids, self.reading.selection.series_with("app", "prompt")[1])
+        return {groups.labels[number]: sums for number, sums in self.reading.sums(self.rows, groups.numbers).items()}

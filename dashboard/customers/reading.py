@@ -163,8 +163,7 @@ class Reading:
 
     def _selected_lines(self) -> list[Column]:
         largest = max((int(lines["series"][-1]) for lines in self.lines), default=0)
-        ids = self.selection.series_ids if largest != ANY_SERIES else []
-        is_selected = flags_of(np.array([ANY_SERIES, *ids]), largest + 1)
+        is_selected = flags_of(np.append(ANY_SERIES, self.selection.series_ids()), largest + 1)
         return [is_selected.take(lines["series"]) for lines in self.lines]
 
 

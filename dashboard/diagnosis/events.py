@@ -17,6 +17,7 @@ from ingest.db import binary_cursor, compose, fetch, planner_settings
 from ingest.formats.tokens import METERS, Flag
 from ingest.limits import EARLIEST_EVENT
 from ingest.rollups.applied_rates import meter_bits
+from ingest.rollups.guided_query import GuidedQuery
 from ingest.rollups.models import UNPRICED
 from ingest.rollups.pricing import with_rate_card
 from ingest.rollups.sums import rates_of
@@ -83,7 +84,7 @@ def load_requests(start: datetime, end: datetime) -> Requests:
 
 
 def load_latest_requests(selection: Selection, limit: int) -> Requests:
-    events = EventQuery(selection).sql(EVENT_COLUMNS, "newest first", limit)
+    events = GuidedQuery(selection).sql(EVENT_COLUMNS, "newest first", limit)
     return _load(events, selection.start, selection.end, are_few=True)
 
 

@@ -1,11 +1,13 @@
 """Prices token sums by their rate card. The arithmetic itself is `cost_of`."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
-from typing import NamedTuple
+from functools import cached_property, lru_cache
 
 import numpy as np
+from msgspec.structs import astuple
 
 from dashboard.cache.columns import Column
 from dashboard.cache.requests import TTLS, Requests
@@ -17,18 +19,32 @@ from ingest.rollups.sums import rates_of
 NANO = Decimal("1e-9")  # Stated charges are added up in whole billionths of a US dollar.
 
 
-class Price(NamedTuple):
+@dataclass(frozen=True)
+class Price:
     """A rate card in the reader's currency. Without rates or an exchange rate, every amount is None."""
 
     rates: Rates | None = None
     exchange_rate: Decimal = ONE
 
     def cost(self, tokens: Tokens) -> Decimal | None:
-        cost = cost_of(tokens, *self)
-        return cost.total if cost else None
+        """Advice prices thousands of sums, so `cost_of` is asked only what one token of each meter costs."""
+        if self.rates is None:
+            return None
+        total = ZERO
+        for count, unit in zip(astuple(tokens), self.units, strict=True):
+            if count:
+                if unit is None:
+                    return None
+                total += count * unit
+        return total * self.exchange_rate
+
+    @cached_property
+    def units(self) -> tuple[Decimal | None, ...]:
+        """For each meter, in the currency of the rates."""
+        return _units(self.rates)
 
     def savings(self, tokens: Tokens) -> Decimal | None:
-        cost = cost_of(tokens, *self)
+        cost = cost_of(tokens, self.rates, self.exchange_rate)
         return cost.savings if cost else None
 
     def extra_cost(self, missed: int, written: int, ttl: int) -> Decimal | None:
@@ -38,6 +54,12 @@ class Price(NamedTuple):
             self.cost(Tokens(cache_read=missed)),
         )
         return None if paid is None or if_read is None else paid - if_read
+
+
+@lru_cache(maxsize=1_024)
+def _units(rates: Rates | None) -> tuple[Decimal | None, ...]:
+    costs = (cost_of(Tokens(**{meter: 1}), rates) for meter in METERS)
+    return tuple(cost.total if cost else None for cost in costs)
 
 
 def price_on(day: date, card: int, converter: Converter) -> Price:
@@ -67,7 +89,7 @@ def approximate_costs(requests: Requests) -> Column:
     """Each request's cost as a float in its card's currency, or NaN. Good for a variance, never for a total."""
     costs = np.full(len(requests.card), np.nan)
     for card in np.unique(requests.card).tolist():
-        units = np.array([Price(rates_of(card)).cost(Tokens(**{meter: 1})) for meter in METERS], float)
+        units = np.array(Price(rates_of(card)).units, float)
         tokens = requests.tokens[priced := requests.card == card]
         costs[priced] = np.where(tokens > 0, tokens * units, 0).sum(axis=1)
     return costs

@@ -11,7 +11,7 @@ from typing import Any
 from django.conf import settings
 from django.db.models import Field
 from django.utils import timezone
-from psycopg.sql import SQL, Composable, Identifier
+from psycopg.sql import Composable, Identifier
 
 from dashboard.diagnosis.models import TOPICS, MissSum, Slice, Topic
 from dashboard.diagnosis.pricing import price_on
@@ -25,7 +25,9 @@ from ingest.db import HASHING, compose, fetch, planner_settings
 from ingest.prices.exchange import Converter
 from ingest.prices.models import RateCard
 from ingest.rollups.freshness import is_pending
+from ingest.usage.models.series import BY_PROMPT, SUMMARIES
 from ingest.usage.selection import Selection
+from ingest.usage.series_sets import Groups
 
 DAY = timedelta(days=1)
 SELECTED = Identifier("selected")
@@ -35,9 +37,9 @@ Row = SimpleNamespace
 
 # Rows that are priced in another currency stay apart, so that each day converts at its own exchange rate.
 SUMS = """
-    {selected} SELECT {labels} sums.* FROM (
-        SELECT {rate_number} AS rate_number, {sums} FROM {source} GROUP BY 1, {keys}
-    ) sums JOIN usage_series ON usage_series.id = series_id ORDER BY {keys}, rate_number
+    {selected} SELECT * FROM (
+        SELECT {rate_number} AS rate_number, {sums} FROM {source} GROUP BY 1, {keys} OFFSET 0
+    ) sums ORDER BY {keys}, rate_number
 """
 
 
@@ -74,10 +76,10 @@ class Reading:
         fields = [field for it in wanted.values() for field in (it if isinstance(it, list) else [it])]
         is_priced = "card" in topic.keys
         rate_number = "rate_number * (card_id = ANY({cards}::int[]))::int" if is_priced else "0::int"
+        groups = self.selection.groups(*labels)
         query = compose(
             SUMS,
-            selected=self._selected(topic, labels),
-            labels=SQL("").join(compose("usage_series.{label},", label=Identifier(label)) for label in labels),
+            selected=self._selected(topic, groups, labels),
             rate_number=compose(rate_number, cards=list(self._foreign_cards)),
             sums=sums_sql(topic, fields),
             keys=keys_sql(topic),
@@ -87,21 +89,23 @@ class Reading:
             found = fetch(query)
         if not found:
             return []
-        stored = dict(zip([*labels, "rate_number", *fields], zip(*found, strict=True), strict=True))
-        columns: dict[str, Any] = {label: stored[label] for label in labels}
-        columns |= {name: _values_of(it, stored) for name, it in wanted.items()}
+        stored = dict(zip(["rate_number", *fields], zip(*found, strict=True), strict=True))
+        columns: dict[str, Any] = {name: _values_of(it, stored) for name, it in wanted.items()}
+        of_rows = [groups.labels[number] for number in columns.pop("series")]
+        columns |= dict(zip(labels, zip(*of_rows, strict=True), strict=True))
         if is_priced:
             days = [self.first_day, *self._rate_changes]
             price = cache(lambda card, number: price_on(days[number], card, self._converter))
             columns["price"] = list(map(price, columns["card"], stored["rate_number"]))
         return [Row(**dict(zip(columns, values, strict=True))) for values in zip(*columns.values(), strict=True)]
 
-    def _selected(self, topic: type[Topic], labels: Sequence[str]) -> Composable:
+    def _selected(self, topic: type[Topic], groups: Groups, labels: Sequence[str]) -> Composable:
         start, end = self.start, self.end
         if topic is MissSum:  # Misses are also kept one by one, so the ends of their range are rounded only to hours.
             start, end = max(start, self.selection.bounds[0]), min(end, self.selection.bounds[1])
         cuts = list(map(midnight, self._rate_changes)) if "card" in topic.keys else []
-        return with_selected(topic, self.selection.series(), labels, (start, end), cuts)
+        by_summary = self.selection.filtered_labels.union(labels).issubset(SUMMARIES[BY_PROMPT])
+        return with_selected(topic, groups, by_summary, (start, end), cuts)
 
     @cached_property
     def _foreign_cards(self) -> dict[int, str]:
@@ -119,6 +123,6 @@ class Reading:
 
 def _values_of(fields: Field | list[Field], stored: dict[Any, tuple[Any, ...]]) -> Sequence[Any]:
     if isinstance(fields, list):
-        return [[value or 0 for value in row] for row in zip(*(stored[field] for field in fields), strict=True)]
+        return list(map(list, zip(*([value or 0 for value in stored[field]] for field in fields), strict=True)))
     values = stored[fields]
     return [moment.timestamp() for moment in values] if isinstance(values[0], datetime) else values

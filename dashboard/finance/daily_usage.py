@@ -14,7 +14,7 @@ from ingest.calendar import day_of, midnight
 from ingest.db import compose
 from ingest.iterables import grouped_by
 from ingest.prices.exchange import Converter
-from ingest.rollups.buckets import read_buckets, with_buckets
+from ingest.rollups.buckets import buckets_of, read_buckets
 from ingest.rollups.levels import SUMS, TOTALS
 from ingest.rollups.pricing import KIND_FLAGS
 from ingest.rollups.sums import Group, rates_of
@@ -23,8 +23,8 @@ from ingest.usage.access import FULL_ACCESS
 from ingest.usage.selection import Selection
 
 BY_DAY = f"""
-    {{buckets}} SELECT start, provider, model, card_id, kind, {TOTALS} FROM bucket JOIN series USING (key)
-    GROUP BY 1, 2, 3, 4, 5 HAVING sum(requests) <> 0 ORDER BY 1, 2, 3, 4, 5
+    SELECT start, labels, card_id, kind, {TOTALS} FROM ({{rows}}) bucket
+    GROUP BY 1, 2, 3, 4 HAVING sum(requests) <> 0 ORDER BY 1, 2, 3, 4
 """
 
 
@@ -39,8 +39,8 @@ class DayUsage(Struct, array_like=True):
 
 def daily_usage(month: date) -> list[DayUsage]:
     selection = Selection(FULL_ACCESS, midnight(month), midnight(month + MONTH))
-    statement = compose(BY_DAY, buckets=with_buckets(selection, "sum", "day", ("provider", "model")))
-    return day_usage(read_buckets(statement, selection))
+    buckets = buckets_of(selection, "sum", "day", ("provider", "model"))
+    return day_usage(buckets.named(read_buckets(compose(BY_DAY, rows=buckets.rows), selection)))
 
 
 def day_usage(rows: Iterable[Sequence[Any]]) -> list[DayUsage]:

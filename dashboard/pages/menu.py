@@ -6,9 +6,8 @@ from typing import NamedTuple
 from dashboard.accounts.access import Role
 from dashboard.diagnosis.models.sums import RepeatSum
 from ingest.prices.models import ExchangeRate
-from ingest.rollups.buckets import representatives
 from ingest.usage.access import Access
-from ingest.usage.models.series import BY_PROMPT
+from ingest.usage.selection import values_in_use
 
 
 class Page(NamedTuple):
@@ -26,13 +25,13 @@ class Entry(NamedTuple):
 
 
 def _has_control_group(access: Access) -> bool:
-    return access.limit(representatives(BY_PROMPT)).filter(cohort="control").exists()
+    return "control" in values_in_use(access, "cohort")
 
 
 def _has_response_cache(access: Access) -> bool:
     """Hashes of requests count too, since the page tells from them whether such a cache would pay."""
     repeats = access.limit(RepeatSum.objects.all(), "series__app")
-    return access.limit(representatives(BY_PROMPT)).exclude(response_cache_result="").exists() or repeats.exists()
+    return any(values_in_use(access, "response_cache_result")) or repeats.exists()
 
 
 def _has_exchange_rates(access: Access) -> bool:

@@ -3,7 +3,7 @@
 import re
 
 from django.db.models import Q, Value
-from django.db.models.functions import Concat, Length
+from django.db.models.functions import Concat
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -17,6 +17,7 @@ from dashboard.pages.menu import PAGES
 from dashboard.pages.navigation import Navigation
 from dashboard.reports.requests import find_requests
 from ingest.usage.access import Access
+from ingest.usage.selection import values_in_use
 
 SHOWN = 8  # Of each kind.
 READ = SHOWN + 1  # One more tells that there are more.
@@ -57,8 +58,9 @@ def _requests(access: Access, text: str) -> list[Link]:
 
 def _labels(access: Access, label: str, text: str, page: str = "overview") -> list[Link]:
     """The shortest come first, so that an exact match is never cut off."""
-    series = access.series().filter(**{f"{label}__icontains": text}).order_by(Length(label), label)
-    values = series.values_list(label, flat=True).distinct()[:READ]
+    values = sorted((value for value in values_in_use(access, label) if text.casefold() in value.casefold()), key=len)[
+        :READ
+    ]
     return [Link(value, reverse(page, query={label: value})) for value in values]
 
 

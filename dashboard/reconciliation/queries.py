@@ -19,7 +19,7 @@ from ingest.db import compose, fetch, sql_of
 from ingest.formats.media import MEDIA_METERS
 from ingest.formats.tokens import METERS, Tokens
 from ingest.prices.models import PriceChange
-from ingest.rollups.buckets import read_buckets, with_buckets
+from ingest.rollups.buckets import buckets_of, read_buckets
 from ingest.usage.access import FULL_ACCESS
 from ingest.usage.selection import Selection
 
@@ -133,11 +133,10 @@ def logged_sums(days: BilledDays) -> dict[LoggedLabels, LoggedUsage]:
 
 def _rollup_rows(provider: str, edges: list[datetime], grain: Interval) -> list[tuple[Any, ...]]:
     selection = Selection(FULL_ACCESS, edges[0], edges[-1], {"provider": [provider]})
-    buckets = with_buckets(selection, "sum", grain, LABELS)
+    buckets = buckets_of(selection, "sum", grain, LABELS)
     sums = ", ".join(f"sum({column})" for column in ("requests", "errors", "charge", *METERS, *MEDIA_METERS))
     sql = f"""
-        {{buckets}} SELECT width_bucket(start, {{days}}), {", ".join(LABELS)}, card_id, kind, {sums}
-        FROM bucket JOIN series USING (key)
-        WHERE start >= {{start}} GROUP BY 1, 2, 3, 4, 5, 6 HAVING sum(requests) <> 0 ORDER BY 1, 2, 3, 4, 5, 6
+        SELECT width_bucket(start, {{days}}), labels, card_id, kind, {sums} FROM ({{rows}}) bucket
+        WHERE start >= {{start}} GROUP BY 1, 2, 3, 4 HAVING sum(requests) <> 0 ORDER BY 1, 2, 3, 4
     """
-    return read_buckets(compose(sql, buckets=buckets, days=edges[:-1], start=edges[0]), selection)
+    return buckets.named(read_buckets(compose(sql, rows=buckets.rows, days=edges[:-1], start=edges[0]), selection))

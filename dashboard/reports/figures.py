@@ -349,6 +349,15 @@ FIGURES = {
     )
 }
 _FORMULAS = {name: figure.from_sums for name, figure in FIGURES.items() if figure.from_sums}
+# The stored counts that only a few figures need.
+_NEEDED_BY = {
+    "hits": ("request_hit_rate", "reuse_per_cold_write"),
+    "cold_writes": ("cold_write_ratio", "reuse_per_cold_write"),
+    "errors": ("error_rate",),
+    "estimated": ("estimated_requests",),
+    "scored": ("quality",),
+    "quality_ppm": ("quality",),
+}
 PERCENTILES = {name: figure.percentile for name, figure in FIGURES.items() if figure.percentile}
 
 
@@ -362,6 +371,11 @@ def welcome_direction(name: str, now: Mapping[str, Value], before: Mapping[str, 
 def _rise(name: str, now: Mapping[str, Value], before: Mapping[str, Value]) -> float:
     new, old = now.get(name), before.get(name)
     return 0 if new is None or old is None else float(new) - float(old)
+
+
+def needless_counts(only: Container[str]) -> list[str]:
+    """The stored counts that none of these figures needs."""
+    return [count for count, names in _NEEDED_BY.items() if not any(name in only for name in names)]
 
 
 def figures_of(sums: Sums, only: Container[str] = FIGURES) -> dict[str, Value]:

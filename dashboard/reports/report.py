@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache, cached_property, partial
 from itertools import repeat
@@ -12,15 +12,16 @@ import numpy as np
 from django.conf import settings
 from django.utils.timezone import get_default_timezone
 
-from dashboard.reports.figures import FIGURES, figures_of, percentiles_of
+from dashboard.reports.figures import FIGURES, PERCENTILES, figures_of, needless_counts, percentiles_of
 from dashboard.reports.query import QueryError, UsageQuery
 from ingest import calendar
 from ingest.calendar import Interval
 from ingest.iterables import grouped_by
 from ingest.rollups.buckets import summary_for
 from ingest.rollups.freshness import is_pending
+from ingest.rollups.histograms import percentiles_and_merged
 from ingest.rollups.minutes import MinutesUnavailable
-from ingest.rollups.sums import Group, TooManyRows, check_result_size, read_groupings, read_table, read_timings
+from ingest.rollups.sums import SumTable, TooManyRows, check_result_size, read_table, read_tables, read_timings
 from ingest.rollups.totals import Sums
 
 Row = dict[str, Any]
@@ -34,7 +35,7 @@ class Report:
     pending: bool
     totals: Row
     columns: dict[str, list[Any]]  # `period` (its start, or None), the labels grouped by, and the figures.
-    sums: Sums
+    sums: Sums  # A count that none of the figures asked for needs is zero.
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -63,35 +64,47 @@ def build_report(query: UsageQuery, timings: Iterable[str] = (), only: Collectio
     measures = [measure for measure in timings if any(measure in FIGURES[name].timings for name in only)]
     try:
         check_result_size(selection, query.group_by, query.interval)
-        table = read_table(selection, query.group_by, query.interval, query.currency, measures)
+        table = read_table(selection, query.group_by, query.interval, query.currency, measures, needless_counts(only))
     except TooManyRows as error:
         raise QueryError("group_by", str(error)) from error
     except MinutesUnavailable as error:
         raise QueryError("interval", str(error)) from error
-    totals: Row = figures_of(table.total, only)
-    columns: dict[str, list[Any]] = {"period": table.periods, **table.labels}
-    for name, column in figures_of(table.sums, only).items():
-        columns[name] = np.broadcast_to(np.asarray(column), len(table.periods)).tolist()
-    for measure, timed in table.timings.items():
+    totals, columns = figures_of(table.total, only), _columns_of(table, only)
+    report = Report(query.currency, *selection.bounds, pending, totals, columns, table.total)
+    return with_percentiles(report, table.timings, only)
+
+
+def with_percentiles(report: Report, timings: Mapping[str, Sequence[bytes]], only: Collection[str]) -> Report:
+    """`timings` has a histogram for each row."""
+    totals, columns = dict(report.totals), dict(report.columns)
+    for measure, timed in timings.items():
         for name, values in percentiles_of(measure, timed).items():
             if name in only:
                 totals[name], columns[name] = values.pop(), values
-    return Report(query.currency, *selection.bounds, pending, totals, columns, table.total)
+    return replace(report, totals=totals, columns=columns)
 
 
-def build_breakdowns(query: UsageQuery, groupings: Sequence[tuple[str, ...]]) -> dict[tuple[str, ...], list[Row]]:
+def build_breakdowns(
+    query: UsageQuery, groupings: Sequence[tuple[str, ...]], only: Collection[str] = FIGURES
+) -> dict[tuple[str, ...], list[Row]]:
     """The rows of one report per grouping. Those that need the same rollups share a read."""
-    results: dict[tuple[str, ...], dict[Group, Sums]] = {}
+    tables: dict[tuple[str, ...], SumTable] = {}
     for shared in grouped_by(lambda group_by: summary_for(query.selection, group_by), groupings).values():
-        results.update(zip(shared, read_groupings(query.selection, shared, currency=query.currency), strict=True))
-    return {group_by: _rows(group_by, results[group_by]) for group_by in groupings}
+        found = read_tables(query.selection, shared, query.currency, needless_counts(only))
+        tables.update(zip(shared, found, strict=True))
+    return {group_by: _rows_of(_columns_of(tables[group_by], only)) for group_by in groupings}
 
 
-def percentile_rows(query: UsageQuery, measure: str) -> list[Row]:
-    """Rows with one measure's percentiles alone, which need no sums."""
+def percentile_rows(query: UsageQuery, name: str) -> tuple[list[Row], dict[tuple[str, ...], bytes]]:
+    """Rows with one percentile alone, which needs no sums. Also each group's histogram over all its periods."""
+    measure, share = PERCENTILES[name]
     timed = read_timings(query.selection, measure, query.group_by, query.interval)
-    columns = percentiles_of(measure, list(timed.values()))
-    return [_named(query.group_by, group) | row for group, row in zip(timed, _rows_of(columns), strict=False)]
+    rows, merged = [], {}
+    for labels, groups in grouped_by(lambda group: group.labels, timed).items():
+        values, merged[labels] = percentiles_and_merged([timed[group] for group in groups], share)
+        named = dict(zip(query.group_by, labels, strict=True))
+        rows += [{"period": it.period, **named, name: value} for it, value in zip(groups, values, strict=True)]
+    return rows, merged
 
 
 def report_json(query: UsageQuery, report: Report) -> dict[str, Any]:
@@ -129,10 +142,8 @@ def _rows_of(columns: Mapping[str, Sequence[Any]]) -> list[Row]:
     return list(map(dict, map(zip, repeat(tuple(columns)), zip(*columns.values(), strict=True))))
 
 
-def _rows(group_by: tuple[str, ...], groups: dict[Group, Sums]) -> list[Row]:
-    in_order = sorted(groups, key=lambda group: group.labels)
-    return [_named(group_by, group) | figures_of(groups[group]) for group in in_order]
-
-
-def _named(group_by: tuple[str, ...], group: Group) -> Row:
-    return {"period": group.period, **dict(zip(group_by, group.labels, strict=True))}
+def _columns_of(table: SumTable, only: Collection[str]) -> dict[str, list[Any]]:
+    columns: dict[str, list[Any]] = {"period": table.periods, **table.labels}
+    for name, column in figures_of(table.sums, only).items():
+        columns[name] = np.broadcast_to(np.asarray(column), len(table.periods)).tolist()
+    return columns

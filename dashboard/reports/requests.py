@@ -1,28 +1,26 @@
 """The events behind a figure, each with its price and arithmetic."""
 
 from collections.abc import Collection, Iterable, Iterator, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from itertools import islice
-
-from psycopg.sql import Identifier
 
 from dashboard.reports.query import QueryError, UsageQuery
 from ingest import calendar
-from ingest.db import compose, sql_of
+from ingest.db import compose, planner_settings
 from ingest.formats.blocks import HAS_USAGE
 from ingest.prices.book import PriceBook
 from ingest.prices.rates import CHARGE_CURRENCY
+from ingest.rollups.guided_query import GuidedQuery
 from ingest.rollups.models import UNPRICED
 from ingest.rollups.totals import MissingRate
-from ingest.usage.access import FULL_ACCESS, Access
+from ingest.usage.access import Access
 from ingest.usage.event_costs import EventCost, price_event
-from ingest.usage.event_query import WRITTEN_TOKENS, EventQuery, load_events
+from ingest.usage.event_query import IN_INDEX_ORDER, WRITTEN_TOKENS, EventQuery, load_events
 from ingest.usage.identity import REUSED_ID, key_of
-from ingest.usage.models import Event, FrozenMonth, KnownId, MergedId
+from ingest.usage.models import Event, KnownId, MergedId
 from ingest.usage.models.events import Status
-from ingest.usage.selection import Selection
+from ingest.usage.selection import Selection, values_in_use
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 SMALLEST_KEY = -(2**63)
@@ -30,29 +28,7 @@ MOST_WITH_ONE_ID = 100
 
 Position = tuple[datetime, int]  # An event's time and key, by which events are ordered.
 
-# The rollups say which days, hours and series are worth reading. Each loop runs newest first and stops at the limit.
-# OFFSET 0 keeps that shape, and IS TRUE has the series hashed once rather than joined in each loop.
-NEWEST = """
-    WITH selected AS MATERIALIZED ({series})
-    SELECT event.* FROM (
-        SELECT * FROM unnest({opens}, {closes}) AS day (opens, closes) WHERE EXISTS (
-            SELECT FROM rollups_daysum WHERE start = opens AND {day_sums} OFFSET 0
-        ) OFFSET 0
-    ) day,
-    LATERAL (
-        SELECT start, array_agg(series_id) AS series FROM rollups_hoursum
-        WHERE start >= greatest(opens, {start}) AND start < closes AND {hour_sums}
-        GROUP BY start ORDER BY start DESC
-    ) hour,
-    LATERAL ({events}) event
-    LIMIT {count}
-"""
-SELECTED = "requests > 0 AND (series_id IN (TABLE selected)) IS TRUE"
-OF_THE_HOUR = """
-    "timestamp" >= start AND "timestamp" < least(closes, date_bin('1 hour', start, 'epoch') + '1 hour')
-    AND series_id = ANY(series)
-"""
-# The series that had money in some currencies on some days. `opens` is the day that NEWEST is reading.
+# The series that had money in some currencies on some days. `opens` is the day that is being read.
 UNCONVERTED = """
     (series_id, opens) IN (
         SELECT series_id, start FROM rollups_daysum WHERE start = ANY({days}) AND (
@@ -66,7 +42,7 @@ UNCONVERTED = """
 @dataclass(frozen=True)
 class Subset:
     label: str
-    sums: str  # SQL that finds the rollup rows which count such requests. {price} is their card or applied rate.
+    sums: str  # SQL that finds the rollup rows which count such requests. See `GuidedQuery`.
     events: str  # SQL that finds the events. Where it finds too many, `list_requests` sifts them by their price.
     is_counted: bool = True  # Whether the rollups count such requests. If not, only a link leads to the list.
 
@@ -78,12 +54,12 @@ SUBSETS = {
     "missing_usage": Subset("Missing usage", f"kind & {HAS_USAGE} = 0", f"flags & {HAS_USAGE} = 0"),
     "unpriced": Subset(
         "Unpriced",
-        f"{{price}} = {UNPRICED} AND charge IS NULL AND kind & {HAS_USAGE} <> 0",
+        f"price = {UNPRICED} AND charge IS NULL AND kind & {HAS_USAGE} <> 0",
         f"charge IS NULL AND flags & {HAS_USAGE} <> 0",
     ),
     "estimated": Subset("Estimated", "estimated > 0", f"flags & {HAS_USAGE} <> 0"),
     "unread_counts": Subset(
-        "Unread counts", f"(estimated > 0 OR {{price}} = {UNPRICED})", "leftovers IS NOT NULL", is_counted=False
+        "Unread counts", f"(estimated > 0 OR price = {UNPRICED})", "leftovers IS NOT NULL", is_counted=False
     ),
 }
 EVERY_REQUEST = Subset("", "true", "true")
@@ -150,7 +126,7 @@ def find_requests(access: Access, request_id: str) -> list[PricedRequest]:
         return []
     visible = EventQuery(Selection(access, with_response_cache_hits=True))
     events = visible.where("request_id = {id}", id=request_id)
-    keys = [key_of(provider, request_id) for provider in access.series().values_list("provider", flat=True).distinct()]
+    keys = [key_of(provider, request_id) for provider in values_in_use(access, "provider")]
     # The first call with an id is found through KnownId, and later ones through an index of their own.
     queries = [_at(events, first) for first in KnownId.objects.filter(key__in=keys).values_list("timestamp", "key")]
     queries.append(events.where(f"flags & {REUSED_ID} = {REUSED_ID}"))
@@ -190,33 +166,19 @@ def _newest(
     selection: Selection, subset: Subset, before: str, count: int, missing_rates: Set[MissingRate]
 ) -> Iterator[Event]:
     """The events before a position, newest first, read `count` at a time."""
-    start, end = selection.start, selection.end
     position = position_before(before, selection)
-    dropped = set(FrozenMonth.objects.exclude(dropped_at=None).values_list("start", flat=True))
-    days = [day for day in calendar.periods(start, end, "day") if calendar.floor(day, "month") not in dropped][::-1]
-    # OF_THE_HOUR keeps to the selected series, so the query need not find them again.
-    events = EventQuery(Selection(FULL_ACCESS, start, end, with_response_cache_hits=True))
-    events = events.where(OF_THE_HOUR).where(subset.events)
-    sums_with = partial(
-        compose,
-        f"{subset.sums} AND {SELECTED}",
+    sums = compose(
+        subset.sums,
         days=[calendar.midnight(day) for day in {rate.day for rate in missing_rates}],
         currencies=list({rate.currency for rate in missing_rates}),
         charge_currency=CHARGE_CURRENCY,
     )
-    while opens := [day for day in days if day <= position[0]]:
-        query = compose(
-            NEWEST,
-            series=sql_of(selection.series().values("pk")),
-            opens=opens,
-            closes=[min(calendar.following(day, "day"), position[0] + calendar.INSTANT) for day in opens],
-            start=start,
-            day_sums=sums_with(price=Identifier("card_id")),
-            hour_sums=sums_with(price=Identifier("applied_rate_id")),
-            events=older_than(events, position).sql(order="newest first", limit=count),
-            count=count,
-        )
-        yield from (found := load_events(query))
+    while True:
+        earlier = replace(selection, end=min(selection.end, position[0] + calendar.INSTANT))
+        events = GuidedQuery(earlier, sums=sums, with_pending=False).where(subset.events)
+        with planner_settings(**IN_INDEX_ORDER):
+            found = load_events(older_than(events, position).sql(order="newest first", limit=count))
+        yield from found
         if len(found) < count:
             return
         position = found[-1].timestamp, found[-1].key

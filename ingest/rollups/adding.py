@@ -17,9 +17,9 @@ from ingest.rollups.histograms import MEASURES
 from ingest.rollups.levels import (
     CARRY_SUMS,
     CARRY_TIMINGS,
-    NOTE_REPRESENTATIVES,
     SUM_COLUMNS,
     SUMMARY_KEYS,
+    SUMS,
     months_of,
     upsert_sums,
 )
@@ -42,18 +42,18 @@ EVENT_COUNTS = {
     "charge": "charge",
 }
 NAMED_SUMS = ", ".join(f"sum(sign * {count}) AS {name}" for name, count in EVENT_COUNTS.items())
-HOUR_ROWS = f"SELECT hour, series_id, applied_rate_id, kind, {SUM_COLUMNS} FROM hourly ORDER BY 1, 2"
+HOUR_ROWS = f"SELECT hour, series_id, applied_rate_id, kind, {SUM_COLUMNS}, minutes FROM hourly ORDER BY 1, 2"
+MINUTES = """bit_or(1::bigint << date_part('minute', "timestamp" - 'epoch')::int) AS minutes"""
 HOURLY_SUMS = f"""
     SELECT summed.*, NULL::int AS old_card, {SUMMARY_KEYS} FROM (
-        SELECT hour, day, series_id, applied_rate_id, card AS new_card, kind, {NAMED_SUMS}
+        SELECT hour, day, series_id, applied_rate_id, card AS new_card, kind, {NAMED_SUMS}, {MINUTES}
         FROM ({{events}}) event GROUP BY 1, 2, 3, 4, 5, 6
     ) summed JOIN usage_series series ON series.id = series_id
 """
 ADD_SUMS = f"""
     WITH hourly AS ({{hourly}}),
-    {NOTE_REPRESENTATIVES},
     {CARRY_SUMS}
-    {upsert_sums("rollups_hoursum", "series_id, applied_rate_id", HOUR_ROWS)}
+    {upsert_sums("rollups_hoursum", "series_id, applied_rate_id", HOUR_ROWS, (*SUMS, "minutes"))}
 """
 ENTRIES = ", ".join(f"coalesce(string_agg({histograms.entry_sql(name)}, ''), '') AS {name}" for name in MEASURES)
 HOURLY_TIMINGS = f"""
@@ -65,7 +65,8 @@ HOURLY_TIMINGS = f"""
 ADD_TIMINGS = f"""
     WITH hourly AS ({{hourly}}),
     {CARRY_TIMINGS}
-    SELECT * FROM timings WHERE greatest(length(ttft_ms), length(latency_ms)) > {histograms.COMPACT_ABOVE_BYTES}
+    SELECT * FROM timings WHERE greatest(length(ttft_ms), length(latency_ms)) > CASE level
+        WHEN 'summaryday' THEN {histograms.COMPACT_DAYS_ABOVE_BYTES} ELSE {histograms.COMPACT_ABOVE_BYTES} END
 """
 REPLACE_TIMINGS = """
     UPDATE rollups_{level}timing SET ttft_ms = compacted.ttft_ms, latency_ms = compacted.latency_ms

@@ -4,33 +4,31 @@ A range is split over the coarsest tables that fit it: whole months, then the da
 A selection that is more precise than hours gets buckets of a minute instead.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import nullcontext
 from datetime import datetime
-from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from django.contrib.postgres.expressions import ArraySubquery
-from django.db.models import F, QuerySet
 from psycopg.sql import SQL, Composable, Composed
 
 from ingest import calendar
 from ingest.calendar import Interval
-from ingest.db import HASHING, compose, fetch, planner_settings, sql_of
+from ingest.db import HASHING, array_text, compose, fetch, planner_settings
 from ingest.rollups import minutes
 from ingest.rollups.histograms import MEASURES
 from ingest.rollups.levels import SUMMARY_NUMBERS, SUMS, Level
-from ingest.rollups.models import UNPRICED, HourSum, Representative
-from ingest.usage.access import Access
-from ingest.usage.dimensions import column_of, labels_behind
-from ingest.usage.models import LABELS, Series
+from ingest.rollups.models import UNPRICED, HourSum
+from ingest.usage.dimensions import labels_behind
+from ingest.usage.models import LABELS
 from ingest.usage.models.series import SUMMARIES
-from ingest.usage.selection import IsAmong, Selection
+from ingest.usage.selection import Selection
+from ingest.usage.series_sets import Groups, among_series, numbered
 
 Table = Literal["sum", "timing"]
-Filters = tuple[tuple[str, ...], ...]  # Each dimension, followed by its values.
-FEW = 200  # The days of up to this many series are found by their index.
 FINER: dict[Interval, Interval] = {"month": "day", "day": "hour"}
+OF_SUMMARY = """
+    SELECT * FROM ({rows}) bucket JOIN unnest({keys}::bigint[], {numbers}::int[]) keys (key, labels) USING (key)
+"""
 
 
 class Span(NamedTuple):
@@ -42,109 +40,96 @@ class Span(NamedTuple):
     sign: int = 1
 
 
+class Buckets(NamedTuple):
+    """Rows with a `start`, sums or timings, and a number called `labels`."""
+
+    rows: Composed
+    labels: list[tuple[str, ...]]  # What each of those numbers stands for, in order.
+
+    def named(self, rows: list[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+        """Puts the labels in place of their number, which must be the second column."""
+        return [(first, *self.labels[number], *rest) for first, number, *rest in rows]
+
+
 def summary_for(selection: Selection, labels: Collection[str]) -> str | None:
     """The smallest summary that has these labels and those that the selection filters by."""
-    return summary_with(labels_behind(labels) | selection.filtered_labels) if selection.precision == "hour" else None
+    needed = labels_behind(labels) | selection.filtered_labels
+    fitting = (name for name, kept in SUMMARIES.items() if needed.issubset(kept))
+    return next(fitting, None) if selection.precision == "hour" else None
 
 
-def summary_with(labels: Collection[str]) -> str | None:
-    return next((name for name, kept in SUMMARIES.items() if set(labels).issubset(kept)), None)
-
-
-def with_buckets(selection: Selection, table: Table, coarsest: Interval, labels: Collection[str]) -> Composed:
-    """A WITH clause that defines `bucket`, the rows of the range, and `series`, the selected values of these labels.
-
-    Join the two `USING (key)`, and run the statement with `read_buckets`.
-    """
+def buckets_of(
+    selection: Selection, table: Table, coarsest: Interval, labels: Sequence[str], sums: Sequence[str] = SUMS
+) -> Buckets:
+    """The selected buckets, with at least these `sums`. Run a statement on them with `read_buckets`."""
     if not labels_behind(labels) <= set(LABELS):
         raise ValueError(f"Not all of {labels} are labels.")
-    series, summary = series_sql(selection, labels), summary_for(selection, labels)
-    of_few: Composable = SQL("true")
-    if selection.precision != "hour":
-        rows = minutes.sum_rows(selection) if table == "sum" else minutes.timing_rows(selection)
+    if summary := summary_for(selection, labels):
+        ids, [keys, *columns] = selection.series_with(summary, *labels)
+        groups = Groups.of(ids[numbered(keys.codes.take(ids))[1]], columns)  # One series stands for each key.
+        rows = compose(
+            OF_SUMMARY,
+            rows=_stored_rows(selection, table, coarsest, summary, sums, SQL(f"summary = {SUMMARY_NUMBERS[summary]}")),
+            keys=array_text(keys.values[code] for code in keys.codes.take(groups.ids).tolist()),
+            numbers=array_text(groups.numbers.tolist()),
+        )
+        return Buckets(rows, groups.labels)
+
+    groups = selection.groups(*labels)
+    ids = groups.ids
+    if selection.precision == "hour":
+        rows = _stored_rows(selection, table, coarsest, None, sums, among_series(ids), among_series(ids, by_index=True))
     else:
-        if not summary and selection.filtered_labels:
-            [(ids,)] = fetch(compose("SELECT ARRAY(SELECT key FROM ({all}) it LIMIT {most})", all=series, most=FEW + 1))
-            of_few = compose("key = ANY({ids}::int[])", ids=ids) if len(ids) <= FEW else of_few
-        rows = _stored_rows(selection, table, coarsest, summary, of_few)
-    return compose(
-        "WITH series AS (SELECT * FROM ({series}) series WHERE {of_few}), bucket AS ({rows})",
-        series=series,
-        of_few=of_few,
-        rows=rows,
-    )
+        rows = minutes.sum_rows(selection) if table == "sum" else minutes.timing_rows(selection)
+        rows = compose("SELECT * FROM ({rows}) minute WHERE {known}", rows=rows, known=among_series(ids))
+    rows = compose("SELECT *, {number} AS labels FROM ({rows}) bucket", number=groups.number_sql(), rows=rows)
+    return Buckets(rows, groups.labels)
 
 
 def read_buckets(statement: Composable, selection: Selection) -> list[tuple[Any, ...]]:
-    """Run a statement from `with_buckets`. PostgreSQL expects few rows in the newest hours, and would join by loops."""
+    """Run a statement on `Buckets`. PostgreSQL expects few rows in the newest hours, and would join by loops."""
     with planner_settings(**HASHING) if selection.precision == "hour" else nullcontext():
         return fetch(statement)
 
 
-def series_sql(selection: Selection, labels: Collection[str]) -> Composable:
-    """Selects each `key` of the selected buckets, with these labels."""
-    summary = summary_for(selection, labels)
-    if not {*labels, *selection.filters, *selection.excluded}.issubset(LABELS):  # The SQL depends on what is stored.
-        return _series_sql(selection, labels, summary)
-    filters = [tuple((name, *values) for name, values in it.items()) for it in (selection.filters, selection.excluded)]
-    return _kept_series_sql(selection.access, *filters, selection.with_response_cache_hits, tuple(labels), summary)
-
-
-@lru_cache(maxsize=256)
-def _kept_series_sql(
-    access: Access, filters: Filters, excluded: Filters, with_hits: bool, labels: tuple[str, ...], summary: str | None
-) -> Composable:
-    """A page reads the same series over several ranges, and the ORM takes longer to write this than it takes to run."""
-    included, left_out = ({name: values for name, *values in it} for it in (filters, excluded))
-    selection = Selection(access, filters=included, excluded=left_out, with_response_cache_hits=with_hits)
-    return _series_sql(selection, labels, summary)
-
-
-def _series_sql(selection: Selection, labels: Collection[str], summary: str | None) -> Composable:
-    columns = list(map(column_of, labels))
-    if not summary:
-        return sql_of(selection.series(*labels).values(*columns, key=F("id")))
-    if {"app", "prompt"} <= selection.filters.keys():  # An index finds these, however many labels other apps have.
-        return sql_of(selection.series(*labels).values(*columns, key=F(summary)).distinct())
-    return sql_of(selection.series(*labels, among=representatives(summary)).values(*columns, key=F(summary)))
-
-
-def representatives(summary: str) -> QuerySet[Series]:
-    """Series that show every combination of the summary's labels that the rollups have seen."""
-    ids = Representative.objects.filter(summary=SUMMARY_NUMBERS[summary]).values("series")
-    return Series.objects.filter(IsAmong("pk", ArraySubquery(ids)))
-
-
 def _stored_rows(
-    selection: Selection, table: Table, coarsest: Interval, summary: str | None, of_few: Composable
+    selection: Selection,
+    table: Table,
+    coarsest: Interval,
+    summary: str | None,
+    sums: Sequence[str],
+    condition: Composable,
+    by_index: Composable | None = None,  # For days and months, where an index finds the rows of a few series.
 ) -> Composed:
     spans = _spans(*selection.bounds, coarsest) or [Span("hour", selection.start, selection.start)]
     if table == "sum" and coarsest == "month":
-        spans = [part for span in spans for part in _by_subtraction(span)]
+        spans = [part for span in spans for part in _by_subtraction(span) if part.start < part.end] or spans
     return SQL(" UNION ALL ").join(
-        compose(
-            "SELECT * FROM ({rows}) span WHERE {condition}",
-            rows=_rows(table, summary, span),
-            condition=of_few if span.grain == "day" else True,
-        )
+        _rows(table, summary, span, sums, condition if span.grain == "hour" else by_index or condition)
         for span in spans
     )
 
 
-def _rows(table: Table, summary: str | None, span: Span) -> Composed:
+def _rows(table: Table, summary: str | None, span: Span, sums: Sequence[str], condition: Composable) -> Composed:
     rows = f"rollups_{Level(span.grain, bool(summary)).name}{table}"
     columns = ", ".join(MEASURES)
     if table == "sum":
         sign = "-" if span.sign < 0 else ""
-        columns = ", ".join((f"coalesce(card_id, {UNPRICED}) AS card_id, kind", *(f"{sign}{c} AS {c}" for c in SUMS)))
+        columns = ", ".join((f"coalesce(card_id, {UNPRICED}) AS card_id, kind", *(f"{sign}{c} AS {c}" for c in sums)))
     if rows == HourSum._meta.db_table:  # The conditions on `day` only spare PostgreSQL from reading every applied rate.
         rows += """ LEFT JOIN rollups_appliedrate
             ON id = applied_rate_id AND day > {start} - interval '2 days' AND day < {end}"""
-    key, of_summary = ("key", f"AND summary = {SUMMARY_NUMBERS[summary]}") if summary else ("series_id", "")
+    in_span = compose("start >= {start} AND start < {end}", start=span.start, end=span.end)
+    if span.grain == "month" and not summary:  # With a list, the index can go on to the series.
+        months = array_text(calendar.periods(span.start, span.end, "month"))
+        in_span = compose("start = ANY({months}::timestamptz[])", months=months)
     return compose(
-        f"SELECT start, {key} AS key, {columns} FROM {rows} WHERE start >= {{start}} AND start < {{end}} {of_summary}",
+        f"""SELECT start, {"key" if summary else "series_id"}, {columns} FROM {rows}
+        WHERE {{in_span}} AND {{condition}}""",
         start=span.start,
         end=span.end,
+        in_span=in_span,
+        condition=condition,
     )
 
 

@@ -6,7 +6,7 @@ and the last code takes one back. So one request takes two bytes, SQL merges his
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,8 +21,9 @@ WEIGHTS = np.array([*(2**code for code in range(31)), -1])
 FLOAT_WEIGHTS = WEIGHTS.astype(float)
 RETRACTION = 31 << BIN_BITS
 COMPACT_ABOVE_BYTES = 1_500
-CHUNK = 2**17  # Entries that are counted at once, so that the work stays in the processor's cache.
-LONG = 4_000  # Histograms with more entries than this are quicker to count one by one.
+COMPACT_DAYS_ABOVE_BYTES = 300  # A chart reads thousands of the summaries' days, while a step writes few.
+CHUNK = 2**16  # Entries that are counted at once, so that the work stays in the processor's cache.
+MOST_ROWS = 128  # Likewise for histograms.
 MILLISECONDS = np.array([0, *(float(f"{SHORTEST_MS * GROWTH**at * 2 / (1 + GROWTH):.4g}") for at in range(1, BINS))])
 
 Counts = NDArray[np.int64]
@@ -52,7 +53,10 @@ def compacted(histogram: bytes) -> bytes:
     """Rewrite a histogram in its shortest form, with one entry for each set bit of a count."""
     entries = np.frombuffer(histogram, ">u2")
     # Quicker than `counts` for a short one, above all if it takes requests back.
-    totals = np.bincount(entries & (BINS - 1), WEIGHTS[entries >> BIN_BITS]).astype(np.int64)
+    return _histogram_of(np.bincount(entries & (BINS - 1), WEIGHTS[entries >> BIN_BITS]).astype(np.int64))
+
+
+def _histogram_of(totals: Counts) -> bytes:
     bins = np.flatnonzero(totals)
     rows, codes = np.nonzero(totals[bins, None] & WEIGHTS[:-1])
     return (codes << BIN_BITS | bins[rows]).astype(">u2").tobytes()
@@ -60,18 +64,35 @@ def compacted(histogram: bytes) -> bytes:
 
 def percentiles(histograms: Sequence[bytes], shares: Sequence[float]) -> list[list[float | None]]:
     """For each share, the nearest-rank percentile of each histogram and then of them all, in milliseconds."""
+    return _percentiles(histograms, shares)[0]
+
+
+def percentiles_and_merged(histograms: Sequence[bytes], share: float) -> tuple[list[float | None], bytes]:
+    """One percentile of each histogram, and a short histogram of them all, from counting them once."""
+    [values], overall = _percentiles(histograms, [share])
+    return values[:-1], _histogram_of(overall)
+
+
+def _percentiles(histograms: Sequence[bytes], shares: Sequence[float]) -> tuple[list[list[float | None]], Counts]:
     found, overall = [], np.zeros(BINS, np.int64)
-    for first in range(0, len(histograms), CHUNK // BINS):
-        table, lowest = _table_of_counts(histograms[first : first + CHUNK // BINS])
+    for chunk in _chunks(histograms):
+        table, lowest = _table_of_counts(chunk)
         overall[lowest : lowest + table.shape[1]] += table.sum(axis=0)
         found.append(_milliseconds(table, lowest, shares))
-    return np.hstack([*found, _milliseconds(overall[None], 0, shares)]).tolist()
+    return np.hstack([*found, _milliseconds(overall[None], 0, shares)]).tolist(), overall
+
+
+def _chunks(histograms: Sequence[bytes]) -> Iterator[Sequence[bytes]]:
+    ends, first = np.cumsum([0, *map(len, histograms)]) // 2, 0
+    while first < len(histograms):
+        fitting = int(ends.searchsorted(ends[first] + CHUNK, "right")) - 1
+        yield histograms[first : (first := max(first + 1, min(fitting, first + MOST_ROWS)))]
 
 
 def _table_of_counts(histograms: Sequence[bytes]) -> tuple[Counts, int]:
     """A row for each histogram, and the bin of the first column."""
     lengths = np.fromiter(map(len, histograms), int) // 2
-    if not 0 < lengths.sum() < len(histograms) * LONG:
+    if len(histograms) == 1 or not lengths.any():
         return np.array(list(map(counts, histograms))), 0
     entries = np.frombuffer(b"".join(histograms), ">u2").astype(np.uint16)
     bins = entries & (BINS - 1)

@@ -17,12 +17,18 @@ from ingest.usage.models.series import SUMMARIES
 COUNTS = ("requests", "hits", "cold_writes", "errors", "estimated", "scored", "quality_ppm")
 SUMS = (*COUNTS, *METERS, *MEDIA_METERS, "charge")
 SUM_COLUMNS = ", ".join(SUMS)
-# `rollups_sum` is a quicker `sum` for bigints.
-TOTALS = ", ".join(f"{'sum' if column == 'charge' else 'rollups_sum'}({column}) AS {column}" for column in SUMS)
 SUMMARY_KEYS = ", ".join(SUMMARIES)
 SUMMARY_NUMBERS = {name: number for number, name in enumerate(SUMMARIES, start=1)}  # These are stored.
 
 PERIODS = {"hour": "hour", "day": "day", "month": "({months})[width_bucket(day, {months})]"}
+
+
+def totals_sql(columns: Iterable[str]) -> str:
+    """`rollups_sum` is a quicker `sum` for bigints."""
+    return ", ".join(f"{'sum' if column == 'charge' else 'rollups_sum'}({column}) AS {column}" for column in columns)
+
+
+TOTALS = totals_sql(SUMS)
 
 
 class Level(NamedTuple):
@@ -65,13 +71,15 @@ def _summarised(kept: Sequence[str], totals: str) -> str:
 
 def _added(column: str) -> str:
     old, new = f"old.{column}", f"excluded.{column}"
+    if column == "minutes":
+        return f"{old} | {new}"
     return f"coalesce({old} + {new}, {old}, {new})" if column in MEDIA_METERS else f"{old} + {new}"
 
 
-def upsert_sums(table: str, key: str, rows: str) -> str:
-    added = ", ".join(f"{column} = {_added(column)}" for column in SUMS)
+def upsert_sums(table: str, key: str, rows: str, columns: Sequence[str] = SUMS) -> str:
+    added = ", ".join(f"{column} = {_added(column)}" for column in columns)
     return f"""
-        INSERT INTO {table} AS old (start, {key}, kind, {SUM_COLUMNS}) {rows}
+        INSERT INTO {table} AS old (start, {key}, kind, {", ".join(columns)}) {rows}
         ON CONFLICT (start, {key}, kind) DO UPDATE SET {added}
     """
 
@@ -107,12 +115,6 @@ CARRY_SUMS = f"""
     ),
     summarised AS ({_summarised(["hour", "day", "old_card", "new_card", "kind"], TOTALS)}),
     {", ".join(f"{level.name}s AS ({_carry_sums(level)})" for level in LEVELS[1:])}
-"""
-NOTE_REPRESENTATIVES = f"""
-    representatives AS (
-        INSERT INTO rollups_representative (summary, key, series_id) {_summarised([], "min(series_id)")}
-        ON CONFLICT DO NOTHING
-    )
 """
 CARRY_TIMINGS = f"""
     summarised AS ({_summarised(["hour", "day"], merged_sql())}),

@@ -72,6 +72,7 @@ class HourSum(SeriesBucket, Sum):
 
     pk = models.CompositePrimaryKey("start", "series_id", "applied_rate_id", "kind")
     applied_rate_id = models.IntegerField()
+    minutes = models.BigIntegerField(null=True, help_text="A bit for each UTC minute that had events. Null if unknown.")
 
 
 class DaySum(SeriesBucket, CardSum):
@@ -132,15 +133,6 @@ class SummaryDayTiming(SummaryBucket, Timing):
 
 class SummaryMonthTiming(SummaryBucket, Timing):
     pk = models.CompositePrimaryKey("summary", "start", "key")
-
-
-class Representative(models.Model):
-    """One series for each key of a summary. A read finds its labels on these, and need not scan all series."""
-
-    pk = models.CompositePrimaryKey("summary", "key")
-    summary = models.SmallIntegerField()
-    key = models.BigIntegerField()
-    series = models.ForeignKey(Series, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
 
 
 class LastCall(models.Model):

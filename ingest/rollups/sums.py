@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from datetime import date, datetime
-from itertools import chain
+from datetime import datetime
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,29 +17,35 @@ from ingest.formats.blocks import STATES_CHARGE
 from ingest.prices.exchange import Converter
 from ingest.prices.models import RateCard
 from ingest.prices.rates import CHARGE_CURRENCY, Rates
-from ingest.rollups.buckets import read_buckets, series_sql, with_buckets
+from ingest.rollups.buckets import buckets_of, read_buckets
 from ingest.rollups.columns import Column, Pricing, Rows, SumColumns
 from ingest.rollups.histograms import merged_sql
-from ingest.rollups.levels import SUMS, TOTALS
+from ingest.rollups.levels import SUMMARY_NUMBERS, SUMS, totals_sql
 from ingest.rollups.minutes import check_minutes
 from ingest.rollups.models import UNPRICED
 from ingest.rollups.totals import SumRow, Sums
-from ingest.usage.dimensions import column_of
+from ingest.usage.models.series import BY_MODEL
 from ingest.usage.selection import Selection
+from ingest.usage.series_sets import numbered
 
-BY_PERIOD = "SELECT *, {period} AS period, {day} AS day FROM bucket JOIN series USING (key)"
-# Without periods, adding up each series first leaves few rows to group by text.
-BY_SERIES_FIRST = f"""
-    SELECT *, 0 AS period FROM series JOIN (
-        SELECT key, {{day}} AS day, card_id, kind, {TOTALS} FROM bucket WHERE key IN (SELECT key FROM series)
-        GROUP BY 1, 2, 3, 4
-    ) by_series USING (key)
-"""
+KEYS = ("period", "labels", "day", "card_id", "kind")
 # Each column arrives as one value, since the driver's cost is by the value.
-INTEGERS = ("period", "day", "card_id", "kind", *(name for name in SUMS if name != "charge"))
-PACKED_INTEGER = "string_agg(coalesce(int8send(nullif({}, 0)), int8send(0)), '')"  # Most are zero, which needs no call.
-PACKED = ", ".join((*map(PACKED_INTEGER.format, INTEGERS), "array_agg(charge)"))
+PACKED = """
+    SELECT {in_use}, {columns} FROM (
+        SELECT {period} AS period, labels, {day} AS day, card_id, kind, {totals} FROM ({rows}) bucket
+        GROUP BY 1, 2, 3, 4, 5 HAVING rollups_sum(requests) <> 0 LIMIT {limit}
+    ) grouped
+"""
+PACKED_KEY = "string_agg(int4send({}), '')"
+PACKED_SUM = "string_agg(coalesce(int8send(nullif({}, 0)), int8send(0)), '')"  # Most are zero, which needs no call.
+# Whether any request in the range has each of some counts.
+IN_USE = f"""(
+    SELECT ARRAY[{{flags}}]::bool[] FROM rollups_summarymonthsum
+    WHERE summary = {SUMMARY_NUMBERS[BY_MODEL]} AND start > {{start}} - interval '32 days' AND start < {{end}}
+)"""
 
+# Most installations never have half of the counts, such as audio tokens. Those are not read until they occur.
+_in_use = {"requests", "input", "cache_read", "output"}
 _cards: dict[int, Rates] = {}
 
 
@@ -89,80 +95,65 @@ def read_sums(
 
     In place of `interval`, `periods` may give the starts of any periods made of whole buckets.
     """
-    return read_groupings(selection, [group_by], interval, currency, by_card, periods)[0]
-
-
-def read_groupings(
-    selection: Selection,
-    groupings: Sequence[Sequence[str]],
-    interval: Interval | None = None,
-    currency: str | None = None,
-    by_card: bool = False,
-    periods: Sequence[datetime] = (),
-) -> list[dict[Group, Sums]]:
-    """`read_sums` for several groupings of one selection, from a single pass over the rollups."""
     converter = Converter(currency or settings.REPORTING_CURRENCY)
     periods = _periods(selection, interval) if interval else list(periods)
-    labels = list(dict.fromkeys(chain(*groupings)))
-    selected, dates = _with_selected(selection, labels, periods, converter)
-    grouped = " UNION ALL ".join(
-        _grouped(group_by, f"{number}, ARRAY[{_columns(group_by)}]::text[]")
-        for number, group_by in enumerate(groupings)
-    )
-    statement = compose(f"{{selected}} {grouped} LIMIT {limits.SUMMED_ROWS + 1}", selected=selected)
-    found = read_buckets(statement, selection)
-    if len(found) > limits.SUMMED_ROWS:
-        raise TooManyRows
-
-    results: list[dict[Group, Sums]] = [defaultdict(Sums) for _ in groupings]
-    for number, values, position, day, card_id, kind, *totals in found:
-        if _is_newer_than_the_query(card_id, day, converter):
-            return read_groupings(selection, groupings, interval, currency, by_card, periods)
-        group = Group(periods[position - 1] if periods else None, tuple(values), card_id if by_card else None)
-        results[number][group].add(SumRow.of(totals), kind, rates_of(card_id), converter, dates[day])
-    return [dict(groups) for groups in results]
+    rows, labels = _read_rows(selection, group_by, periods, converter)
+    starts = [None, *periods]
+    groups: dict[Group, Sums] = defaultdict(Sums)
+    columns = (rows.pricing, *(rows.counts[name] for name in ("period", "labels", "card_id", *SUMS)))
+    for pricing, position, number, card_id, *totals in zip(*(column.tolist() for column in columns), strict=True):
+        kind, rates, day = rows.pricings[pricing]
+        group = Group(starts[position], labels[number], card_id if by_card else None)
+        groups[group].add(SumRow.of(totals), kind, rates, converter, day)
+    return dict(groups)
 
 
 def read_table(
-    selection: Selection, group_by: Sequence[str], interval: Interval | None, currency: str, measures: Sequence[str]
+    selection: Selection,
+    group_by: Sequence[str],
+    interval: Interval | None,
+    currency: str,
+    measures: Sequence[str] = (),
+    left_out: Collection[str] = (),
 ) -> SumTable:
-    """The sums of `read_sums` as columns, which is many times quicker for thousands of groups."""
+    """The sums of `read_sums` as columns, which is many times quicker for thousands of groups.
+
+    The counts that are `left_out` are not read, and stay zero.
+    """
     converter, periods = Converter(currency), _periods(selection, interval)
-    selected, dates = _with_selected(selection, group_by, periods, converter)
-    arrays = "".join(f", array_agg({column_of(name)})" for name in group_by)
-    grouped = f"{_grouped(group_by, _columns(group_by, '0'))} LIMIT {limits.SUMMED_ROWS + 1}"
-    statement = compose(f"{{selected}} SELECT {PACKED}{arrays} FROM ({grouped}) grouped", selected=selected)
-    [found] = read_buckets(statement, selection)
-    columns = {name: np.frombuffer(data or b"", ">i8").astype(int) for name, data in zip(INTEGERS, found, strict=False)}
-    charges, *labels = (array or [] for array in found[len(INTEGERS) :])
-    if len(charges) > limits.SUMMED_ROWS:
-        raise TooManyRows
-
-    pricing, firsts = _numbered(columns["card_id"] << 32 | columns["kind"] << 17 | columns["day"])
-    pricings = []
-    for card_id, kind, day in zip(
-        *(columns[name][firsts].tolist() for name in ("card_id", "kind", "day")), strict=True
-    ):
-        if _is_newer_than_the_query(card_id, day, converter):
-            return read_table(selection, group_by, interval, currency, measures)
-        pricings.append(Pricing(kind, rates_of(card_id), dates[day]))
-    rows = Rows(columns | {"charge": np.fromiter(charges, object)}, pricing, pricings)
-
-    group, firsts = _numbered(columns["period"])
-    for values in labels:
-        ranks = {value: rank for rank, value in enumerate(sorted(set(values)))}
-        group, firsts = _numbered(group * len(ranks) + np.fromiter(map(ranks.get, values), int))
-    positions = columns["period"][firsts]
-    labels = [np.fromiter(values, object)[firsts].tolist() for values in labels]
-    timed = {row[: -len(measures)]: row for row in _timings(selection, measures, group_by, periods)} if measures else {}
-    of_groups = list(map(timed.get, zip(positions.tolist(), *labels, strict=True))) if measures else []
+    rows, labels = _read_rows(selection, group_by, periods, converter, left_out)
+    group, firsts = numbered(rows.counts["period"] * len(labels) + rows.counts["labels"])
+    positions = rows.counts["period"][firsts]
+    labels = [labels[number] for number in rows.counts["labels"][firsts].tolist()]
+    timed = _timings(selection, measures, group_by, periods) if measures else {}
+    of_groups = list(map(timed.get, zip(positions.tolist(), labels, strict=True))) if measures else []
     return SumTable(
         np.fromiter([None, *periods], object)[positions].tolist(),
-        dict(zip(group_by, labels, strict=True)),
+        _by_dimension(group_by, labels),
         rows.by_group(group, len(firsts), converter),
-        {name: [row[at] if row else b"" for row in of_groups] for at, name in enumerate(measures, -len(measures))},
+        {name: [row[at] if row else b"" for row in of_groups] for at, name in enumerate(measures)},
         rows.total(converter),
     )
+
+
+def read_tables(
+    selection: Selection, groupings: Sequence[Sequence[str]], currency: str, left_out: Collection[str] = ()
+) -> list[SumTable]:
+    """`read_table` for several groupings without periods or timings, from a single pass over the rollups."""
+    converter, every = Converter(currency), list(dict.fromkeys(chain(*groupings)))
+    try:
+        rows, finest = _read_rows(selection, every, [], converter, left_out)
+    except TooManyRows:  # Each grouping may have few rows, though their combinations are many.
+        return [read_table(selection, group_by, None, currency, (), left_out) for group_by in groupings]
+    row_numbers, firsts = numbered(rows.counts["labels"])
+    used = _by_dimension(every, [finest[number] for number in rows.counts["labels"][firsts].tolist()])
+    tables, total = [], rows.total(converter)
+    for group_by in groupings:
+        own = list(zip(*(used[name] for name in group_by), strict=True))
+        numbers = {labels: number for number, labels in enumerate(sorted(set(own)))}
+        sums = rows.by_group(np.fromiter(map(numbers.get, own), int)[row_numbers], len(numbers), converter)
+        tables.append(SumTable([None] * len(numbers), _by_dimension(group_by, list(numbers)), sums, {}, total))
+    return tables
 
 
 def check_result_size(selection: Selection, group_by: Sequence[str], interval: Interval | None) -> None:
@@ -170,14 +161,12 @@ def check_result_size(selection: Selection, group_by: Sequence[str], interval: I
     if selection.precision != "hour":
         check_minutes(selection)
     periods = _periods(selection, interval)
-    count = f"SELECT count(*) FROM (SELECT DISTINCT {_columns(group_by)} FROM ({{series}}) series) groups"
-    groups = fetch(compose(count, series=series_sql(selection, group_by)))[0][0] if group_by else 1
-    if groups * (len(periods) or 1) <= limits.RESULT_ROWS:
+    if (len(selection.groups(*group_by).labels) if group_by else 1) * (len(periods) or 1) <= limits.RESULT_ROWS:
         return
     row_past_the_limit = compose(
-        f"""{{buckets}} SELECT {{period}} FROM bucket JOIN series USING (key)
-        GROUP BY {_columns(group_by, "1")} HAVING rollups_sum(requests) <> 0 OFFSET {limits.RESULT_ROWS} LIMIT 1""",
-        buckets=with_buckets(selection, "sum", _coarsest(periods), group_by),
+        f"""SELECT {{period}} FROM ({{rows}}) bucket
+        GROUP BY 1, labels HAVING rollups_sum(requests) <> 0 OFFSET {limits.RESULT_ROWS} LIMIT 1""",
+        rows=buckets_of(selection, "sum", _coarsest(periods), group_by, ["requests"]).rows,
         period=_position_among(periods),
     )
     if read_buckets(row_past_the_limit, selection):
@@ -189,59 +178,81 @@ def read_timings(
 ) -> dict[Group, bytes]:
     """One measure's histogram for each group that `read_sums` gives, where any request had a timing."""
     periods = _periods(selection, interval)
-    rows = _timings(selection, [measure], group_by, periods)
-    return {Group(periods[row[0] - 1] if periods else None, row[1:-1]): row[-1] for row in rows}
+    starts, timed = [None, *periods], _timings(selection, [measure], group_by, periods)
+    return {Group(starts[position], labels): histogram for (position, labels), [histogram] in timed.items()}
 
 
 def _timings(
     selection: Selection, measures: Sequence[str], group_by: Sequence[str], periods: list[datetime]
-) -> list[tuple[Any, ...]]:
-    """Rows of a period's position, labels and histograms."""
+) -> dict[tuple[int, tuple[str, ...]], list[bytes]]:
+    """The histograms of each period's position and labels."""
+    buckets = buckets_of(selection, "timing", _coarsest(periods), group_by)
     query = compose(
-        f"""{{buckets}} SELECT {_columns(group_by, "{period}")}, {merged_sql(measures)}
-        FROM bucket JOIN series USING (key) GROUP BY {_columns(group_by, "1")}""",
-        buckets=with_buckets(selection, "timing", _coarsest(periods), group_by),
+        f"SELECT {{period}}, labels, {merged_sql(measures)} FROM ({{rows}}) bucket GROUP BY 1, 2",
+        rows=buckets.rows,
         period=_position_among(periods),
     )
-    return read_buckets(query, selection)
+    return {(position, buckets.labels[number]): timed for position, number, *timed in read_buckets(query, selection)}
 
 
-def _with_selected(
-    selection: Selection, labels: Collection[str], periods: list[datetime], converter: Converter
-) -> tuple[Composable, list[date]]:
-    """A WITH clause that defines `selected`, and the dates that its `day` stands for. Day 0 needs no exchange rate."""
+def _read_rows(
+    selection: Selection,
+    group_by: Sequence[str],
+    periods: list[datetime],
+    converter: Converter,
+    left_out: Collection[str] = (),
+) -> tuple[Rows, list[tuple[str, ...]]]:
+    """A row for each combination of KEYS, and what their `labels` stand for. Day 0 needs no exchange rate."""
     days, day = _days_to_convert(selection, converter.currency)
-    clause = compose(
-        f"{{buckets}}, selected AS ({BY_SERIES_FIRST if labels and not periods else BY_PERIOD})",
-        buckets=with_buckets(selection, "sum", _coarsest([*periods, *days]), labels),
+    wanted = [name for name in SUMS if name not in left_out]
+    # The rollups cannot tell which counts the newest events have.
+    unused = [name for name in wanted if name not in _in_use] if selection.precision == "hour" else []
+    names = [name for name in wanted if name not in unused]
+    buckets = buckets_of(selection, "sum", _coarsest([*periods, *days]), group_by, names)
+    packed = ("array_agg(charge)" if name == "charge" else PACKED_SUM.format(name) for name in names)
+    flags, (start, end) = ", ".join(f"bool_or({name} <> 0)" for name in unused), selection.bounds
+    statement = compose(
+        PACKED,
+        in_use=compose(IN_USE, flags=SQL(flags), start=start, end=end) if unused else SQL("ARRAY[]::bool[]"),
+        columns=SQL(", ".join((*map(PACKED_KEY.format, KEYS), *packed))),
         period=_position_among(periods),
         day=day,
+        totals=SQL(totals_sql(names)),
+        rows=buckets.rows,
+        limit=limits.SUMMED_ROWS + 1,
     )
-    return clause, [calendar.day_of(start) for start in (selection.start, *days)]
+    [(in_use, *found)] = read_buckets(statement, selection)
+    if any(in_use):
+        _in_use.update(compress(unused, in_use))
+        return _read_rows(selection, group_by, periods, converter, left_out)
+    read = {name: _unpacked(name, data) for name, data in zip((*KEYS, *names), found, strict=True)}
+    if (size := len(read["requests"])) > limits.SUMMED_ROWS:
+        raise TooManyRows
+    columns = dict.fromkeys(SUMS, np.zeros(size, int)) | {"charge": np.full(size, None)} | read
+
+    pricing, firsts = numbered(columns["card_id"] << 32 | columns["kind"] << 17 | columns["day"])
+    pricings, starts = [], [selection.start, *days]
+    for card_id, kind, at in zip(*(columns[name][firsts].tolist() for name in ("card_id", "kind", "day")), strict=True):
+        if _is_newer_than_the_query(card_id, at, converter):
+            return _read_rows(selection, group_by, periods, converter, left_out)
+        pricings.append(Pricing(kind, rates_of(card_id), calendar.day_of(starts[at])))
+    return Rows(columns, pricing, pricings), buckets.labels
 
 
-def _grouped(group_by: Sequence[str], first_columns: str) -> str:
-    keys = "period, day, card_id, kind"
-    return f"""SELECT {first_columns}, {keys}, {TOTALS} FROM selected
-        GROUP BY {_columns(group_by, keys)} HAVING rollups_sum(requests) <> 0"""
+def _unpacked(name: str, data: Any) -> Column:
+    if name == "charge":
+        return np.fromiter(data or [], object)
+    return np.frombuffer(data or b"", ">i4" if name in KEYS else ">i8").astype(int)
+
+
+def _by_dimension(group_by: Sequence[str], labels: Sequence[tuple[str, ...]]) -> dict[str, list[str]]:
+    return {name: [each[position] for each in labels] for position, name in enumerate(group_by)}
 
 
 def _is_newer_than_the_query(card_id: int, day: int, converter: Converter) -> bool:
     """Then its sums were not kept apart by day, though they need converting."""
     rates = rates_of(card_id)
     return rates is not None and rates.currency != converter.currency and not day
-
-
-def _numbered(keys: Column) -> tuple[Column, Column]:
-    """Each key's position among the distinct keys in order, and a row that has each of those."""
-    distinct, positions = np.unique(keys, return_inverse=True)
-    rows = np.empty(len(distinct), int)
-    rows[positions] = np.arange(len(keys))
-    return positions, rows
-
-
-def _columns(group_by: Sequence[str], *before: str) -> str:
-    return ", ".join((*before, *map(column_of, group_by)))
 
 
 def _periods(selection: Selection, interval: Interval | None) -> list[datetime]:

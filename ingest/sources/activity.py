@@ -3,23 +3,25 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from ingest.db import compose, fetch, sql_of
+from ingest.db import array_text, compose, fetch, sql_of
 from ingest.rollups.levels import SUMMARY_NUMBERS
 from ingest.rollups.models import SummaryMonthSum
 from ingest.usage.access import Access
 from ingest.usage.event_query import EventQuery
 from ingest.usage.models.series import BY_PROMPT
 from ingest.usage.selection import Selection
+from ingest.usage.series_sets import Groups
 
 SAMPLE = 200
 SEARCHED = 3_000  # Events have no index by app, so a quiet one gets a smaller sample.
-OF_THE_APP = "(series_id IN (SELECT unnest(ids))) IS TRUE"  # So the ids are hashed, and the order is kept.
 HAS_CHAIN = """EXISTS (SELECT FROM chains_storedchain WHERE ("timestamp", key) = (sample."timestamp", sample.key))"""
 
 # The noted time never moves back, but a correction can take an app's last calls away.
 LATEST = f"""
     SELECT app, coalesce(newest, until), sampled, without_fingerprint FROM rollups_lastcall JOIN (
-        SELECT app, array_agg(id) AS ids, array_agg(DISTINCT by_prompt) AS keys FROM ({{series}}) series GROUP BY app
+        SELECT app, number, array_agg(key) AS keys
+        FROM unnest({{apps}}::text[], {{numbers}}::int[], {{keys}}::bigint[]) keys (app, number, key)
+        WHERE key IN ({{with_calls}}) GROUP BY app, number
     ) series USING (app),
     LATERAL (
         SELECT least(at, (
@@ -30,7 +32,7 @@ LATEST = f"""
     ) bound,
     LATERAL (
         SELECT max("timestamp"), count(*), count(*) FILTER (WHERE prefix IS NULL AND NOT {HAS_CHAIN})
-        FROM (SELECT * FROM ({{nearby}}) nearby WHERE {OF_THE_APP} LIMIT {SAMPLE}) sample
+        FROM (SELECT * FROM ({{nearby}}) nearby WHERE {{number_of_app}} = number LIMIT {SAMPLE}) sample
     ) latest (newest, sampled, without_fingerprint)
 """
 
@@ -44,8 +46,18 @@ class Latest(NamedTuple):
 def latest_by_app(access: Access) -> dict[str, Latest]:
     # An app can be left with no calls, since a call takes the labels of the record that brings its usage.
     with_calls = SummaryMonthSum.objects.filter(summary=SUMMARY_NUMBERS[BY_PROMPT], requests__gt=0).values("key")
-    series = access.series().filter(by_prompt__in=with_calls).values("id", "app", "by_prompt")
-    events = EventQuery(Selection(access, with_response_cache_hits=True)).where('"timestamp" <= until')
-    nearby = events.sql('"timestamp", key, series_id, prefix', "newest first", SEARCHED)
-    query = compose(LATEST, series=sql_of(series), nearby=nearby)
+    selection = Selection(access, with_response_cache_hits=True)
+    ids, [apps, keys] = selection.series_with("app", BY_PROMPT)
+    by_app, by_key = Groups.of(ids, [apps]), Groups.of(ids, [apps, keys]).labels
+    numbers = {app: number for number, (app,) in enumerate(by_app.labels)}
+    events = EventQuery(selection).where('"timestamp" <= until')
+    query = compose(
+        LATEST,
+        apps=[app for app, _ in by_key],
+        numbers=array_text(numbers[app] for app, _ in by_key),
+        keys=array_text(int(key) for _, key in by_key),
+        with_calls=sql_of(with_calls),
+        number_of_app=by_app.number_sql(),
+        nearby=events.sql('"timestamp", key, series_id, prefix', "newest first", SEARCHED),
+    )
     return {app: Latest(*latest) for app, *latest in fetch(query)}

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
 from django.db.models import Expression, JSONField, OuterRef, QuerySet, Subquery, TextField, Value
 from django.db.models.expressions import Func
 from django.db.models.functions import Cast, Coalesce, Concat, NullIf
@@ -16,6 +17,8 @@ from ingest.teams.models import OwnedApp
 from ingest.usage import tags
 from ingest.usage.access import Access
 from ingest.usage.models.series import DIMENSION_FIELDS, Series, TagKey
+from ingest.usage.series_sets import Groups, is_among
+from ingest.usage.series_table import MISSING, Coded, Numbers, Outdated, SeriesTable, read_series
 
 OFFERED_TAGS = 16  # Of each app, so that one that sends ids as keys does not fill the menus.
 
@@ -40,7 +43,7 @@ def _model_family() -> Expression:
     """A deployment's name counts as the model behind it, unless it has stood for several."""
     aliases = grouped_by(lambda alias: (alias.provider, alias.name.lower()), Alias.objects.standing())
     families = {}
-    for provider, model in Series.objects.values_list("provider", "model").distinct():
+    for provider, model in read_series(lambda table: _groups_of_all(table, ("provider", "model"))).labels:
         behind = {family_name(alias.model) for alias in aliases.get((provider, model.lower()), ())}
         families[f"{provider} {model}"] = behind.pop() if len(behind) == 1 else family_name(model)
     return JsonText(Value(families, JSONField()), Concat("provider", Value(" "), "model", output_field=TextField()))
@@ -91,3 +94,27 @@ def with_dimensions(series: QuerySet[Series], names: Iterable[str]) -> QuerySet[
     return series.annotate(
         **{column: Coalesce(it.value(), Value(""), output_field=TextField()) for column, it in found.items()}
     )
+
+
+def series_with_ids(ids: Numbers) -> QuerySet[Series]:
+    return Series.objects.filter(is_among(ids, by_index=True, column="id"))
+
+
+def coded(table: SeriesTable, name: str) -> Coded:
+    """A label or dimension of every series. A derived one is worked out once for each combination of its labels."""
+    if not (derived := _derived(name)):
+        return table.column(name)
+    groups = _groups_of_all(table, derived.labels)
+    examples = groups.examples
+    found = dict(with_dimensions(series_with_ids(examples), [name]).values_list("pk", column_of(name)))
+    if len(found) < len(examples):
+        raise Outdated
+    values = sorted(set(found.values()))
+    positions = {value: position for position, value in enumerate(values)}
+    codes = np.full(len(table.is_stored), MISSING)
+    codes[groups.ids] = np.array([positions[found[pk]] for pk in examples.tolist()], int)[groups.numbers]
+    return Coded(values, codes)
+
+
+def _groups_of_all(table: SeriesTable, labels: Iterable[str]) -> Groups:
+    return Groups.of(np.flatnonzero(table.is_stored), list(map(table.column, labels)))

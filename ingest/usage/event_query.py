@@ -8,7 +8,7 @@ from django.db import DEFAULT_DB_ALIAS
 from django.db.models import prefetch_related_objects
 from psycopg.sql import SQL, Composable, Composed
 
-from ingest.db import compose, fetch, planner_settings, sql_of
+from ingest.db import compose, fetch, planner_settings
 from ingest.formats.media import MEDIA_METERS
 from ingest.usage.models import Event
 from ingest.usage.selection import Selection
@@ -47,10 +47,8 @@ class EventQuery:
     def sql(self, columns: str = ALL_COLUMNS, order: Order = "", limit: int | None = None) -> Composed:
         """The SELECT statement, to run or to place inside a larger one."""
         start, end = self.selection.start, self.selection.end
-        conditions = [compose('"timestamp" >= {start} AND "timestamp" < {end}', start=start, end=end), *self.conditions]
-        if (series := self.selection.series()).query.where:
-            # With IS TRUE, PostgreSQL hashes the series once and keeps reading in order of time. A join would not.
-            conditions.append(compose("(series_id IN ({series})) IS TRUE", series=sql_of(series.values("pk"))))
+        in_range = compose('"timestamp" >= {start} AND "timestamp" < {end}', start=start, end=end)
+        conditions = [in_range, *self.conditions, self.selection.of_series()]
         return compose(
             "SELECT {columns} FROM usage_event WHERE {conditions} {order} {limit}",
             columns=SQL(columns),

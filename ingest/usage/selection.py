@@ -3,24 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import Literal, Self
 
-from django.db.models import BooleanField, Func, QuerySet, Value
+import numpy as np
+from django.db.models import QuerySet
+from psycopg.sql import SQL, Composable
 
 from ingest import calendar, limits
-from ingest.db import array_text, compose, fetch, sql_of
 from ingest.usage.access import Access
-from ingest.usage.dimensions import column_of, labels_behind, with_dimensions
-from ingest.usage.models import LABELS, Series
+from ingest.usage.dimensions import coded, labels_behind, series_with_ids
+from ingest.usage.models import Series
+from ingest.usage.series_sets import Groups, among_series
+from ingest.usage.series_table import Coded, Numbers, SeriesTable, read_series
 
 END_OF_TIME = datetime(limits.QUERY_YEARS[1] + 1, 1, 1, tzinfo=UTC)
-
-
-class IsAmong(Func):
-    """Like `__in`, but with one array as its parameter, which stays quick for thousands of ids."""
-
-    template, arg_joiner, output_field = "%(expressions)s::integer[])", " = ANY(", BooleanField()
 
 
 @dataclass(frozen=True)
@@ -57,30 +53,38 @@ class Selection:
     def filtered_labels(self) -> set[str]:
         return labels_behind([*self.access.filters, *self.filters, *self.excluded])
 
-    def series(self, *dimensions: str, among: QuerySet[Series] | None = None) -> QuerySet[Series]:
-        """The selected series, on which these dimensions can be read."""
-        series = self._filtered(Series.objects.all() if among is None else among)
-        if not {*self.filters, *self.excluded}.issubset(LABELS):
-            # PostgreSQL cannot tell how many series have a team or tag. Expecting one, it reads the sums anew for each.
-            ids = self.series_ids if among is None else _ids_of(series)
-            series = Series.objects.filter(IsAmong("pk", Value(array_text(ids))))
-        return with_dimensions(series, dimensions)
+    def series_ids(self) -> Numbers:
+        """Of the selected series, in order."""
+        return self.series_with()[0]
 
-    @cached_property
-    def series_ids(self) -> list[int]:
-        """A selection lasts for one page or one step of a job, so the series that arrive meanwhile can wait."""
-        return _ids_of(self._filtered(Series.objects.all()))
+    def series_with(self, *names: str) -> tuple[Numbers, list[Coded]]:
+        """Also these labels or dimensions."""
+        return read_series(lambda table: (self._ids_in(table), [coded(table, name) for name in names]))
 
-    def _filtered(self, series: QuerySet[Series]) -> QuerySet[Series]:
-        series = with_dimensions(self.access.limit(series), [*self.filters, *self.excluded])
-        series = series.filter(**{f"{column_of(name)}__in": values for name, values in self.filters.items()})
+    def series(self) -> QuerySet[Series]:
+        return series_with_ids(self.series_ids())
+
+    def groups(self, *dimensions: str) -> Groups:
+        """The selected series, and each combination of these dimensions that they have."""
+        return Groups.of(*self.series_with(*dimensions))
+
+    def of_series(self) -> Composable:
+        """SQL that is true where `series_id` is selected."""
+        is_everything = self.with_response_cache_hits and not self.filtered_labels
+        return SQL("true") if is_everything else among_series(self.series_ids())
+
+    def _ids_in(self, table: SeriesTable) -> Numbers:
+        is_selected = table.is_stored
+        for name, values in (*self.access.filters.items(), *self.filters.items()):
+            is_selected = is_selected & coded(table, name).among(values)
         for name, values in self.excluded.items():
-            series = series.exclude(**{f"{column_of(name)}__in": values})
-        if self.with_response_cache_hits or "response_cache_result" in self.filters:
-            return series
-        return series.exclude(response_cache_result="hit")
+            is_selected = is_selected & ~coded(table, name).among(values)
+        if not self.with_response_cache_hits and "response_cache_result" not in self.filters:
+            is_selected = is_selected & ~coded(table, "response_cache_result").among(["hit"])
+        return np.flatnonzero(is_selected)
 
 
-def _ids_of(series: QuerySet[Series]) -> list[int]:
-    [(ids,)] = fetch(compose("SELECT to_json(ARRAY({ids}))", ids=sql_of(series.values("pk"))))
-    return ids
+def values_in_use(access: Access, dimension: str, filters: Mapping[str, Sequence[str]] | None = None) -> list[str]:
+    """Each value of a dimension that the reader may see, in order."""
+    selection = Selection(access, filters=filters or {}, with_response_cache_hits=True)
+    return [value for (value,) in selection.groups(dimension).labels]

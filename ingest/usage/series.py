@@ -17,6 +17,7 @@ from ingest.usage.label_budget import TAG_COMBINATION, Value
 from ingest.usage.models import DIMENSIONS, FOLDED, LABELS, Labels, Series
 from ingest.usage.models.series import ORIGINAL_LABELS, SUMMARIES, TagKey, product_of
 from ingest.usage.rows import APP, MODEL, PROMPT, TAGS, TENANT_GROUP, VERSION, EventRow, Sender
+from ingest.usage.series_table import forget_series_table
 
 CACHED_SERIES = 200_000
 BUDGETED = [LABELS.index(label) for label in DIMENSIONS]  # The app and prompt come before the labels that they hold.
@@ -67,6 +68,7 @@ def series_ids(first_days: Mapping[Labels, date]) -> dict[Labels, int]:
 
 def forget_series() -> None:
     _ids.clear()
+    forget_series_table()
     label_budget.forget_values()
 
 

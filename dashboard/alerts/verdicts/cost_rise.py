@@ -12,7 +12,7 @@ from dashboard.alerts.verdicts.cost_split import CostSplit, split_cost
 from dashboard.reports.figures import cost_per_1k_requests
 from ingest.calendar import INSTANT
 from ingest.rollups.exact import read_exact_sums
-from ingest.usage.event_query import EventQuery
+from ingest.rollups.guided_query import GuidedQuery
 from ingest.usage.selection import Selection
 
 SAMPLE_REQUESTS = 1_000
@@ -52,7 +52,7 @@ class CostRise:
 
 def _latest_batches(selection: Selection) -> list[float]:
     """The cost per 1,000 requests in each of a few equal runs of the latest requests."""
-    rows = EventQuery(selection.rounded()).rows('"timestamp"', "newest first", SAMPLE_REQUESTS)
+    rows = GuidedQuery(selection.rounded()).rows('"timestamp"', "newest first", SAMPLE_REQUESTS)
     if not (times := sorted(at for (at,) in rows)):
         return []
     edges = sorted({times[len(times) * number // BATCHES] for number in range(BATCHES)} | {times[-1] + INSTANT})

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from decimal import Decimal
+from operator import attrgetter
 from typing import NamedTuple
 
 from django.utils import timezone
@@ -149,8 +150,9 @@ def advise(
     pending = reading.pending
     rows = [row for row in replay_rows(reading, *Target._fields, "cohort") if row.cohort != "control"]
     by_target: dict[Target, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
-    for row in filter(is_priced, rows):
-        by_target[Target(*(getattr(row, label) for label in Target._fields))][setting_of(row)].append(row)
+    priced, labels_of = list(filter(is_priced, rows)), attrgetter(*Target._fields)
+    for row in priced:
+        by_target[Target(*labels_of(row))][setting_of(row)].append(row)
 
     last_seen: dict[tuple[str, ...], float] = defaultdict(float)
     for row in rows:
@@ -164,14 +166,14 @@ def advise(
         if any(reproduced):
             replayed.append(target)
         for setting, group in in_use.items():
-            if fixes := still_open(_fixes(target, setting, group, _seen_for(group, reading))):
+            if fixes := still_open(_fixes(target, setting, group, reading)):
                 fixes[0].alternatives = fixes[1:]
                 firsts.append(fixes[0])
         best += _largest(firsts, 1)
 
     ranked = _largest(best, limit)
     _name_drift(ranked, reading)
-    output_bound = _output_bound(list(filter(is_priced, rows)))
+    output_bound = _output_bound(priced)
     return Advice(reading.currency, pending, replayed, ranked, unreproduced, output_bound)
 
 
@@ -217,12 +219,12 @@ def _times_passed(watch: int, until: float) -> float:
     return days + min(max(seconds / WATCH_SECONDS - watch, 0), 1)
 
 
-def _fixes(target: Target, setting: str, rows: list[Row], seen_for: timedelta) -> list[Fix]:
+def _fixes(target: Target, setting: str, rows: list[Row], reading: Reading) -> list[Fix]:
     cost, fixes = cost_under(MODELLED, rows), []
     for kind, scenario, action in _candidates(target, setting, rows):
         after = cost_under(scenario, rows)
         if cost and after is not None and cost - after >= cost * LEAST_SAVING and not objection_to(scenario, rows):
-            fixes.append(Fix(target, kind, scenario, action, rows, cost, after, seen_for))
+            fixes.append(Fix(target, kind, scenario, action, rows, cost, after, _seen_for(rows, reading)))
     return sorted(fixes, key=lambda fix: fix.cost_after)
 
 

@@ -12,13 +12,14 @@ from dashboard.reports.request_csv import Priced, RequestCsv
 from dashboard.reports.requests import PricedRequest, load_at, position_before, position_text, with_prices
 from ingest.usage.models import FrozenMonth
 from ingest.usage.selection import Selection
+from ingest.usage.series_sets import is_among
 
 MISSES = "misses"  # The value of `only` that asks for them.
 
 
 def newest_misses(selection: Selection, before: str = "") -> QuerySet[Miss]:
     time, key = position_before(before, selection)
-    misses = Miss.objects.filter(timestamp__range=(selection.bounds[0], time), series__in=selection.series())
+    misses = Miss.objects.filter(is_among(selection.series_ids()), timestamp__range=(selection.bounds[0], time))
     return misses.exclude(timestamp=time, key__gte=key).order_by("-timestamp", "-key")
 
 

@@ -47,7 +47,7 @@ def setting_of(row: Row) -> str:
 
 
 def is_priced(row: Row) -> bool:
-    return cost_under(OBSERVED, [row]) is not None
+    return row.price.rates is not None and cost_under(OBSERVED, [row]) is not None
 
 
 def as_charged(amount: Decimal | None, row: Row) -> Decimal | None:

@@ -34,19 +34,26 @@ class Grain(models.TextChoices):
     MONTH = "month"
 
 
+SUMMARY = "summary"  # In place of a grain.
+
+
 class Period(models.Model):
     """What a row of sums covers: one slice, or several shorter periods added up so that long ranges read quickly.
 
     The periods without a parent hold each request exactly once, and so do those whose grain is a slice.
+    A summary repeats a period's sums, with one series in place of all that share the labels of BY_PROMPT.
     """
 
     id = models.AutoField(primary_key=True)
-    grain = models.TextField(choices=Grain)
+    grain = models.TextField(help_text="A Grain, or SUMMARY.")
     starts = models.DateTimeField(db_index=True)
     ends = models.DateTimeField()
     requests = models.IntegerField()
     slice = models.OneToOneField(Slice, models.CASCADE, null=True, related_name="+")
     parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="parts")
+    summary_of = models.OneToOneField(
+        "self", models.CASCADE, null=True, related_name="summary", help_text="Which is also its parent."
+    )
 
     def __str__(self) -> str:
         return f"{self.grain} from {self.starts} to {self.ends}"

@@ -4,23 +4,31 @@ from collections import defaultdict
 from collections.abc import Hashable
 from datetime import datetime
 
+from django.db.models import Q
 from django.utils import timezone
-from psycopg.sql import Identifier
+from psycopg.sql import Composable, Identifier
 
 from dashboard.diagnosis.analysis.topics import OTHER_PREFIXES
-from dashboard.diagnosis.models import TOPICS, Grain, Period, PrefixSum, Slice
+from dashboard.diagnosis.models import TOPICS, Grain, Period, PrefixSum, Slice, Topic
+from dashboard.diagnosis.models.slices import SUMMARY
 from dashboard.diagnosis.storage import results
 from dashboard.diagnosis.storage.queries import column_list, keys_sql, sums_sql
 from ingest.calendar import day_of
 from ingest.db import HASHING, compose, fetch, planner_settings
+from ingest.usage.access import FULL_ACCESS
+from ingest.usage.models.series import BY_PROMPT
+from ingest.usage.selection import Selection
 
 LEAST_PARTS = 3  # Fewer periods than this are read quickly enough as they are.
 MOST_REQUESTS = 2**31 - 1  # Counts of requests are stored in four bytes.
+LEAST_SUMMARISED = 1_000  # Requests. A period with fewer has few rows as it is.
+SUMMARIES_PER_ROUND = 50  # After an upgrade, a long history gets them over several rounds.
 
 ADD_UP = """
     INSERT INTO {table} (period_id, position, {columns})
     SELECT {period}, row_number() OVER (), {sums} FROM ({rows}) part GROUP BY {keys}
 """
+BY_EXAMPLE = "SELECT {example} AS series_id, {others} FROM {table} WHERE period_id = {period}"
 BUSIEST_PREFIXES = """
     SELECT {unchanged}, CASE WHEN is_kept THEN fingerprint ELSE {other} END AS fingerprint,
         CASE WHEN is_kept THEN text ELSE '' END AS text
@@ -47,6 +55,7 @@ def add_up_finished_periods() -> None:
             is_over = all(part.ends <= horizon for part in parts)
             if is_over and len(parts) >= LEAST_PARTS and sum(part.requests for part in parts) <= MOST_REQUESTS:
                 periods.append(_add_up(parts, grain))
+    _summarise_periods(horizon)
 
 
 def _bucket(moment: datetime, grain: Grain) -> Hashable:
@@ -71,12 +80,38 @@ def _add_up(parts: list[Period], grain: Grain) -> Period:
     period.parts.add(*parts)
     for topic in TOPICS.values():
         table, fields = Identifier(topic._meta.db_table), topic.value_fields()
-        sql = {"sums": sums_sql(topic), "keys": keys_sql(topic)}
         rows = compose("SELECT * FROM {table} WHERE period_id = ANY({ids})", table=table, ids=[it.pk for it in parts])
         if topic is PrefixSum:
             unchanged = column_list(field for field in fields if field.name not in ("fingerprint", "text"))
             limit = {"other": OTHER_PREFIXES, "kept": results.PREFIXES_KEPT}
-            rows = compose(BUSIEST_PREFIXES, rows=rows, unchanged=unchanged, **limit, **sql)
-        with planner_settings(**HASHING):
-            fetch(compose(ADD_UP, table=table, columns=column_list(fields), period=period.pk, rows=rows, **sql))
+            rows = compose(
+                BUSIEST_PREFIXES, rows=rows, unchanged=unchanged, sums=sums_sql(topic), keys=keys_sql(topic), **limit
+            )
+        _store(topic, period, rows)
     return period
+
+
+def _summarise_periods(horizon: datetime) -> None:
+    """Only those that a range of whole days may read."""
+    is_read = Q(parent=None) | Q(parent__grain__in=(Grain.WEEK, Grain.MONTH))
+    due = Period.objects.filter(
+        is_read, summary=None, summary_of=None, ends__lte=horizon, requests__gte=LEAST_SUMMARISED
+    )
+    if not (periods := list(due.order_by("-starts")[:SUMMARIES_PER_ROUND])):
+        return
+    groups = Selection(FULL_ACCESS, with_response_cache_hits=True).groups(BY_PROMPT)
+    example = groups._replace(numbers=groups.examples[groups.numbers]).number_sql()
+    for period in periods:
+        span = {"starts": period.starts, "ends": period.ends, "requests": period.requests}
+        summary = Period.objects.create(grain=SUMMARY, parent=period, summary_of=period, **span)
+        for topic in TOPICS.values():
+            others = column_list(field for field in topic.value_fields() if field.name != "series")
+            table = Identifier(topic._meta.db_table)
+            _store(topic, summary, compose(BY_EXAMPLE, example=example, others=others, table=table, period=period.pk))
+
+
+def _store(topic: type[Topic], period: Period, rows: Composable) -> None:
+    table, columns = Identifier(topic._meta.db_table), column_list(topic.value_fields())
+    sql = {"sums": sums_sql(topic), "keys": keys_sql(topic)}
+    with planner_settings(**HASHING):
+        fetch(compose(ADD_UP, table=table, columns=columns, period=period.pk, rows=rows, **sql))

@@ -3,16 +3,15 @@
 It is one statement, so that it sees the periods and their rows as they were at one moment.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import datetime
 
 from django.db import models
 from psycopg.sql import SQL, Composable, Identifier
 
 from dashboard.diagnosis.models import MissSum, Topic
-from ingest.db import compose, sql_of
-from ingest.rollups.buckets import representatives, summary_with
-from ingest.usage.models import Series
+from ingest.db import compose
+from ingest.usage.series_sets import Groups, among_series
 
 # `cover` is the longest periods that lie within the range and have one exchange rate.
 SELECTED = """
@@ -21,16 +20,15 @@ SELECTED = """
         WHERE starts >= {start} AND starts < {end} AND ends <= {end}
             AND width_bucket(starts, {cuts}) = width_bucket(ends - interval '1 microsecond', {cuts})
     ), cover AS (
-        SELECT * FROM fitting WHERE NOT EXISTS (SELECT FROM fitting parent WHERE parent.id = fitting.parent_id)
+        SELECT coalesce(summary.id, own.id) AS id, own.starts, own.ends, own.rate_number FROM fitting own
+        LEFT JOIN fitting summary ON summary.summary_of_id = own.id AND {by_summary}
+        WHERE NOT EXISTS (SELECT FROM fitting parent WHERE parent.id = own.parent_id)
     ), stored AS NOT MATERIALIZED (
         SELECT series_id, {columns}, rate_number FROM {table}
         JOIN (SELECT id, rate_number FROM cover) cover ON cover.id = period_id
         WHERE period_id = ANY(ARRAY(SELECT id FROM cover)) {single_misses}
-    ), series AS MATERIALIZED (
-        SELECT id, first_id FROM ({series}) chosen
-        JOIN (SELECT key, min(id) OVER ({same_labels}) AS first_id FROM ({one_per_key}) keyed) firsts USING (key)
     ), selected AS NOT MATERIALIZED (
-        SELECT first_id AS series_id, {columns}, rate_number FROM stored JOIN series ON series.id = series_id
+        SELECT {group} AS series_id, {columns}, rate_number FROM stored WHERE {of_series}
     )
 """
 # A range may begin and end within a slice. The misses before and after the whole periods are read one by one.
@@ -46,14 +44,14 @@ SINGLE_MISSES = """
 
 def with_selected(
     topic: type[Topic],
-    series: models.QuerySet[Series],
-    labels: Sequence[str],
+    groups: Groups,
+    by_summary: bool,
     bounds: tuple[datetime, datetime],
     rate_changes: list[datetime],
 ) -> Composable:
     """A WITH clause that defines `selected`: the topic's rows for these series, between the bounds.
 
-    There, series with equal `labels` have one `series_id`, and `rate_number` counts the rate changes before a row.
+    There, `series_id` is the number of the series' group, and `rate_number` counts the rate changes before a row.
     """
     parts = {
         "start": bounds[0],
@@ -61,15 +59,12 @@ def with_selected(
         "cuts": compose("{cuts}::timestamptz[]", cuts=rate_changes),
         "columns": column_list(field for field in topic.value_fields() if field.name != "series"),
     }
-    summary = summary_with(labels)  # Sorting only its representatives by their labels is much quicker.
-    key = models.F(summary or "id")
     return compose(
         SELECTED,
         table=Identifier(topic._meta.db_table),
-        series=sql_of(series.values("id", key=key)),
-        one_per_key=sql_of((representatives(summary) if summary else series).values("id", *labels, key=key)),
-        same_labels=SQL("PARTITION BY " if labels else "")
-        + SQL(", ").join(compose('{label} COLLATE "C"', label=Identifier(label)) for label in labels),
+        by_summary=by_summary,
+        group=groups.number_sql(),
+        of_series=among_series(groups.ids),
         single_misses=compose(SINGLE_MISSES if topic is MissSum else "", **parts),
         **parts,
     )

@@ -10,6 +10,7 @@ from dashboard.accounts.access import Role, access_of, requires
 from ingest.teams import ownership
 from ingest.teams.forms import TeamForm
 from ingest.teams.models import Team
+from ingest.usage.selection import values_in_use
 
 
 @requires(Role.ADMIN)
@@ -44,7 +45,7 @@ def remove_team(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 def _apps_seen(request: HttpRequest) -> set[str]:
-    return set(access_of(request).series().values_list("app", flat=True).distinct())
+    return set(values_in_use(access_of(request), "app"))
 
 
 def _unowned(apps: set[str]) -> list[str]:

@@ -11,11 +11,12 @@ from dashboard.alerts.delivery import destinations
 from dashboard.alerts.models import Delivery, Destination
 from dashboard.pages.components import paginate
 from ingest.encryption import unreadable_secrets
+from ingest.usage.selection import values_in_use
 
 
 def destination_list(request: HttpRequest) -> HttpResponse:
     listed = Destination.objects.annotate(last_sent=Max("deliveries__sent_at")).order_by("name")
-    apps_seen = set(access_of(request).series().values_list("app", flat=True).distinct())
+    apps_seen = set(values_in_use(access_of(request), "app"))
     context = {
         "rows": [(it, unreadable_secrets(it), [app for app in it.apps if app not in apps_seen]) for it in listed],
         "all_are_limited": not any(destination.takes_every_app for destination in listed),

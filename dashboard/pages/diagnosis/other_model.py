@@ -10,13 +10,13 @@ from dashboard.diagnosis.forms import OtherModelForm
 from dashboard.pages import filters
 from dashboard.pages.usage.empty import empty_state
 from ingest.rollups.sums import read_sums
+from ingest.usage.selection import values_in_use
 
 
 def other_model(request: HttpRequest) -> HttpResponse:
     query, params = filters.page_query(request), request.GET
     form = OtherModelForm(params if params.keys() & OtherModelForm.base_fields else None)
-    in_use = query.access.series().values_list("provider", "model").distinct()
-    suggestions = {"to_provider": sorted({it[0] for it in in_use}), "to_model": sorted({it[1] for it in in_use})}
+    suggestions = {f"to_{label}": values_in_use(query.access, label) for label in ("provider", "model")}
     for name in suggestions:
         form.fields[name].widget.attrs["list"] = f"{name}-suggestions"
     context: dict[str, Any] = {"query": query, "currency": query.currency, "form": form, "suggestions": suggestions}

@@ -17,6 +17,7 @@ from ingest.prices.list_prices import peak_of
 from ingest.prices.models import TERM_MODELS, PriceChange
 from ingest.prices.rate_builder import default_write
 from ingest.prices.rates import Product, Rates
+from ingest.usage.selection import Selection
 
 VARIANTS_SHOWN = 20
 
@@ -50,13 +51,10 @@ def model_history(request: HttpRequest) -> HttpResponse:
         raise Http404
     book, (starts, ends) = PriceBook.load(), price_history.history_range(access_of(request), provider, model)
     long_write = "write_12h" if default_write(model) == "write_30m" else "write_1h"
-    variants = (
-        access_of(request)
-        .series()
-        .filter(provider=provider, model=model)
-        .values_list("region", "service_tier")
-        .distinct()
+    used = Selection(
+        access_of(request), filters={"provider": [provider], "model": [model]}, with_response_cache_hits=True
     )
+    variants = used.groups("region", "service_tier").labels
     # Most regions make no difference to the price, so only a variant that does gets a table.
     histories: list[tuple[Product, list[price_history.Period]]] = []
     for variant in sorted({("", ""), *variants})[:VARIANTS_SHOWN]:

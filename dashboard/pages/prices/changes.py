@@ -15,6 +15,7 @@ from ingest.prices.changes import add_terms, warnings_about, withdraw_term
 from ingest.prices.files import read_prices
 from ingest.prices.forms import AliasForm, ContractPriceForm, DiscountForm, TermForm
 from ingest.prices.models import Term
+from ingest.usage.selection import values_in_use
 
 FORMS: dict[str, type[TermForm]] = {"contract": ContractPriceForm, "discount": DiscountForm, "alias": AliasForm}
 SALT = "price-preview"
@@ -25,10 +26,7 @@ def add(request: HttpRequest, kind: str) -> HttpResponse:
     form = FORMS[kind](request.POST or None, initial={"currency": "USD"} | request.GET.dict())
     if form.is_valid():
         return confirm(request, kind, [form], back=f"{request.path}?{urlencode(form.entries())}")
-    in_use = {
-        f"{label}s": access_of(request).series().values_list(label, flat=True).distinct().order_by(label)
-        for label in ("provider", "model")
-    }
+    in_use = {f"{label}s": values_in_use(access_of(request), label) for label in ("provider", "model")}
     return render(request, "prices/add.html", {"form": form, "kind": kind, **in_use})
 
 

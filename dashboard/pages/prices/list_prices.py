@@ -18,6 +18,7 @@ from ingest.prices import catalogue, updates
 from ingest.prices.catalogue import Catalogue, Listing
 from ingest.prices.models import CatalogueUpdate
 from ingest.prices.names import model_family
+from ingest.usage.selection import values_in_use
 
 MODELS_SHOWN = 50
 METERS_SHOWN = ("input", "cache_read", "output")
@@ -91,7 +92,7 @@ def _review(
     request: HttpRequest, template: str, update: CatalogueUpdate, after: Catalogue, **more: Any
 ) -> HttpResponse:
     """The models in use come first."""
-    used = set(map(model_family, access_of(request).series().values_list("model", flat=True).distinct()))
+    used = set(map(model_family, values_in_use(access_of(request), "model")))
     rows = [
         {"host": host, "model": name, "is_new": not old, "is_dropped": not new, "cells": _cells(old, new)}
         for host, old, new in after.changes_since(CatalogueUpdate.objects.catalogue())

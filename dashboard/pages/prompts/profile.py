@@ -19,6 +19,7 @@ from dashboard.pages.usage.empty import empty_state
 from dashboard.reports.query import UsageQuery
 from dashboard.reports.report import Report, build_report
 from ingest.iterables import grouped_by
+from ingest.usage.selection import values_in_use
 
 VERSIONS_SHOWN = 10
 
@@ -28,7 +29,7 @@ def prompt_page(request: HttpRequest) -> HttpResponse:
     if len(set(query.filters.get("prompt", ()))) != 1:
         return redirect(reverse("prompts") + filters.shared(request.GET))
     name = query.filters["prompt"][0]
-    senders = list(query.access.series().filter(prompt=name).order_by("app").values_list("app", flat=True).distinct())
+    senders = values_in_use(query.access, "app", {"prompt": [name]})
     apps = [app for app in senders if app in query.filters.get("app", senders)]
     context: dict[str, Any] = {
         "query": query,

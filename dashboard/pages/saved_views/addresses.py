@@ -9,8 +9,8 @@ from django.urls import reverse
 from dashboard.pages import filters, menu
 from dashboard.reports.query import PERIODS
 from ingest.usage.access import Access
-from ingest.usage.dimensions import column_of, is_dimension, title_of
-from ingest.usage.selection import Selection
+from ingest.usage.dimensions import is_dimension, title_of
+from ingest.usage.selection import values_in_use
 
 # No search is among these, since it may hold a tenant or session as the app sends it, which is never stored.
 CHOICES = {*filters.SHARED, "figure", "group_by", "interval", "sort", "order", "only", "to_provider", "to_model"}
@@ -54,8 +54,4 @@ class Address(NamedTuple):
         return " · ".join(filter(None, [page_titles().get(self.path), period, *chosen]))
 
     def names_only_labels_of(self, access: Access) -> bool:
-        for name, values in self.filters.items():
-            series = Selection(access, filters={name: values}, with_response_cache_hits=True).series(name)
-            if series.values(column_of(name)).distinct().count() < len(set(values)):
-                return False
-        return True
+        return all(set(values) <= set(values_in_use(access, name)) for name, values in self.filters.items())

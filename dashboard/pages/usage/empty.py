@@ -12,19 +12,21 @@ from dashboard.reports.report import build_report
 from ingest import calendar
 from ingest.rollups.freshness import is_pending, stored_range
 from ingest.rollups.models import DaySum
+from ingest.usage.series_sets import is_among
 
 
 def empty_state(request: HttpRequest, query: UsageQuery) -> dict[str, Any]:
     """The context of usage/empty.html."""
     if not query.access.series().exists():
         return {"reason": "first_run", "routes": ROUTES}
-    days = DaySum.objects.filter(series__in=query.selection.series(), requests__gt=0).order_by("-start")
+    ids = query.selection.series_ids()
+    days = DaySum.objects.filter(is_among(ids, by_index=True), requests__gt=0).order_by("-start")
     state = {"clear_url": filters.changed(request.GET, {}, query.filters) if query.filters else ""}
     if latest := days.values_list("start", flat=True).first():
         day = calendar.day_of(latest)
         url = filters.changed(request.GET, {"from": day - timedelta(days=29), "through": day}, filters.NEW_RANGE)
         return state | {"reason": "period", "latest_day": day, "latest_url": url}
-    waiting = query.selection.series().exists() and is_pending(*stored_range())
+    waiting = len(ids) > 0 and is_pending(*stored_range())
     return state | {"reason": "pending" if waiting else "filters"}
 
 

@@ -1,6 +1,7 @@
 """Any figure by any labels, as a chart, a sortable table and CSV."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, QueryDict
@@ -10,14 +11,14 @@ from django.urls import reverse
 from dashboard.pages import charts, filters
 from dashboard.pages.components import paginate
 from dashboard.pages.prompts.links import prompt_url
-from dashboard.pages.usage.coverage import gaps_of
+from dashboard.pages.usage.coverage import GAPS, gaps_of
 from dashboard.pages.usage.empty import empty_state
 from dashboard.pages.usage.labels import labels_of, name_of
 from dashboard.pages.usage.timeline import time_chart, values_over_time
 from dashboard.reports.export import report_csv
 from dashboard.reports.figures import FIGURES, Figure
 from dashboard.reports.query import QueryError, UsageQuery
-from dashboard.reports.report import Report, Row, build_report, percentile_rows
+from dashboard.reports.report import Report, Row, build_report, percentile_rows, with_percentiles
 from ingest import calendar, limits
 from ingest.iterables import grouped_by
 from ingest.rollups.histograms import MEASURES
@@ -37,7 +38,7 @@ def explore(request: HttpRequest) -> HttpResponse:
     """The table has a row for each group, or for each period when nothing is grouped."""
     params = request.GET
     query, figure = explored_query(request), chosen_figure(params)
-    report = build_report(replace(query, interval=None) if query.group_by else query, figure.timings)
+    report, over_time = table_and_chart_rows(query, figure)
     context = controls(params, query, figure)
     if not report.rows:
         return render(request, "usage/explore.html", context | {"empty": empty_state(request, query)})
@@ -55,7 +56,7 @@ def explore(request: HttpRequest) -> HttpResponse:
     context |= {
         "report": report,
         "gaps": gaps_of(params, report),
-        "chart": chart(query, report, figure),
+        "chart": chart(query, report, over_time, figure),
         "charted": min(len(report.rows), charts.PALETTE_SIZE),
         "columns": columns,
         "headings": [heading(params, name, label, sort) for name, label in headings.items()],
@@ -139,27 +140,43 @@ def table_row(params: QueryDict, query: UsageQuery, row: Row, columns: list[Figu
     }
 
 
-def chart(query: UsageQuery, report: Report, figure: Figure) -> charts.Figure:
-    if query.group_by:
-        series = largest_groups_over_time(query, report, figure)
-    else:
-        series = [charts.ChartSeries(figure.label, values_over_time(query, report.rows, figure))]
-    return time_chart(query, series, figure.kind, stacked=figure.is_additive)
-
-
-def largest_groups_over_time(query: UsageQuery, report: Report, figure: Figure) -> list[charts.ChartSeries]:
-    """Only the groups that are charted are read by period. Rates are charted for the busiest groups."""
-    size = figure.name if figure.is_additive else "requests"
-    largest = sorted(report.rows, key=lambda row: abs(row[size] or 0), reverse=True)[: charts.PALETTE_SIZE]
+def table_and_chart_rows(query: UsageQuery, figure: Figure) -> tuple[Report, list[Row]]:
+    """Only the groups that are charted are read by period."""
+    only = {figure.name, *COLUMNS, *(name for name, _, _ in GAPS)}
+    if not query.group_by:
+        report = build_report(query, figure.timings, only)
+        return report, report.rows
+    # If every group is charted, the timings of its periods give those of its row.
+    is_read_once = figure.percentile and len(query.selection.groups(*query.group_by).labels) <= charts.PALETTE_SIZE
+    report = build_report(replace(query, interval=None), () if is_read_once else figure.timings, only)
+    if not (largest := largest_groups(report, figure)):
+        return report, []
     narrowed = {name: list({row[name] for row in largest}) for name in query.group_by}
     charted = replace(query, filters={**query.filters, **narrowed})
+    if not figure.percentile:
+        return report, build_report(charted, only=[figure.name]).rows
+    over_time, merged = percentile_rows(charted, figure.name)
+    if is_read_once:
+        timed = [merged.get(group_of(query, row), b"") for row in report.rows]
+        report = with_percentiles(report, dict.fromkeys(figure.timings, timed), only)
+    return report, over_time
 
-    def group(row: Row) -> tuple[str, ...]:
-        return tuple(row[name] for name in query.group_by)
 
-    found = percentile_rows(charted, *figure.timings) if figure.percentile else build_report(charted).rows
-    rows = grouped_by(group, found)
-    return [
-        charts.ChartSeries(name_of(row, query.group_by), values_over_time(query, rows[group(row)], figure))
-        for row in largest
+def largest_groups(report: Report, figure: Figure) -> list[Row]:
+    """Rates are charted for the busiest groups."""
+    size = figure.name if figure.is_additive else "requests"
+    return sorted(report.rows, key=lambda row: abs(row[size] or 0), reverse=True)[: charts.PALETTE_SIZE]
+
+
+def group_of(query: UsageQuery, row: Row) -> tuple[str, ...]:
+    return tuple(row[name] for name in query.group_by)
+
+
+def chart(query: UsageQuery, report: Report, over_time: list[Row], figure: Figure) -> charts.Figure:
+    rows = grouped_by(partial(group_of, query), over_time)
+    names = {group_of(query, row): name_of(row, query.group_by) for row in largest_groups(report, figure)}
+    series = [
+        charts.ChartSeries(name if group else figure.label, values_over_time(query, rows[group], figure))
+        for group, name in names.items()
     ]
+    return time_chart(query, series, figure.kind, stacked=figure.is_additive)

@@ -2,17 +2,22 @@
 
 from collections.abc import Sequence
 
-from django.db.models import Sum
+import numpy as np
 from django.http import HttpRequest, JsonResponse
+from psycopg.sql import SQL
 
 from dashboard.accounts.access import access_of
 from dashboard.pages.components import NOT_SET
 from dashboard.reports.query import dimension_named
 from dashboard.reports.report import Row
-from ingest.rollups.models import MonthSum
-from ingest.usage.dimensions import column_of, with_dimensions
+from ingest.db import fetch
+from ingest.usage.selection import Selection
 
 OFFERED_VALUES = 5000  # A longer list is slow to open; any value still works in the URL.
+EMPTIED = SQL("""
+    SELECT series_id FROM rollups_monthsum
+    WHERE series_id IN (SELECT series_id FROM rollups_monthsum WHERE requests = 0) GROUP BY 1 HAVING sum(requests) = 0
+""")
 
 
 def labels_of(row: Row, dimensions: Sequence[str]) -> dict[str, str]:
@@ -26,7 +31,7 @@ def name_of(row: Row, dimensions: Sequence[str]) -> str:
 
 def label_values(request: HttpRequest) -> JsonResponse:
     dimension = dimension_named("dimension", request.GET.get("dimension", ""))
-    emptied = MonthSum.objects.values("series_id").annotate(left=Sum("requests")).filter(left=0).values("series_id")
-    series = with_dimensions(access_of(request).series().exclude(pk__in=emptied), [dimension])
-    values = series.order_by(column_of(dimension)).values_list(column_of(dimension), flat=True).distinct()
-    return JsonResponse({"values": list(values[:OFFERED_VALUES])})
+    groups = Selection(access_of(request), with_response_cache_hits=True).groups(dimension)
+    emptied = [pk for (pk,) in fetch(EMPTIED)]
+    numbers = np.unique(groups.numbers[~np.isin(groups.ids, emptied)])
+    return JsonResponse({"values": [groups.labels[number][0] for number in numbers[:OFFERED_VALUES]]})

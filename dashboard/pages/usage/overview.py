@@ -84,7 +84,7 @@ def headline(params: QueryDict, figure: Figure, report: Report, baseline: Baseli
 
 def trend(query: UsageQuery, report: Report, figure: Figure) -> charts.Figure:
     earlier_query = comparable_period(query)
-    earlier = build_report(earlier_query)
+    earlier = build_report(earlier_query, only=[figure.name])
     series = [charts.ChartSeries(figure.label, values_over_time(query, report.rows, figure), "accent")]
     if earlier.rows:
         before = values_over_time(earlier_query, earlier.rows, figure) + [None] * len(series[0].values)
@@ -120,6 +120,7 @@ def breakdowns(params: QueryDict, query: UsageQuery, charted: Figure) -> list[di
         FIGURES["hit_rate"] if charted.name in ("cost", "savings") else charted,
         FIGURES["savings"],
     ]
+    shown = {"requests", *(column.name for column in columns)}
 
     def ranks(rows: list[Row], dimensions: tuple[str, ...]) -> Iterator[dict[str, Any]]:
         dearest = sorted(rows, key=spend, reverse=True)[:RANKS]
@@ -141,7 +142,7 @@ def breakdowns(params: QueryDict, query: UsageQuery, charted: Figure) -> list[di
             "count": len(rows),
             "url": reverse("explore") + filters.shared(params, {"group_by": list(dimensions), "figure": charted.name}),
         }
-        for dimensions, rows in build_breakdowns(query, list(BREAKDOWNS)).items()
+        for dimensions, rows in build_breakdowns(query, list(BREAKDOWNS), shown).items()
     ]
 
 

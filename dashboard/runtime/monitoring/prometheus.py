@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from django.db.models import Min, Sum
+from django.db.models import Sum
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
@@ -70,8 +70,8 @@ def alert_metrics() -> Iterator[Metric]:
 
 
 def bounded_sums(access: Access) -> dict[tuple[str, ...], Sums]:
-    first_seen = access.series().values_list(*LABELS).annotate(first=Min("id")).order_by("first")
-    named = {row[:-1] for row in first_seen[:NAMED_COMBINATIONS]}
+    groups = Selection(access, with_response_cache_hits=True).groups(*LABELS)
+    named = {groups.labels[number] for number in groups.examples.argsort()[:NAMED_COMBINATIONS]}
     bounded: dict[tuple[str, ...], Sums] = defaultdict(Sums)
     for group, sums in read_sums(Selection(access, *freshness.stored_range()), LABELS).items():
         bounded[group.labels if group.labels in named else OTHER] += sums

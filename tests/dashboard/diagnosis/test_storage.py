@@ -49,15 +49,18 @@ def test_longer_periods_give_what_their_slices_do_in_every_topic(ledger, monkeyp
     events += [cold(n * HOUR, prompt="trial", cohort="control", prefix=f"p{n}") for n in range(4)]
     monkeypatch.setattr(slices, "MOST_EVENTS", len(events) // 12)
     monkeypatch.setattr(slices, "EVENTS_AFTER_CUT", len(events) // 14)
+    monkeypatch.setattr("dashboard.diagnosis.storage.periods.LEAST_SUMMARISED", 1)
     diagnose(ledger, events)
 
     def everything():
         found = {topic: Reading(ALL).rows(topic, "prompt") for topic in TOPICS}
+        found["by group"] = Reading(ALL).rows("replay", "tenant_group")
+        found["of a group"] = Reading(replace(ALL, filters={"tenant_group": ["b"]})).rows("replay", "prompt")
         for row in found["cohorts"]:  # The last digits of a sum of floats depend on its order.
             row.cost, row.ttft_ms, row.quality = np.float32([row.cost, row.ttft_ms, row.quality]).tolist()
         return found
 
-    assert set(Period.objects.values_list("grain", flat=True)) >= {"slice", "hour", "day"}
+    assert set(Period.objects.values_list("grain", flat=True)) >= {"slice", "hour", "day", "summary"}
     added_up = everything()
     Period.objects.exclude(grain="slice").delete()
     assert added_up == everything()

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from django.http import QueryDict
 
-from dashboard.reports.figures import figures_of
+from dashboard.reports.figures import FIGURES, figures_of
 from dashboard.reports.query import UsageQuery
 from dashboard.reports.report import build_report
 from ingest.prices.models import ExchangeRate
@@ -73,6 +73,25 @@ def test_only_the_figures_that_are_asked_for_are_given(ledger):
     assert [row["ttft_p95_ms"] for row in answer["rows"]] == [None, pytest.approx(200, rel=0.02)]
     header = next(csv.reader(ledger.get("metrics.csv", **asked).text.splitlines()))
     assert header == ["prompt", "currency", "cost", "ttft_p95_ms"]
+
+
+def test_a_figure_alone_is_what_it_is_among_all(ledger):
+    rng = random.Random(2)
+    ledger.send(odd_call(rng) | {"status": rng.choice(["ok", "error"])} for _ in range(100))
+    ledger.send([event(usage=usage(write=2_000)), event(usage=usage(1) | {"unheard_of_tokens": 5})])
+    whole = ledger.metrics()["totals"]
+
+    assert {name: ledger.get("metrics", figures=name).json()["totals"][name] for name in FIGURES} == whole
+
+
+def test_a_count_is_read_from_its_first_use(ledger, monkeypatch):
+    monkeypatch.setattr("ingest.rollups.sums._in_use", {"requests"})
+    ledger.send([event()])
+    assert ledger.metrics()["totals"]["cost"] == "0.00528"
+
+    ledger.send([event(usage=usage(write=100_000))])
+
+    assert ledger.metrics()["totals"]["cost"] == "0.38028"
 
 
 def test_percentiles_of_many_histograms_are_those_of_their_sorted_entries():

@@ -11,8 +11,10 @@ from ingest.corrections import steps
 from ingest.corrections.jobs import take_step
 from ingest.rollups import jobs, repricing
 from ingest.rollups.adding import EventBatch
-from ingest.rollups.buckets import representatives
+from ingest.rollups.buckets import buckets_of
 from ingest.rollups.models import HourSum
+from ingest.usage.access import FULL_ACCESS
+from ingest.usage.selection import Selection
 from tests.support.corrections import correct, undo
 from tests.support.ledger import event, usage
 
@@ -296,13 +298,13 @@ def test_a_summary_is_read_through_one_series_for_each_of_its_keys(ledger):
         ledger.send(event(prompt=prompt, region=region) for prompt in "pq" for region in regions)
         ledger.roll_up()
 
-    assert sorted(representatives("by_prompt").values_list("prompt", flat=True)) == ["p", "q"]
+    assert buckets_of(Selection(FULL_ACCESS), "sum", "month", ["prompt"]).labels == [("p",), ("q",)]
     assert [row["requests"] for row in ledger.metrics(group_by="prompt")["rows"]] == [3, 3]
 
 
 @pytest.mark.parametrize("few", [1, 2, 3])
 def test_a_filter_counts_every_series_whether_they_are_few_or_many(ledger, monkeypatch, few):
-    monkeypatch.setattr("ingest.rollups.buckets.FEW", few)
+    monkeypatch.setattr("ingest.usage.series_sets.FEW", few)
     ledger.send(event(prompt=prompt, region="a", account=account) for prompt in "pq" for account in "xyz")
 
     assert ledger.totals("2026-11-30", "2026-12-03", prompt="p", region="a")["requests"] == 3

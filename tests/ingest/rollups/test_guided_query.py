@@ -1,0 +1,61 @@
+import random
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from ingest.rollups.guided_query import GuidedQuery
+from ingest.rollups.models import HourSum
+from ingest.usage.access import FULL_ACCESS
+from ingest.usage.event_query import EventQuery
+from ingest.usage.selection import Selection
+from tests.support.ledger import event
+
+START = datetime(2026, 11, 29, 16, tzinfo=UTC)
+SPAN = timedelta(days=3)
+
+
+def scattered(rng, count):
+    """Some lie on the very edge of a minute."""
+    minutes = (START + timedelta(minutes=rng.randrange(SPAN.days * 1_440)) for _ in range(count))
+    times = (at + timedelta(microseconds=rng.choice([0, -1, rng.randrange(60_000_000)])) for at in minutes)
+    return [event(timestamp=at, app=rng.choice(["quiet", "busy", "busy"])) for at in times]
+
+
+def assert_finds_what_a_scan_does(rng):
+    for filters in ({}, {"app": ["quiet"]}, {"app": ["absent"]}):
+        parts = [(START + SPAN * rng.random(), START + SPAN * rng.random()) for _ in range(4)]
+        for start, end in [(START - SPAN, START + 2 * SPAN), *parts]:
+            selection = Selection(FULL_ACCESS, start, end, filters)
+            for asked in [("key", order, limit) for order in ("oldest first", "newest first") for limit in (7, 1_000)]:
+                assert GuidedQuery(selection).rows(*asked) == EventQuery(selection).rows(*asked)
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Asia/Kathmandu"])
+def test_it_finds_what_a_scan_does_however_far_the_rollups_are(ledger, settings, zone):
+    settings.TIME_ZONE, rng = zone, random.Random(zone)
+    ledger.send(scattered(rng, 200))
+    ledger.roll_up()
+    assert_finds_what_a_scan_does(rng)
+
+    for late in scattered(rng, 10):
+        ledger.send([late])
+    assert_finds_what_a_scan_does(rng)
+
+    HourSum.objects.filter(start__lt=START + SPAN / 2).update(minutes=None)  # As an upgrade leaves them.
+    ledger.send(scattered(rng, 200))
+    ledger.roll_up()
+    assert_finds_what_a_scan_does(rng)
+
+    ledger.add_price(input="1", output="2")
+    ledger.roll_up()
+    assert_finds_what_a_scan_does(rng)
+
+    settings.TIME_ZONE = "America/St_Johns"
+    assert_finds_what_a_scan_does(rng)
+
+
+def test_an_hour_notes_the_minutes_of_its_events(ledger):
+    for minute in (0, 59, 7):
+        ledger.send([event(timestamp=START + timedelta(minutes=minute, seconds=59))])
+        ledger.roll_up()
+    assert HourSum.objects.get().minutes == 1 | 1 << 7 | 1 << 59
