@@ -1,14 +1,72 @@
 """Returning memory to the system after heavy work."""
 
 import ctypes
+import gc
+import threading
+import time
+from collections.abc import Callable
 
+import psutil
 from django.db import connection
+
+M_ARENA_MAX = -8  # From glibc's malloc.h.
+LOOK_SECONDS = 5
+CALM_SHARE = 0.1  # Of a core.
+GROWTH_BYTES = 8_000_000
+
+_libc = ctypes.CDLL(None)
+_forgetters: list[Callable[[], object]] = []
 
 
 def release_free_memory() -> None:
     """Without this, a process and its database backend stay at the size of the largest thing that they ever did."""
     if not connection.in_atomic_block:
         connection.close()  # Its buffers never shrink, at either end. The next query opens another.
+    _trim()
+
+
+def use_one_arena() -> None:
+    """glibc gives each thread a heap of its own, and never trims the end of those. Call this before threads start."""
+    if hasattr(_libc, "gnu_get_libc_version"):
+        _libc.mallopt(M_ARENA_MAX, 1)
+
+
+def forget_when_calm(forget: Callable[[], object]) -> None:
+    """Register what empties a table that only saves time. It may be called at any moment, from another thread."""
+    _forgetters.append(forget)
+
+
+class Shrinker:
+    """Gives back what a burst has left in this process, once the burst is over."""
+
+    def __init__(self) -> None:
+        self.size, self.used = _size(), time.process_time()
+
+    def start(self) -> None:
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def look(self) -> None:
+        is_calm = time.process_time() - self.used < CALM_SHARE * LOOK_SECONDS
+        self.size = min(self.size, size := _size())
+        if is_calm and size > self.size + GROWTH_BYTES:
+            for forget in _forgetters:
+                forget()
+            gc.collect()
+            _trim()
+            self.size = _size()
+        self.used = time.process_time()
+
+    def _watch(self) -> None:
+        while True:
+            time.sleep(LOOK_SECONDS)
+            self.look()
+
+
+def _size() -> int:
+    return psutil.Process().memory_info().rss
+
+
+def _trim() -> None:
     # glibc can be set to give memory back by itself, but diagnosis then takes twice the processor time.
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+    if trim := getattr(_libc, "malloc_trim", None):
         trim(0)

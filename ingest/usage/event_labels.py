@@ -6,6 +6,7 @@ from msgspec import msgpack
 from msgspec.structs import astuple
 
 from ingest.formats.names import billed_tier, cohort_name
+from ingest.heap import forget_when_calm
 from ingest.usage.identity import INFERRED_VERSION, STATES_TIER
 from ingest.usage.models import DIMENSIONS, LABELS, Labels
 from ingest.usage.parsing import refuse_nul
@@ -18,6 +19,7 @@ STATED = UsageEvent.__struct_fields__[: len(DIMENSIONS)]  # The dimensions come 
 _pack = msgpack.Encoder().encode
 _known: dict[bytes, tuple[Labels, int]] = {}  # With packed keys, twice as fast as an lru_cache.
 _shared = lru_cache(maxsize=4096)(str)  # One copy of each text stays in the processor's cache, and thousands do not.
+forget_when_calm(_known.clear)
 
 
 def labels_and_flags(

@@ -7,6 +7,7 @@ from functools import lru_cache
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.hmac import HMAC
 
+from ingest.heap import forget_when_calm
 from ingest.usage.models import HashingKey
 
 Hasher = Callable[[str | int], int]
@@ -31,6 +32,9 @@ class _Hashes(dict[str | int, int]):
 @lru_cache(maxsize=1)
 def identity_hasher() -> Hasher:
     return _Hashes(HashingKey.current()).__getitem__
+
+
+forget_when_calm(identity_hasher.cache_clear)
 
 
 def pseudonym(hashed: int | None) -> str:

@@ -10,6 +10,7 @@ from django.db import transaction
 from xxhash import xxh3_128_digest
 
 from ingest.db import binary_cursor
+from ingest.heap import forget_when_calm
 from ingest.prices.book import PriceBook
 from ingest.usage import label_budget, tags
 from ingest.usage.identity import key_of
@@ -25,6 +26,7 @@ NO_SENDER = Sender(app="")
 STORED = "SELECT digest, id FROM usage_series WHERE digest = ANY(%b::uuid[])"
 
 _ids: dict[Labels, int] = {}
+forget_when_calm(_ids.clear)
 
 
 def assign_series(calls: Sequence[EventRow], sender: Sender = NO_SENDER) -> Counter[tuple[str, str]]:

@@ -1,14 +1,17 @@
 """What each process of `serve` runs."""
 
+import logging
 import os
 import resource
+import signal
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from importlib import import_module
 
-from celery import current_app
+from celery import beat, current_app, signals
 from celery.exceptions import SecurityWarning
 from django.conf import settings
 from django.utils.module_loading import import_string
@@ -22,11 +25,14 @@ from dashboard.runtime.embedded.postgres import Postgres
 from dashboard.runtime.embedded.service import Service
 from dashboard.runtime.embedded.valkey import Valkey
 from dashboard.runtime.monitoring import jobs
-from dashboard.runtime.scheduling import periodic_tasks
+from dashboard.runtime.scheduling import Scheduler, periodic_tasks
 from dashboard.runtime.server.address import Address
 from dashboard.runtime.server.web.balance import Balance
 from dashboard.runtime.server.web.gateway import Gateway
+from ingest import heap
 from ingest.prices import catalogue
+
+logger = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -41,6 +47,7 @@ def embedded_services(broker: bool) -> Iterator[list[Service]]:
 def processes(wanted: list[str], address: Address | None, web_processes: int) -> dict[str, Callable]:
     """Everything is imported here, once, so that the forked processes start at once and share its memory."""
     chosen: dict[str, Callable] = {}
+    heap.use_one_arena()
     jobs.expect(periodic_tasks())
     catalogue.bundled()
     if wanted != ["web"]:
@@ -55,7 +62,10 @@ def processes(wanted: list[str], address: Address | None, web_processes: int) ->
         chosen["worker"] = partial(run_worker, "default", threads=6, niceness=0)
         chosen["bulk worker"] = partial(run_worker, "bulk", threads=2, niceness=10)
     if "beat" in wanted:
-        chosen["beat"] = run_beat
+        if "worker" in wanted:  # A process of its own would cost 25 MB.
+            chosen["worker"] = partial(run_beside_beat, chosen["worker"])
+        else:
+            chosen["beat"] = run_beat
     return chosen
 
 
@@ -78,7 +88,13 @@ def run_web(address: Address, web_processes: int) -> None:
         log_level=LogLevels.warning,
         log_dictconfig={**settings.LOGGING, "loggers": {**settings.LOGGING["loggers"]}},
     )
-    server.serve(target_loader=import_string)
+    server.serve(target_loader=load_application)
+
+
+def load_application(name: str) -> Callable:
+    """Granian calls this in each web process."""
+    heap.Shrinker().start()
+    return import_string(name)
 
 
 def run_worker(queue: str, threads: int, niceness: int) -> None:
@@ -87,6 +103,7 @@ def run_worker(queue: str, threads: int, niceness: int) -> None:
     settings.DATABASES["default"]["CONN_MAX_AGE"] = 60  # A database process keeps the memory of its largest job.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Celery announces its shutdown there, past the logging set-up.
     warnings.simplefilter("ignore", SecurityWarning)  # Celery's warning about root is about pickle, which is off.
+    heap.Shrinker().start()
     # Threads, because tasks spend their time waiting for PostgreSQL or a webhook.
     current_app.Worker(
         hostname=f"{queue}.{os.getpid()}@{os.uname().nodename}",
@@ -102,3 +119,16 @@ def run_worker(queue: str, threads: int, niceness: int) -> None:
 
 def run_beat() -> None:
     current_app.Beat(quiet=True, socket_timeout=None).run()
+
+
+def run_beside_beat(worker: Callable[[], None]) -> None:
+    def keep_time() -> None:
+        try:
+            beat.Service(current_app, scheduler_cls=Scheduler).start()
+        except Exception:
+            logger.exception("Beat has failed.")
+        os.kill(os.getpid(), signal.SIGTERM)  # The supervisor then restarts both.
+
+    # Not before the worker is set up, since Celery's app is built lazily and without locks.
+    signals.worker_ready.connect(lambda **_: threading.Thread(target=keep_time, daemon=True).start(), weak=False)
+    worker()
