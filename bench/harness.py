@@ -87,11 +87,11 @@ class Server(Installation):
         browser = Client()
         browser.force_login(User.objects.get_or_create(username="bench", role="admin")[0])
         self.session = browser.cookies[settings.SESSION_COOKIE_NAME].value
-        self.key = ApiKey(name="bench", scope="admin").issue("bench")
-        self.headers = {
-            "Authorization": f"Bearer {self.key}",
-            "Cookie": f"{settings.SESSION_COOKIE_NAME}={self.session}",
-        }
+        self.use_key(ApiKey(name="bench", scope="admin").issue("bench"))
+        self.headers["Cookie"] = f"{settings.SESSION_COOKIE_NAME}={self.session}"
+
+    def use_key(self, key):
+        self.key, self.headers = key, {"Authorization": f"Bearer {key}"}
         self._local = threading.local()
 
     def request(self, method, path, body=None, content_type="application/json"):
@@ -126,6 +126,15 @@ class Server(Installation):
             for finished in [pool.submit(client) for _ in range(clients)]:
                 finished.result()
         return time.perf_counter() - started
+
+    def processor_seconds(self):
+        """Of all the server's processes, with those that have ended."""
+        supervisor = psutil.Process(self.process.pid)
+        total = 0
+        for process in (supervisor, *supervisor.children(recursive=True)):
+            with suppress(psutil.NoSuchProcess):
+                total += sum(process.cpu_times()[:4])
+        return total
 
     def memory(self):
         supervisor = psutil.Process(self.process.pid)

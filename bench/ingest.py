@@ -13,10 +13,22 @@ from datetime import timedelta
 
 import msgspec
 
-from bench.harness import BATCH, fleet_batches, parser, percentile, scalar, serving, show  # isort: skip
+from bench.harness import (  # isort: skip
+    ALL_JUDGED,
+    BATCH,
+    CAUGHT_UP,
+    fleet_batches,
+    parser,
+    percentile,
+    scalar,
+    serving,
+    show,
+    timed,
+)
 from django.db import connection
 
 from bench import clickhouse
+from bench.memory import show_memory
 from tests.support.services import free_port, wait_for
 
 CLIENTS = 4
@@ -107,7 +119,23 @@ def combinations(server, count, seed):
 def memory(server):
     show("Memory just afterwards", server.memory())
     time.sleep(60)
-    show("Memory a minute later", server.memory())
+    show_memory(server, "Memory a minute later")
+
+
+def burst(server, count, seed):
+    """The minute starts at the last answer, whatever the jobs still have to do."""
+    bodies = list(fleet_batches(count, timedelta(hours=1), seed))
+    used = server.processor_seconds()
+    seconds = server.post_all(bodies, CLIENTS)
+    used = server.processor_seconds() - used
+    show(
+        f"Batches of {BATCH:,}", f"{count / seconds:,.0f} events/s; {used / count * 1e6:.1f} µs of processor time each"
+    )
+    memory(server)
+    if not scalar(f"{CAUGHT_UP} AND {ALL_JUDGED}"):
+        with timed("The jobs were still working, and went on for"):
+            server.rest()
+        memory(server)
 
 
 def freshness(server, rate, seconds, seed):
@@ -134,13 +162,22 @@ def freshness(server, rate, seconds, seed):
     show(f"Event to figure at {steady:,.0f} events/s", f"p95 {percentile(delays, 95):.1f} s, worst {max(delays):.1f} s")
 
 
+def everything(server, scale, seed):
+    batches(server, int(2_000_000 * scale), seed + 1)
+    memory(server)
+    singles(server, int(20_000 * scale), seed + 2)
+    freshness(server, 5_000, max(6, int(40 * scale)), seed + 3)
+    combinations(server, int(100_000 * scale), seed + 4)
+
+
 if __name__ == "__main__":
-    options = parser(__doc__).parse_args()
+    arguments = parser(__doc__)
+    arguments.add_argument("--only-memory", action="store_true", help="one burst of batches, and the memory after it")
+    options = arguments.parse_args()
     with serving() as server:
         server.post_all(fleet_batches(20_000, timedelta(hours=1), options.seed))
         server.rest()
-        batches(server, int(2_000_000 * options.scale), options.seed + 1)
-        memory(server)
-        singles(server, int(20_000 * options.scale), options.seed + 2)
-        freshness(server, 5_000, max(6, int(40 * options.scale)), options.seed + 3)
-        combinations(server, int(100_000 * options.scale), options.seed + 4)
+        if options.only_memory:
+            burst(server, int(2_000_000 * options.scale), options.seed + 1)
+        else:
+            everything(server, options.scale, options.seed)
