@@ -11,7 +11,6 @@ from django.db import connection
 
 M_ARENA_MAX = -8  # From glibc's malloc.h.
 LOOK_SECONDS = 5
-CALM_SHARE = 0.1  # Of a core.
 GROWTH_BYTES = 8_000_000
 
 _libc = ctypes.CDLL(None)
@@ -37,16 +36,17 @@ def forget_when_calm(forget: Callable[[], object]) -> None:
 
 
 class Shrinker:
-    """Gives back what a burst has left in this process, once the burst is over."""
+    """Gives back what a burst has left in this process, once it uses less than `calm_share` of a core."""
 
-    def __init__(self) -> None:
+    def __init__(self, calm_share: float) -> None:
+        self.calm_share = calm_share
         self.size, self.used = _size(), time.process_time()
 
     def start(self) -> None:
         threading.Thread(target=self._watch, daemon=True).start()
 
     def look(self) -> None:
-        is_calm = time.process_time() - self.used < CALM_SHARE * LOOK_SECONDS
+        is_calm = time.process_time() - self.used < self.calm_share * LOOK_SECONDS
         self.size = min(self.size, size := _size())
         if is_calm and size > self.size + GROWTH_BYTES:
             for forget in _forgetters:

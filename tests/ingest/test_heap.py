@@ -18,7 +18,7 @@ def process(monkeypatch):
 
 
 def test_a_process_shrinks_once_after_a_burst_and_never_during_it(process):
-    shrinker = heap.Shrinker()
+    shrinker = heap.Shrinker(calm_share=0.1)
     shrinker.look()
     process.size, process.used = 200_000_000, heap.LOOK_SECONDS
     shrinker.look()
@@ -30,14 +30,14 @@ def test_a_process_shrinks_once_after_a_burst_and_never_during_it(process):
 
 
 def test_growth_counts_from_the_smallest_size_since_the_last_shrinking(process):
-    shrinker = heap.Shrinker()
+    shrinker = heap.Shrinker(calm_share=0.1)
     for process.size in (50_000_000, 50_000_000 + heap.GROWTH_BYTES, 90_000_000):
         shrinker.look()
     assert process.shrinks == [90_000_000]
 
 
 def test_intake_forgets_its_tables_and_hashes_as_before(db, process):
-    hasher, shrinker = identity_hasher(), heap.Shrinker()
+    hasher, shrinker = identity_hasher(), heap.Shrinker(calm_share=0.1)
     event_labels._known[b"key"], series._ids[("app",)] = (("app",), 0), 1
     process.size *= 2
     shrinker.look()

@@ -93,7 +93,7 @@ def run_web(address: Address, web_processes: int) -> None:
 
 def load_application(name: str) -> Callable:
     """Granian calls this in each web process."""
-    heap.Shrinker().start()
+    heap.Shrinker(calm_share=0.05).start()
     return import_string(name)
 
 
@@ -103,7 +103,7 @@ def run_worker(queue: str, threads: int, niceness: int) -> None:
     settings.DATABASES["default"]["CONN_MAX_AGE"] = 60  # A database process keeps the memory of its largest job.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Celery announces its shutdown there, past the logging set-up.
     warnings.simplefilter("ignore", SecurityWarning)  # Celery's warning about root is about pickle, which is off.
-    heap.Shrinker().start()
+    heap.Shrinker(calm_share=0.25).start()  # Its periodic tasks never stop.
     # Threads, because tasks spend their time waiting for PostgreSQL or a webhook.
     current_app.Worker(
         hostname=f"{queue}.{os.getpid()}@{os.uname().nodename}",
