@@ -39,6 +39,7 @@ def pytest_xdist_auto_num_workers():
 def pytest_collection_modifyitems(items):
     """The longest files start first, or one of them would run on alone at the end."""
     longest = ("test_every_form", "test_serve", "test_worker", "test_docs", "test_litellm_proxy", "test_install")
+    longest += ("test_several_machines",)
     items.sort(key=lambda item: item.path.stem not in longest)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 FULL_SIZE = 10_000_000
 ON_THE_HISTORY = ("browser", "diagnosis", "alerts", "commands")
-ON_THEIR_OWN = ("otlp", "chains", "file_import", "bills", "month_end", "neighbours", "corrections")
+ON_THEIR_OWN = ("otlp", "chains", "file_import", "bills", "month_end", "neighbours", "corrections", "workers")
 
 
 def run(name, *options, **environment):

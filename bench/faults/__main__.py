@@ -7,12 +7,14 @@ from concurrent.futures import ThreadPoolExecutor
 from bench.harness import CAUGHT_UP, parser, scalar, show, timed  # isort: skip - it sets Django up.
 
 import httpx
+from django.conf import settings
 from django.db import OperationalError, connection
 
 from bench import faults
 from bench.faults.cluster import PARTS, Cluster
 from bench.faults.corrector import Corrector
 from bench.faults.traffic import METERS, Traffic, usage_event
+from bench.services import show_services, with_choice_of_broker
 from ingest.usage.models import ApiKey, Correction
 from tests.support.alerts import Receiver, webhook
 from tests.support.services import wait_for
@@ -124,10 +126,11 @@ def check_nothing_is_lost(traffic, receiver, promised, prompts):
 
 
 if __name__ == "__main__":
-    options = parser(faults.__doc__).parse_args()
+    options = with_choice_of_broker(parser(faults.__doc__)).parse_args()
     show("Seed", options.seed)
     chance = random.Random(options.seed)
-    with Cluster().running() as cluster, Receiver() as receiver:
+    with Cluster(options.broker(settings.HOME)).running() as cluster, Receiver() as receiver:
+        show_services(cluster.services["broker"])
         webhook(receiver.url)
         key = ApiKey(name="faults", scope="admin").issue("bench")
         traffic = Traffic([node.url for node in cluster.nodes["web"]], key)

@@ -6,16 +6,15 @@ import psutil
 from django.conf import settings
 
 from dashboard.runtime.embedded.postgres import Postgres
-from dashboard.runtime.embedded.valkey import Valkey
+from tests.support.rabbitmq import RabbitMQ
 from tests.support.services import Installation, wait_for
 
 PARTS = ("web", "worker", "broker", "postgres")
 
 
 class Cluster:
-    def __init__(self):
-        self.services = {"postgres": Postgres(settings.HOME), "broker": Valkey(settings.HOME)}
-        self.nodes = {part: [Installation(settings.HOME.path) for _ in range(2)] for part in ("web", "worker")}
+    def __init__(self, broker):
+        self.services = {"postgres": Postgres(settings.HOME), "broker": broker}
 
     @contextmanager
     def running(self):
@@ -23,6 +22,7 @@ class Cluster:
             # Held here too, so that the services are this process's children and not a node's.
             for service in self.services.values():
                 stack.enter_context(service.in_use())
+            self.nodes = {part: [Installation(settings.HOME.path) for _ in range(2)] for part in ("web", "worker")}
             for part, options in (("web", ["--web-processes=1"]), ("worker", ["--only=beat"])):
                 for number, node in enumerate(self.nodes[part]):
                     node.log = node.home / f"{part}-{number}.log"
@@ -40,6 +40,8 @@ class Cluster:
 
     def kill(self, part, node=None):
         kill(wait_for(lambda: self.processes(part, node)))
+        if part == "broker":
+            self._restart_if_external()
 
     @contextmanager
     def outage(self, part):
@@ -47,10 +49,18 @@ class Cluster:
         service = self.services[part]
         wait_for(service.answers)
         with settings.HOME.lock(service.name):
-            self.kill(part)
+            kill(wait_for(lambda: self.processes(part, None)))
             wait_for(lambda: not service.answers())
             yield
+        if part == "broker":
+            self._restart_if_external()
         wait_for(service.answers)
+
+    def _restart_if_external(self):
+        """The supervisors restart only the embedded broker."""
+        if isinstance(broker := self.services["broker"], RabbitMQ):
+            wait_for(lambda: not broker.is_running())
+            broker.ensure_running()
 
 
 def parts_of(node):

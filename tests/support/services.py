@@ -36,6 +36,12 @@ def wait_for(condition, seconds=60):
     return value
 
 
+def run_bench(*arguments):
+    result = subprocess.run([sys.executable, "-m", *arguments], cwd=MANAGE.parent, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
 @contextmanager
 def scratch_database(options=""):
     """The URL of a new, empty database on the tests' server."""

@@ -2,17 +2,10 @@
 
 import shutil
 import subprocess
-import sys
 
 import pytest
 
-from tests.support.services import MANAGE
-
-
-def run_bench(*arguments):
-    result = subprocess.run([sys.executable, "-m", *arguments], cwd=MANAGE.parent, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
+from tests.support.services import run_bench
 
 
 def test_killing_each_part_under_load_loses_no_event_and_no_alert():
