@@ -13,7 +13,7 @@ from dashboard.alerts.traffic import CONTROL_COHORT, OTHER_BASELINE
 from ingest.calendar import INSTANT
 from ingest.changes.log import Entries, take_unread, unread
 from ingest.changes.models import ChangeKind, Consumer
-from ingest.db import compose, fetch, sql_of
+from ingest.db import compose, fetch, planner_settings, sql_of
 from ingest.formats.tokens import Flag
 from ingest.locks import lock
 from ingest.releases import registry
@@ -84,7 +84,9 @@ def _absorb(entries: Entries) -> None:
     changes = sql_of(entries.values("series_id", "earliest", "latest"))
     absorb = compose(ABSORB, entries=changes, control=CONTROL_COHORT, fresh=timezone.now() - FRESH)
     # The statement returns the versions that are new, or that began earlier than was known.
-    if new := fetch(absorb):
+    with planner_settings(enable_nestloop="off"):  # An id sent as a label brings far more rows than PostgreSQL expects.
+        new = fetch(absorb)
+    if new:
         _start_judging(new)
 
 

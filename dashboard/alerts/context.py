@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 from functools import cached_property
-from itertools import groupby
+from itertools import pairwise
 
 from dashboard.alerts.activity import FRESH
 from dashboard.alerts.evidence.calls import Call, hit_rate
@@ -10,6 +10,7 @@ from dashboard.alerts.evidence.course import IMPROVED_CALLS, LEAST_BROKEN_CALLS,
 from dashboard.alerts.models import Alert, Judgement, Stream
 from dashboard.alerts.traffic import Subject, Traffic, moment
 from ingest.calendar import INSTANT
+from ingest.iterables import grouped_by
 from ingest.rollups import freshness
 from ingest.rollups.sums import read_sums
 from ingest.rollups.totals import Sums
@@ -120,5 +121,11 @@ class RuleContext:
             return False
         if self.last_seen(version) < self.start:
             return True
-        runs = [(own, len(list(run))) for own, run in groupby(call.version == version for call in self.recent)]
-        return runs[-1][1] >= 3 * max((length for own, length in runs[1:-1] if not own), default=0)
+        places = self._places.get(version, [])
+        longest_pause = max((later - earlier - 1 for earlier, later in pairwise(places)), default=0)
+        return not places or len(self.recent) - places[-1] - 1 >= 3 * longest_pause
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        """Where each version stands among the recent requests."""
+        return grouped_by(lambda place: self.recent[place].version, range(len(self.recent)))

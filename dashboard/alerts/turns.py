@@ -20,6 +20,7 @@ Row = TypeVar("Row", bound=Judgement | Stream)
 
 # An id sent as a label makes a stream and a verdict of each request. One request shows no break, so these go last.
 IS_ONE_INSTANT = Q(first_seen=F("last_seen"))
+HEAD_OF_THE_QUEUE = moment(0)  # As a stream's `not_before`, it marks a new verdict.
 NEW_RELEASES_FIRST = 4  # Of each app, so that one with a flood of new versions cannot keep the others waiting.
 
 
@@ -51,7 +52,7 @@ def is_one_instant(row: Judgement | Stream) -> bool:
 
 
 def has_new_verdict(stream: Stream) -> bool:
-    return stream.not_before == moment(0)
+    return stream.not_before == HEAD_OF_THE_QUEUE
 
 
 def awaits_first_verdict(judgement: Judgement) -> bool:
@@ -62,7 +63,7 @@ def would_hold_up_a_page(judgement: Judgement) -> bool:
     """Another look at a known break is slow, and can wait while another prompt's new verdict has yet to be checked."""
     if not judgement.regressed_at:
         return False
-    streams = Stream.objects.filter(stale=True, live=True, not_before=moment(0))
+    streams = Stream.objects.filter(stale=True, live=True, not_before=HEAD_OF_THE_QUEUE)
     waiting = set(map(subject_of, streams))
     return bool(waiting) and Subject.of(judgement) not in waiting
 

@@ -11,6 +11,7 @@ from dashboard.alerts.evidence.expected_hits import is_crowded
 from dashboard.alerts.evidence.judge import BASELINE_CALLS, WATCHED_CALLS, Decision, judge
 from dashboard.alerts.models import Judgement, Stream
 from dashboard.alerts.traffic import Subject, Traffic, moment
+from dashboard.alerts.turns import HEAD_OF_THE_QUEUE
 from dashboard.alerts.verdicts.vanished import forget_if_vanished
 from ingest.calendar import INSTANT
 from ingest.usage.models import FrozenMonth
@@ -59,7 +60,7 @@ def judge_again(judgement: Judgement) -> None:
 
     if was_regressed != (judgement.regressed_at is not None):
         siblings.filter(first_seen__gt=judgement.first_seen).update(stale=True)
-        Stream.objects.filter(**subject.labels).update(stale=True, not_before=moment(0))  # To the head of the queue.
+        Stream.objects.filter(**subject.labels).update(stale=True, not_before=HEAD_OF_THE_QUEUE)
 
 
 def _calls_between(traffic: Traffic, start: datetime, end: datetime, versions: set[str]) -> list[Call]:
