@@ -7,7 +7,8 @@ second worker finds no core free. So there are three comparisons:
 - pinned: all jobs on beat's clock, with each worker and its database connections held to one core, as a small machine.
 - free: all jobs on beat's clock, with every core open to every worker.
 
-The last two include the waits for the clock. One worker also rests between its runs of verdicts, which two do not.
+The last two include waits of up to ten seconds: for the clock, and before another look at a regressed release.
+One worker also rests between its runs of verdicts, which two do not.
 """
 
 import os
@@ -141,11 +142,10 @@ class Run:
                 "\n".join(["A worker failed or met a deadlock.", *(it.log.read_text() for it in self.nodes)])
             )
 
-    def answers(self, signed_in, period):
+    def answers(self, key, period):
         server = Server(home, DATABASE_URL=self.url)
         with server.serving("serve", "--only=web", "--web-processes=1"):
-            server.headers, server._local = signed_in.headers, signed_in._local
-            server._local.fresh_until = 0
+            server.use_key(key)
             return answers(server, period)
 
 
@@ -168,7 +168,7 @@ def answers(server, period):
     return found
 
 
-def compare(title, signed_in, period, expected, alone=False, pinned=False):
+def compare(title, key, period, expected, alone=False, pinned=False):
     """`expected` keeps the answers of the first run of all."""
     times = []
     for workers in (1, 2):
@@ -176,7 +176,7 @@ def compare(title, signed_in, period, expected, alone=False, pinned=False):
             run, seconds = Run(stack, workers, pinned), {}
             for stages in [[stage] for stage in STAGES] if alone else [list(STAGES)]:
                 seconds |= run.clear(stages, alone)
-            found = run.answers(signed_in, period)
+            found = run.answers(key, period)
             run.check_for_faults()
         times.append(seconds | {"all": (sum if alone else max)(seconds.values())})
         expected.update(expected or found)
@@ -210,11 +210,13 @@ if __name__ == "__main__":
             show("Events", f"{scalar('SELECT count(*) FROM usage_event'):,}")
         os.environ["DATABASE_URL"] = postgres.url
         if "alone" in options.runs:
-            compare("Each job alone", server, period, expected, alone=True)
+            compare("Each job alone", server.key, period, expected, alone=True)
         if "pinned" in options.runs:
-            compare("All jobs at once, on one core for each worker, done after", server, period, expected, pinned=True)
+            compare(
+                "All jobs at once, on one core for each worker, done after", server.key, period, expected, pinned=True
+            )
         if "free" in options.runs:
-            compare("All jobs at once, on all cores, done after", server, period, expected)
+            compare("All jobs at once, on all cores, done after", server.key, period, expected)
     verdicts = Counter(answer[0]["verdict"] for name, answer in expected.items() if name.startswith("verdict"))
     show("Verdicts", ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items()))
     show("Answers that were the same in every run", len(expected))
