@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import time
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from unittest.mock import Mock
@@ -27,9 +28,12 @@ def test_frequent_tasks_never_start_together():
 
 
 def test_the_scheduler_sleeps_until_the_next_task_is_due():
-    scheduler = Scheduler(app)
-    scheduler.is_due = lambda entry: (False, 0.005)
-    assert scheduler.tick() > 0
+    scheduler, ticks = Scheduler(app), 0
+    scheduler.producer, scheduler.apply_entry = None, Mock()
+    while scheduler.apply_entry.call_count < 5:
+        time.sleep(max(scheduler.tick(), 0))
+        ticks += 1
+    assert ticks <= 3 * scheduler.apply_entry.call_count
 
 
 def test_only_bulk_tasks_go_to_the_bulk_queue():
