@@ -75,9 +75,13 @@ def _work_for(seconds: float, call_for_help: Callable[[], None] = lambda: None) 
             slices.mark_changed_slices()
     stale = Slice.objects.filter(is_stale=True)
     done = int(_analyse_next(stale.filter(ends__gt=timezone.now() - LIVE)))
+
+    def is_over() -> bool:
+        return done > 0 and monotonic() > deadline
+
     has_strays = strays.is_long_backlog(stale)
     due = strays.without_strays(stale) if has_strays else stale
-    while (waiting := len(due.values("pk")[:2])) and not (done and monotonic() > deadline):
+    while (waiting := len(due.values("pk")[:2])) and not is_over():
         if waiting > 1:
             call_for_help()
         if not _analyse_next(due):
@@ -85,7 +89,10 @@ def _work_for(seconds: float, call_for_help: Callable[[], None] = lambda: None) 
             break
         done += 1
     if has_strays and not waiting:  # Out of order, as with late events, so the slices after one may be redone.
-        done += sum(_analyse_next(stale) for _ in range(STRAYS_PER_ROUND))
+        for _ in range(STRAYS_PER_ROUND):
+            if is_over() or not _analyse_next(stale):
+                break
+            done += 1
     with transaction.atomic():
         lock(LOCK, shared=True)
         lock(ANALYSING)

@@ -11,6 +11,7 @@ from django.db.models import Q, QuerySet, Sum
 from django.utils import timezone
 
 from dashboard.diagnosis.models import Slice
+from dashboard.diagnosis.storage.memories import MEMORY
 from ingest.calendar import day_of
 from ingest.rollups.levels import SUMMARY_NUMBERS
 from ingest.rollups.models import SummaryDaySum
@@ -18,7 +19,8 @@ from ingest.usage.models.series import BY_MODEL
 
 LONG_BACKLOG = 400  # Slices. A year of history that was imported on purpose stays under it.
 FEW_EVENTS = 100
-RECENT = timedelta(days=31)  # The pages open on these days, so none of them is set aside.
+# The pages open on the last month, and say that it is pending until the days that it builds on are analysed too.
+RECENT = timedelta(days=31) + MEMORY
 
 
 def is_long_backlog(stale: QuerySet[Any]) -> bool:
