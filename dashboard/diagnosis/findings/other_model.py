@@ -100,15 +100,20 @@ def replay_at_model(selection: Selection, currency: str, provider: str, model: s
     if not found.requests:
         return found
 
+    has_charge = requests.charge_nanos > 0
+
     def beyond_unit_prices(among: Column) -> Decimal | None:
         """A stated charge may differ from unit prices. The difference stays only with the model that stated it."""
-        stated = among & (requests.charge_nanos > 0)
+        stated = among & has_charge
         return _less(exchange.stated_charges(stated), own.cost(requests.tokens, stated))
 
     def observed_cost(among: Column) -> Decimal | None:
         return add_amounts([own.cost(requests.tokens, among), beyond_unit_prices(among)])
 
-    found.observed_cost, cost_of_sample = observed_cost(priced), observed_cost(own.cover(requests.tokens))
+    has_rates = own.cover(requests.tokens)
+    # Like the cost of all selected requests, it includes the stated charges of models that have no unit prices.
+    cost_of_sample = add_amounts([observed_cost(has_rates), exchange.stated_charges(~has_rates & has_charge)])
+    found.observed_cost = observed_cost(priced)
     found.observed_hit_rate = _hit_rate(requests, requests.tokens, priced)
     for ttl, tokens in options.items():
         cost = add_amounts([other.cost(tokens, priced), beyond_unit_prices(priced & stays)])

@@ -102,3 +102,14 @@ def test_requests_that_retention_dropped_are_projected_too(ledger):
     [option] = answer["options"]
     assert Decimal(option["projected_change"]) == share_of_all(ledger, answer, option) != 0
     assert (answer["selected_requests"], answer["requests"], answer["is_sample"]) == (3, 2, True)
+
+
+def test_a_charge_without_unit_prices_does_not_inflate_the_projection(ledger, monkeypatch):
+    monkeypatch.setattr(other_model, "MOST_REQUESTS", 2)
+    usage = {"prompt_tokens": 1_000, "completion_tokens": 0, "cost": 5}
+    charged = {"provider": "openrouter", "model": "unlisted", "usage": usage}
+    ledger.send([cold(0), call(1, **charged), cold(3_600), call(3_601, **charged)])
+    answer = replay(ledger, "openai", "gpt-4o")
+    [option] = answer["options"]
+    assert (answer["requests"], answer["unpriced_requests"]) == (1, 1)
+    assert Decimal(option["projected_change"]) == 2 * Decimal(option["change"]) != 0
