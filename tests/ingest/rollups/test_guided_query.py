@@ -3,12 +3,13 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from ingest.corrections.jobs import take_step
 from ingest.rollups.guided_query import GuidedQuery
 from ingest.rollups.models import HourSum
 from ingest.usage.access import FULL_ACCESS
 from ingest.usage.event_query import EventQuery
 from ingest.usage.selection import Selection
-from tests.support.ledger import event
+from tests.support.ledger import event, usage
 
 START = datetime(2026, 11, 29, 16, tzinfo=UTC)
 SPAN = timedelta(days=3)
@@ -59,3 +60,30 @@ def test_an_hour_notes_the_minutes_of_its_events(ledger):
         ledger.send([event(timestamp=START + timedelta(minutes=minute, seconds=59))])
         ledger.roll_up()
     assert HourSum.objects.get().minutes == 1 | 1 << 7 | 1 << 59
+
+
+@pytest.mark.parametrize("zone", ["Asia/Kolkata", "Pacific/Chatham"])
+def test_it_finds_what_a_scan_does_after_each_step_of_repeats_and_corrections(ledger, settings, zone):
+    settings.TIME_ZONE, rng = zone, random.Random(zone)
+
+    def check_around_the_rollups():
+        while take_step():
+            pass
+        assert_finds_what_a_scan_does(rng)
+        ledger.roll_up()
+        assert_finds_what_a_scan_does(rng)
+
+    def correct(**order):
+        response = ledger.post("corrections", order | {"reason": "test"})
+        assert response.status_code < 300, response.content
+        check_around_the_rollups()
+        return response.json()["id"]
+
+    ledger.send(sent := scattered(rng, 100))
+    ledger.roll_up()
+    ledger.send(it | {"timestamp": it["timestamp"] - timedelta(seconds=61), "usage": usage(output=900)} for it in sent)
+    check_around_the_rollups()
+    correct(action="relabel", select={"app": "busy", "to": START + SPAN / 2}, set={"app": "quiet"})
+    deletion = correct(action="delete", select={"app": "quiet"})
+    assert ledger.client.delete(f"/api/v1/corrections/{deletion}").status_code < 300
+    check_around_the_rollups()
