@@ -10,7 +10,7 @@ from celery import Task
 from kombu.exceptions import OperationalError
 
 SECONDS_BETWEEN_CALLS = 1
-COPIES = 2  # The broker deals messages out in turn, so one of them may well come back to the caller.
+COPIES = 2  # Of each call for help. The broker deals messages out in turn, so one may well come back to the caller.
 
 
 class SharedJob(Task):

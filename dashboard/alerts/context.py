@@ -121,11 +121,11 @@ class RuleContext:
             return False
         if self.last_seen(version) < self.start:
             return True
-        places = self._places.get(version, [])
-        longest_pause = max((later - earlier - 1 for earlier, later in pairwise(places)), default=0)
-        return not places or len(self.recent) - places[-1] - 1 >= 3 * longest_pause
+        positions = self._positions.get(version, [])
+        longest_pause = max((later - earlier - 1 for earlier, later in pairwise(positions)), default=0)
+        return not positions or len(self.recent) - positions[-1] - 1 >= 3 * longest_pause
 
     @cached_property
-    def _places(self) -> dict[str, list[int]]:
-        """Where each version stands among the recent requests."""
-        return grouped_by(lambda place: self.recent[place].version, range(len(self.recent)))
+    def _positions(self) -> dict[str, list[int]]:
+        """For each version, the positions of its requests in `recent`."""
+        return grouped_by(lambda position: self.recent[position].version, range(len(self.recent)))

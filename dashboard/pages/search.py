@@ -58,10 +58,8 @@ def _requests(access: Access, text: str) -> list[Link]:
 
 def _labels(access: Access, label: str, text: str, page: str = "overview") -> list[Link]:
     """The shortest come first, so that an exact match is never cut off."""
-    values = sorted((value for value in values_in_use(access, label) if text.casefold() in value.casefold()), key=len)[
-        :READ
-    ]
-    return [Link(value, reverse(page, query={label: value})) for value in values]
+    matches = (value for value in values_in_use(access, label) if text.casefold() in value.casefold())
+    return [Link(value, reverse(page, query={label: value})) for value in sorted(matches, key=len)[:READ]]
 
 
 def _releases(access: Access, text: str) -> list[Link]:

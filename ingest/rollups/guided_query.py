@@ -22,7 +22,8 @@ PENDING = """
     SELECT tstzrange(earliest, latest + '1 microsecond') FROM usage_pendingbatch
     UNION ALL SELECT '(,)' FROM rollups_rollupstate WHERE time_zone <> {zone}
 """
-# Each loop runs in order and stops at the limit. OFFSET 0 keeps that shape.
+# It loops over days, their hours, the spans of each hour that may have events, and those events. Each loop runs in
+# order and stops at the limit. OFFSET 0 keeps that shape. Unknown minutes become -1, which has every bit set.
 GUIDED = """
     WITH pending AS MATERIALIZED (
         SELECT coalesce(range_agg(span), tstzmultirange()) FROM ({pending}) pending (span) WHERE {with_pending}

@@ -23,7 +23,7 @@ RETRACTION = 31 << BIN_BITS
 COMPACT_ABOVE_BYTES = 1_500
 COMPACT_DAYS_ABOVE_BYTES = 300  # A chart reads thousands of the summaries' days, while a step writes few.
 CHUNK = 2**16  # Entries that are counted at once, so that the work stays in the processor's cache.
-MOST_ROWS = 128  # Likewise for histograms.
+MOST_ROWS = 128  # Histograms that are counted at once, for the same reason.
 MILLISECONDS = np.array([0, *(float(f"{SHORTEST_MS * GROWTH**at * 2 / (1 + GROWTH):.4g}") for at in range(1, BINS))])
 
 Counts = NDArray[np.int64]
@@ -86,7 +86,9 @@ def _chunks(histograms: Sequence[bytes]) -> Iterator[Sequence[bytes]]:
     ends, first = np.cumsum([0, *map(len, histograms)]) // 2, 0
     while first < len(histograms):
         fitting = int(ends.searchsorted(ends[first] + CHUNK, "right")) - 1
-        yield histograms[first : (first := max(first + 1, min(fitting, first + MOST_ROWS)))]
+        after = max(first + 1, min(fitting, first + MOST_ROWS))
+        yield histograms[first:after]
+        first = after
 
 
 def _table_of_counts(histograms: Sequence[bytes]) -> tuple[Counts, int]:

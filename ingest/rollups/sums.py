@@ -44,7 +44,7 @@ IN_USE = f"""(
     WHERE summary = {SUMMARY_NUMBERS[BY_MODEL]} AND start > {{start}} - interval '32 days' AND start < {{end}}
 )"""
 
-# Most installations never have half of the counts, such as audio tokens. Those are not read until they occur.
+# The counts that this process has seen in use. Others, such as audio tokens, are not read until they occur.
 _in_use = {"requests", "input", "cache_read", "output"}
 _cards: dict[int, Rates] = {}
 

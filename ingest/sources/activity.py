@@ -40,7 +40,7 @@ LATEST = f"""
 class Latest(NamedTuple):
     at: datetime | None = None  # None where no event has been rolled up.
     sampled: int = 0
-    without_fingerprint: int = 0  # Or a chain, which shows drift as well.
+    without_fingerprint: int = 0  # And without a chain, since either would show drift.
 
 
 def latest_by_app(access: Access) -> dict[str, Latest]:

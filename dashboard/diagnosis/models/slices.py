@@ -34,7 +34,7 @@ class Grain(models.TextChoices):
     MONTH = "month"
 
 
-SUMMARY = "summary"  # In place of a grain.
+SUMMARY = "summary"  # The `grain` of a period that is another's summary.
 
 
 class Period(models.Model):

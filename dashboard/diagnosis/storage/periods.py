@@ -92,7 +92,7 @@ def _add_up(parts: list[Period], grain: Grain) -> Period:
 
 
 def _summarise_periods(horizon: datetime) -> None:
-    """Only those that a range of whole days may read."""
+    """Gives a summary to each period that a range of whole days may read. See `Period`."""
     is_read = Q(parent=None) | Q(parent__grain__in=(Grain.WEEK, Grain.MONTH))
     due = Period.objects.filter(
         is_read, summary=None, summary_of=None, ends__lte=horizon, requests__gte=LEAST_SUMMARISED
@@ -100,6 +100,7 @@ def _summarise_periods(horizon: datetime) -> None:
     if not (periods := list(due.order_by("-starts")[:SUMMARIES_PER_ROUND])):
         return
     groups = Selection(FULL_ACCESS, with_response_cache_hits=True).groups(BY_PROMPT)
+    # SQL that replaces each series by the first one of its group.
     example = groups._replace(numbers=groups.examples[groups.numbers]).number_sql()
     for period in periods:
         span = {"starts": period.starts, "ends": period.ends, "requests": period.requests}
