@@ -1,5 +1,6 @@
 """Tests use DATABASE_URL's server if it is set, and an embedded PostgreSQL of their own otherwise."""
 
+import gc
 import os
 import tempfile
 from contextlib import ExitStack
@@ -41,6 +42,12 @@ def pytest_collection_modifyitems(items):
     longest = ("test_every_form", "test_serve", "test_worker", "test_docs", "test_litellm_proxy", "test_install")
     longest += ("test_several_machines",)
     items.sort(key=lambda item: item.path.stem not in longest)
+
+
+def pytest_collection_finish():
+    """The collector would otherwise spend a tenth of the run walking through modules and tests."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture

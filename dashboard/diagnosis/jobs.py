@@ -96,7 +96,7 @@ def _work_for(seconds: float, call_for_help: Callable[[], None] = lambda: None) 
     with transaction.atomic():
         lock(LOCK, shared=True)
         lock(ANALYSING)
-        add_up_finished_periods()
+        add_up_finished_periods(due)
         answer_index.drop_old_slices(most=2 * done)
     return not waiting
 

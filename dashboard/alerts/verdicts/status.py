@@ -17,7 +17,7 @@ from ingest.changes.log import unread
 from ingest.changes.models import ChangeKind, Consumer
 from ingest.releases.models import Release
 from ingest.usage.access import Access
-from ingest.usage.models import PendingBatch
+from ingest.usage.models import PendingBatch, Retraction
 
 NO_TRAFFIC = "No request has carried this version yet."
 
@@ -53,6 +53,7 @@ def has_backlog(prompt: str) -> bool:
     """Whether stored events have yet to reach the prompt's verdicts. Asked in the order in which events move."""
     return (
         PendingBatch.objects.exists()
+        or Retraction.objects.exists()
         or unread(Consumer.ALERTS).filter(kind=ChangeKind.USAGE, series__prompt=prompt).exists()
         or Judgement.objects.filter(release__prompt=prompt, stale=True).exists()
     )

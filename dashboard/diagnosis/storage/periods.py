@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 from datetime import datetime
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from psycopg.sql import Composable, Identifier
 
@@ -39,9 +39,12 @@ BUSIEST_PREFIXES = """
 """
 
 
-def add_up_finished_periods() -> None:
-    """An hour, day or month is added up once it is over and analysed, so live traffic rewrites only its own slice."""
-    first_stale = Slice.objects.filter(is_stale=True).values_list("starts", flat=True).first()
+def add_up_finished_periods(due: QuerySet[Slice]) -> None:
+    """An hour, day or month is added up once it is over and analysed, so live traffic rewrites only its own slice.
+
+    It waits for the slices that are `due`. Any other that is stale is later taken in as a late event is.
+    """
+    first_stale = due.values_list("starts", flat=True).first()
     horizon = min(timezone.now(), first_stale or timezone.now())
     grains = list(Grain)
     periods = list(Period.objects.filter(parent=None, starts__lt=horizon))

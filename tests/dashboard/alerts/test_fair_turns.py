@@ -12,7 +12,7 @@ from dashboard.customers import jobs as customers
 from dashboard.customers.models import Slice as CustomerSlice
 from dashboard.diagnosis import jobs as diagnosis
 from dashboard.diagnosis import strays
-from dashboard.diagnosis.models import Slice
+from dashboard.diagnosis.models import Grain, Period, Slice
 from ingest.rollups import jobs as rollups
 from ingest.rollups.models import LastCall
 from tests.support.alerts import MISS, ago, evaluate, release, run_of, states
@@ -125,7 +125,8 @@ def test_only_a_long_backlog_of_nearly_empty_days_is_spread_over_rounds(
 def test_diagnosis_sets_strays_aside_for_busy_and_recent_days_and_ends_with_the_same_causes(ledger, monkeypatch):
     missing = {"usage": MISS, "prefix": "a"}
     scattered = run_of(6, ago(days=60), every=86_400, **missing)
-    ledger.send(scattered + run_of(3, ago(days=53), every=0, **missing) + run_of(1, ago(days=5), **missing))
+    recent = run_of(10, ago(days=25), every=86_400, **missing)
+    ledger.send(scattered + run_of(3, ago(days=53), every=0, **missing) + recent)
     ledger.roll_up()
     with transaction.atomic():
         in_order = causes(ledger)
@@ -136,6 +137,7 @@ def test_diagnosis_sets_strays_aside_for_busy_and_recent_days_and_ends_with_the_
     diagnosis.work_while_intake_is_calm()
     assert Slice.objects.filter(is_stale=True).count() == 6
     assert not Slice.objects.filter(is_stale=True, ends__gt=ago(days=53)).exists()
+    assert Period.objects.filter(grain=Grain.WEEK).exists()
     monkeypatch.setattr(diagnosis, "STRAYS_PER_ROUND", 1)
     assert causes(ledger) == in_order != {}
 

@@ -13,7 +13,8 @@ MARKUP = "<a href=/x><b>%{y}&amp;</script>"
 
 
 @pytest.fixture(scope="module")
-def demo(tmp_path_factory):
+def demo(browser, tmp_path_factory):
+    """It asks for the browser first, so that it is not built for tests that will be skipped."""
     with Installation(tmp_path_factory.mktemp("demo")).serving("demo", "--web-processes=1") as running:
         yield running
 

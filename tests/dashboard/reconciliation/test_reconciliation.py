@@ -56,7 +56,7 @@ TWO_CALLS_A_DAY = [(day, time) for day in (1, 2) for time in ("08:00", "20:00")]
 @pytest.mark.parametrize("start", ["2026-12-01", "2026-12-02"])
 def test_the_last_day_of_an_undated_bill_is_unknown_if_it_alone_is_short(ledger, start):
     ledger.send([call(*when) for when in TWO_CALLS_A_DAY])
-    assert "holds all of 2026-12-02" in upload(ledger, as_csv(cost(2 * CALL, 1), cost(CALL, 2)))["notes"][0]
+    assert "a part of 2026-12-02" in upload(ledger, as_csv(cost(2 * CALL, 1), cost(CALL, 2)))["notes"][0]
     answer = reconciliation(ledger, start=start, end="2026-12-03")
     assert (answer["causes"], answer["unknown_days"], answer["unknown_metered"]) == ({}, ["2026-12-02"], "3")
     assert "may have been exported that day" in answer["notes"][0]

@@ -5,7 +5,7 @@ from pytest_django.live_server_helper import LiveServer
 
 
 @pytest.fixture
-def server(transactional_db, settings, monkeypatch):
+def server(browser, transactional_db, settings, monkeypatch):
     """In this process and without workers, so that only a form changes anything. No form reaches another host."""
     settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
     look_up = socket.getaddrinfo

@@ -50,7 +50,7 @@ def test_a_problem_of_under_a_day_is_kept_out_of_the_headline(ledger, reader):
     card = f"/cards/fixes/?{ALL_TIME}"
     advice = reader.get(card).context["advice"]
     old, new = ({fix.target.prompt: about(fix.per_month) for fix in advice.fixes}[name] for name in ("old", "new"))
-    assert f"Could still save {old} a month, estimated And {new} more if" in reader.text(card)
+    assert f"Could still save {old} a month, estimated Plus {new} if" in reader.text(card)
     assert f"Could still save {new} a month if it goes on" in reader.text(f"{card}&prompt=new")
 
 
