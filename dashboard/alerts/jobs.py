@@ -80,7 +80,7 @@ def _run_round() -> Backlog:
         if try_lock("alerts.evaluating"):
             lock("alerts")
             is_busy = intake_is_busy()
-            backlog = _evaluate(BUSY_SECONDS if is_busy else IDLE_SECONDS, most_instants=INSTANTS_PER_ROUND)
+            backlog = _evaluate(BUSY_SECONDS if is_busy else IDLE_SECONDS)
             return Backlog.NONE if is_busy and backlog is not Backlog.URGENT else backlog
     return Backlog.ROUTINE if not intake_is_busy() and _judge_beside_the_round() else Backlog.NONE
 
@@ -98,16 +98,16 @@ def catch_up() -> None:
     """Finish all outstanding work in this process, due or not."""
     lock("alerts")
     lock(ABSORBING)
-    while _evaluate(inf, ahead=DAY) > Backlog.NONE or Judgement.objects.filter(stale=True).exists():
+    while _evaluate(inf, ahead=DAY, all_instants=True) > Backlog.NONE or Judgement.objects.filter(stale=True).exists():
         pass
     check_timed_rules(due=timezone.now() + DAY)
     advance_and_notify(rule_settings(), timezone.now())
 
 
-def _evaluate(seconds: float, ahead: timedelta = timedelta(), most_instants: int | None = None) -> Backlog:
+def _evaluate(seconds: float, ahead: timedelta = timedelta(), all_instants: bool = False) -> Backlog:
     """One round, over the work that is due now or within `ahead`."""
-    if absorb_activity() and most_instants:
-        most_instants = INSTANTS_BESIDE_TRAFFIC
+    share = INSTANTS_BESIDE_TRAFFIC if absorb_activity() else INSTANTS_PER_ROUND
+    most_instants = None if all_instants else share
     due = Q(not_before__lte=timezone.now() + ahead)  # Read after absorbing, so that what is new is due.
     stale = Judgement.objects.filter(stale=True).select_related("release")
     judgements = judgements_in_turn(stale.filter(due), most_instants)
