@@ -25,10 +25,9 @@ def compact_days(*_: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("rollups", "0005_representatives")]
+    dependencies = [("rollups", "0004_bigint_sum")]
 
     operations = [
-        migrations.DeleteModel(name="Representative"),
         migrations.AddField(
             model_name="hoursum",
             name="minutes",
