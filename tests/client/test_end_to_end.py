@@ -2,6 +2,7 @@
 
 import json
 import signal
+import time
 import urllib.request
 from datetime import UTC, datetime
 
@@ -11,6 +12,7 @@ import pytest
 
 from cacheledger_client import Prompt, Sender, wrap
 from cacheledger_client.server import Server
+from dashboard.cache.timing import CLOCK_SLACK_SECONDS
 from tests.client.stand_ins import (
     POLICY,
     IntakeHandler,
@@ -73,8 +75,10 @@ def test_a_timestamp_fails_lint_and_check_and_once_released_is_a_regression_by_d
         assert command("release", snapshot)[0] == 0
         prompt = Prompt.load(snapshot)
         call = create(make, **prompt.labels)
-        for request in requests:
+        for number, request in enumerate(requests):
             call(**request)
+            if number == 0:  # Requests during the first write are excused, and all the rest take only milliseconds.
+                time.sleep(CLOCK_SLACK_SECONDS)
         return "--prompt", prompt.prompt, "--version", prompt.version
 
     releases = []
