@@ -100,7 +100,6 @@ def test_a_timestamp_fails_lint_and_check_and_once_released_is_a_regression_by_d
     assert "set CACHELEDGER_READ_KEY" in output
 
     monkeypatch.setenv("CACHELEDGER_READ_KEY", live.create_key("read"))
-    monkeypatch.setattr("cacheledger_client.release.CAUSE_SECONDS", 90)  # Diagnosis runs last on a busy machine.
     for sound, broken in releases:
         code, output = command("release", *broken, "--wait", 90, "--interval", 0.2)
         assert code == 3
