@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
 import numpy as np
 from django.utils import timezone
@@ -51,18 +52,27 @@ class RecentMisses:
         main_cause = describe_main_cause(self.main, self.tokens[self.main], self.tokens.total())
         return f"{main_cause} {self._describe_drift()}" if self.main == Cause.PREFIX_DRIFT else main_cause
 
-    def _describe_drift(self) -> str:
-        requests, results = self.model.requests, self.model.results
-        drifted = np.flatnonzero(self.is_wanted & (results.cause == Cause.PREFIX_DRIFT))
-        details = name_changed_segments(requests, results)[drifted].tolist()
-        changes = [ChangedBlock.parse(detail.decode(errors="ignore")) for detail in details]
-        [(segment, count)] = Counter(change.segment for change in changes).most_common(1)
-        [(change, _)] = Counter(change for change in changes if change.segment == segment).most_common(1)
+    @cached_property
+    def change(self) -> ChangedBlock:
+        """If the main cause is drift, the commonest change in the segment that changes most often."""
+        [(segment, _)] = Counter(it.segment for it in self._changes.values()).most_common(1)
+        [(change, _)] = Counter(it for it in self._changes.values() if it.segment == segment).most_common(1)
+        return change
 
-        first = next(index for index, it in zip(drifted, changes, strict=True) if it.segment == segment)
-        later_causes = results.cause[first:][self.is_wanted[first:]]
+    @cached_property
+    def _changes(self) -> dict[int, ChangedBlock]:
+        """By the position of each request that drifted."""
+        drifted = np.flatnonzero(self.is_wanted & (self.model.results.cause == Cause.PREFIX_DRIFT)).tolist()
+        details = name_changed_segments(self.model.requests, self.model.results)
+        return {index: ChangedBlock.parse(details[index].decode(errors="ignore")) for index in drifted}
+
+    def _describe_drift(self) -> str:
+        requests, change, segment = self.model.requests, self.change, self.change.segment
+        changed = [index for index, it in self._changes.items() if it.segment == segment]
+        first = changed[0]
+        later_causes = self.model.results.cause[first:][self.is_wanted[first:]]
         # A conversation's first request on the new version has changed too.
-        count += int((later_causes == Cause.VERSION_CHANGE).sum())
+        count = len(changed) + int((later_causes == Cause.VERSION_CHANGE).sum())
         total = len(later_causes)
         if self.starts_late:
             how_often = f"on {count:,} of the last {counted(total, 'request')}"

@@ -7,7 +7,8 @@ from django.db.models import Exists, OuterRef, QuerySet, Subquery, TextField, Va
 
 from dashboard.alerts.models import Stream, Verdict
 from dashboard.alerts.traffic import CONTROL_COHORT
-from dashboard.alerts.verdicts.status import cause_of, deciding
+from dashboard.alerts.verdicts.causes import diagnosed_cause
+from dashboard.alerts.verdicts.status import deciding
 from dashboard.diagnosis.findings.misses import Misses, misses_by
 from ingest.calendar import INSTANT
 from ingest.releases.models import Release
@@ -64,7 +65,7 @@ def with_verdicts(access: Access, rows: Iterable[tuple[Any, int, str | None]]) -
         if judgement is None:
             return ListedRelease(release, app)
         found = misses.get((app or "", judgement.environment, release.prompt, release.version))
-        return ListedRelease(release, app, judgement.verdict, **(cause_of(judgement, found) if found else {}))
+        return ListedRelease(release, app, judgement.verdict, **(diagnosed_cause(judgement, found) if found else {}))
 
     return [listed(releases[pk], app) for _, pk, app in rows]
 

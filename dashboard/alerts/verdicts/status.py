@@ -9,10 +9,10 @@ from django.urls import reverse
 
 from dashboard.alerts.models import Alert, Judgement, Verdict, is_production
 from dashboard.alerts.rules import rule_settings
+from dashboard.alerts.verdicts.causes import cause_so_far
 from dashboard.alerts.verdicts.comparison import Comparison, compare_release
 from dashboard.alerts.verdicts.cost_rise import CostRise
-from dashboard.cache.causes import Cause
-from dashboard.diagnosis.findings.misses import Misses, read_misses
+from dashboard.diagnosis.findings.misses import read_misses
 from ingest.changes.log import unread
 from ingest.changes.models import ChangeKind, Consumer
 from ingest.releases.models import Release
@@ -59,16 +59,6 @@ def has_backlog(prompt: str) -> bool:
     )
 
 
-def cause_of(judgement: Judgement, misses: Misses) -> dict[str, str | None]:
-    main = (misses.without_provider_misses() if judgement.reason == "cache" else misses).main
-    drift = misses.drift[0] if main and main.kind == Cause.PREFIX_DRIFT else None
-    return {
-        "cause": main.cause if main else None,
-        "drifting_segment": drift.segment if drift else None,
-        "drifting_block": drift.block if drift else None,
-    }
-
-
 def describe(
     access: Access, release: Release, environment: str | None = None, app: str | None = None
 ) -> dict[str, Any]:
@@ -91,7 +81,7 @@ def describe(
     )
     misses = read_misses(comparison.new.selection)
     return answer | {
-        **cause_of(judgement, misses),
+        **cause_so_far(judgement, misses),
         "pending": pending or misses.pending,
         "app": judgement.app,
         "verdict": judgement.verdict,

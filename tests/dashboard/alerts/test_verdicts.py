@@ -47,13 +47,20 @@ def test_a_regression_comes_with_its_figures_and_cost(ledger):
     assert Decimal(answer["extra_cost_per_hour"]) == pytest.approx(1_800 * 9_900 * Decimal("3.45e-6"))
 
 
-def test_a_timestamp_in_the_system_prompt_is_named_as_the_cause(ledger):
+@pytest.mark.parametrize("diagnosed", ["all", "none", "the first request of the release"])
+def test_a_timestamp_in_the_system_prompt_is_named_as_the_cause_however_far_diagnosis_is(ledger, diagnosed):
     segments = (Segment("tools", 2_000), Segment("system", 6_000, drift="request"))
     workload = Workload(per_hour=300).then(ago(minutes=20), version="v2", segments=segments)
-    evaluate(ledger, [call.event for call in simulate([workload], ago(minutes=50), ago(), seed=1)], diagnose=True)
+    events = [call.event for call in simulate([workload], ago(minutes=50), ago(), seed=1)]
+    first = [event["prompt_version"] for event in events].index("v2")
+    count = {"all": len(events), "none": 0}.get(diagnosed, first + 1)
+    if count:
+        evaluate(ledger, events[:count], diagnose=True)
+    if rest := events[count:]:
+        evaluate(ledger, rest)
     answer = verdict(ledger)
     assert (answer["verdict"], answer["cause"], answer["drifting_segment"]) == ("regressed", "prefix_drift", "system")
-    assert answer["pending"] is False
+    assert answer["pending"] is (diagnosed != "all")
 
 
 def test_history_in_any_order_gets_the_same_verdict_and_sends_nothing(ledger):
