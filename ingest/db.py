@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, cast
+from uuid import UUID
 
 import msgspec
 import psycopg
@@ -22,7 +23,7 @@ def compose(template: str, **parts: Any) -> Composed:
     return SQL(template).format(**parts)
 
 
-def array_text(values: Iterable[int | datetime]) -> str:
+def array_text(values: Iterable[int | datetime | UUID]) -> str:
     """Quicker than psycopg's adapter for lists."""
     return f"{{{msgspec.json.encode(list(values))[1:-1].decode()}}}"
 

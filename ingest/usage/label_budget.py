@@ -9,12 +9,14 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from datetime import date, timedelta
 from functools import partial
+from math import inf
+from time import monotonic
 from typing import NamedTuple
 
 from django.db import connection, transaction
 
 from ingest import limits
-from ingest.db import binary_cursor
+from ingest.db import array_text, binary_cursor
 from ingest.locks import lock
 from ingest.usage.identity import key_of
 from ingest.usage.models import LabelValue
@@ -22,12 +24,14 @@ from ingest.usage.models import LabelValue
 UNUSED_FOR = timedelta(days=30)  # After this, a value gives its place back.
 TAG_COMBINATION = "tag combination"  # The label under which all of an event's tags count as one value.
 CACHED_VALUES = 200_000
+FULL_SECONDS = 10  # A full budget is counted again only after this, so that a flood of ids costs little.
 LOOKS_LIKE_AN_ID = re.compile(r"(?=[a-z]{0,7}\d)[a-z\d]{8}", re.IGNORECASE)
 
-STORED = "SELECT key FROM usage_labelvalue WHERE key = ANY(%b::bigint[])"
+STORED = "SELECT key FROM usage_labelvalue WHERE key = ANY(%t::bigint[])"
 SPENT = "SELECT budget, first_day, count(*) FROM usage_labelvalue WHERE budget = ANY(%b::bigint[]) GROUP BY 1, 2"
 
 _admitted: set[int] = set()
+_full: dict[tuple[int, date], float] = {}  # When each budget was last found to have no room on a day.
 
 
 class Value(NamedTuple):
@@ -55,7 +59,8 @@ def _shape(text: str) -> str:
 
 def admit(values: Mapping[Value, date], sender: str) -> set[Value]:
     """Store the new values that their budgets have room for, and return the others. Each has its event's UTC day."""
-    unknown = {value: day for value, day in values.items() if value.key not in _admitted}
+    if not (unknown := {value: day for value, day in values.items() if value.key not in _admitted}):
+        return set()
     fitting, refused = _share_out(unknown, sender)
     if not fitting:  # A sender whose budget is full takes no lock, and so holds nobody up.
         return refused
@@ -74,9 +79,10 @@ def _share_out(values: Mapping[Value, date], sender: str) -> tuple[list[LabelVal
     stored = _stored_keys(values)
     budgets = {value: value.budget(sender) for value in values if value.key not in stored}
     fitting: list[LabelValue] = []
+    lately = monotonic() - FULL_SECONDS
+    if all(_full.get((budget, values[value]), -inf) > lately for value, budget in budgets.items()):
+        return fitting, set(budgets)
     refused: set[Value] = set()
-    if not budgets:
-        return fitting, refused
     total: Counter[int] = Counter()
     new_on: Counter[tuple[int, date]] = Counter()
     with binary_cursor() as cursor:
@@ -91,14 +97,22 @@ def _share_out(values: Mapping[Value, date], sender: str) -> tuple[list[LabelVal
             new_on[budget, day] += 1
         else:
             refused.add(value)
+    if refused and not fitting:  # Otherwise the count includes values that may never be stored.
+        transaction.on_commit(partial(_note_full, {(budgets[value], values[value]) for value in refused}))
     return fitting, refused
+
+
+def _note_full(budget_days: set[tuple[int, date]]) -> None:
+    if len(_full) > CACHED_VALUES:
+        _full.clear()
+    _full.update(dict.fromkeys(budget_days, monotonic()))
 
 
 def _stored_keys(values: Collection[Value]) -> set[int]:
     if not values:
         return set()
     with binary_cursor() as cursor:
-        stored = {key for (key,) in cursor.execute(STORED, [[value.key for value in values]])}
+        stored = {key for (key,) in cursor.execute(STORED, [array_text(it.key for it in values)], prepare=True)}
     if len(_admitted) > CACHED_VALUES:
         _admitted.clear()
     transaction.on_commit(partial(_admitted.update, stored))
@@ -110,6 +124,7 @@ def keep_only(in_use: Mapping[Value, date], since: date) -> None:
     used = {value.key: value for value in in_use}
     old = LabelValue.objects.filter(first_day__lt=since).values_list("pk", "key")
     LabelValue.objects.filter(pk__in=[pk for pk, key in old if key not in used]).delete()
+    _full.clear()
     stored = _stored_keys(in_use)
     LabelValue.objects.bulk_create(
         LabelValue(key=key, budget=value.budget(sender=""), first_day=in_use[value])
@@ -120,3 +135,4 @@ def keep_only(in_use: Mapping[Value, date], since: date) -> None:
 
 def forget_values() -> None:
     _admitted.clear()
+    _full.clear()

@@ -6,9 +6,10 @@ from typing import Any
 
 from psycopg import Cursor
 
+from ingest.db import array_text
 from ingest.usage.rows import EventRow
 
-MERGES = "SELECT key, request_id, event_key, event_request_id FROM usage_mergedid WHERE key = ANY(%b::bigint[])"
+MERGES = "SELECT key, request_id, event_key, event_request_id FROM usage_mergedid WHERE key = ANY(%t::bigint[])"
 # An event that is merged away may itself hold earlier records, whose ids then follow it.
 NOTE_MERGE = """
     WITH earlier AS (
@@ -30,7 +31,7 @@ def note_merges(cursor: Cursor[Any], pairs: Sequence[tuple[EventRow, EventRow]])
 
 def follow_merges(cursor: Cursor[Any], records: Sequence[EventRow], keys: Iterable[int]) -> dict[int, datetime]:
     """Give a record whose id was merged into another event that event's id. Returns those records' keys and times."""
-    merges = {row[:2]: row[2:] for row in cursor.execute(MERGES, [list(keys)])}
+    merges = {row[:2]: row[2:] for row in cursor.execute(MERGES, [array_text(keys)], prepare=True)}
     moved = {}
     for record in records if merges else ():
         if target := merges.get((record.key, record.request_id)):

@@ -1,14 +1,16 @@
 """Keeps a tally of what is wrong with each sender's events, for the Apps page."""
 
+import json
 import re
 from collections import Counter, defaultdict
 from datetime import timedelta
 from typing import NamedTuple
 
-from django.db import connection, transaction
+from django.db import connection
 from django.utils import timezone
 
 from ingest import limits
+from ingest.db import binary_cursor
 from ingest.usage.models import FOLDED, KeyUse, Problem
 from ingest.usage.rows import Sender
 
@@ -16,8 +18,11 @@ Tally = Counter[tuple[str, Problem.Kind, str]]  # By app, kind and field.
 
 SHOWN_FOR = timedelta(days=7)
 TOO_MANY_APPS = f"app: Over {limits.PROBLEM_APPS} apps have rejections, so new ones are listed under the key's name"
-NOTE_PROBLEM = """
-    INSERT INTO usage_problem (app, kind, field, reason, count, last_at) VALUES (%s, %s, %s, %s, %s, now())
+# A crash may cost the tally a moment. Waiting for the disk would hold up other senders.
+NOTE_PROBLEMS = """
+    INSERT INTO usage_problem (app, kind, field, reason, count, last_at)
+    SELECT row ->> 0, row ->> 1, row ->> 2, row ->> 3, (row ->> 4)::bigint, now() FROM json_array_elements(%t::json) row
+    WHERE CASE WHEN %b THEN set_config('synchronous_commit', 'off', true) = 'off' ELSE true END
     ON CONFLICT (app, kind, field) DO UPDATE
     SET reason = excluded.reason, count = usage_problem.count + excluded.count, last_at = excluded.last_at
 """
@@ -35,10 +40,8 @@ def note_problems(problems: list[tuple[str, Problem.Kind, str, str, int]]) -> No
     if not problems:
         return
     is_own_transaction = not connection.in_atomic_block
-    with transaction.atomic(), connection.cursor() as cursor:
-        if is_own_transaction:  # A crash may cost the tally a moment. Waiting for the disk would hold up other senders.
-            cursor.execute("SET LOCAL synchronous_commit = off")
-        cursor.executemany(NOTE_PROBLEM, sorted(problems))
+    with binary_cursor() as cursor:
+        cursor.execute(NOTE_PROBLEMS, [json.dumps(sorted(problems)), is_own_transaction], prepare=True)
 
 
 def note_refusal(sender: Sender, part: str, reason: str) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
+from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,6 +21,8 @@ TENANT_GROUP, REGION, TIER, TTL = map(LABELS.index, ("tenant_group", "region", "
 TAGS = LABELS.index("tags")
 ERASED, INCOMPLETE = Flag.ERASED.value, Flag.INCOMPLETE.value
 TENANT_FIELDS = ("tenant", "session", "cache_key", "request_hash", "segments")  # And a prefix that is not public.
+
+meters_of = attrgetter(*METERS)
 
 
 class EventRow(Struct, gc=False):
@@ -70,7 +73,7 @@ class EventRow(Struct, gc=False):
 
     @property
     def tokens(self) -> Tokens:
-        return Tokens(*(getattr(self, meter) for meter in METERS))
+        return Tokens(*meters_of(self))
 
     @property
     def labelling(self) -> Labelling:

@@ -9,7 +9,7 @@ from uuid import UUID
 from django.db import transaction
 from xxhash import xxh3_128_digest
 
-from ingest.db import binary_cursor
+from ingest.db import array_text, binary_cursor
 from ingest.heap import forget_when_calm
 from ingest.prices.book import PriceBook
 from ingest.usage import label_budget, tags
@@ -23,7 +23,7 @@ from ingest.usage.series_table import forget_series_table
 CACHED_SERIES = 200_000
 BUDGETED = [LABELS.index(label) for label in DIMENSIONS]  # The app and prompt come before the labels that they hold.
 NO_SENDER = Sender(app="")
-STORED = "SELECT digest, id FROM usage_series WHERE digest = ANY(%b::uuid[])"
+STORED = "SELECT digest, id FROM usage_series WHERE digest = ANY(%t::uuid[])"
 
 _ids: dict[Labels, int] = {}
 forget_when_calm(_ids.clear)
@@ -189,7 +189,8 @@ def _stored_ids(wanted: Iterable[Labels]) -> dict[Labels, int]:
     ids = {labels: _ids.get(labels, 0) for labels in wanted}
     if by_digest := {_digest(labels): labels for labels, cached in ids.items() if not cached}:
         with binary_cursor() as cursor:
-            stored = {by_digest[digest]: found for digest, found in cursor.execute(STORED, [list(by_digest)])}
+            rows = cursor.execute(STORED, [array_text(by_digest)], prepare=True)
+            stored = {by_digest[digest]: found for digest, found in rows}
         if len(_ids) > CACHED_SERIES:
             _ids.clear()
         transaction.on_commit(partial(_ids.update, stored))

@@ -9,6 +9,7 @@ from django.utils import timezone
 from ingest import limits
 from ingest.db import planner_settings
 from ingest.rollups import unused_labels
+from ingest.usage import label_budget
 from ingest.usage.intake import take_in
 from ingest.usage.label_budget import Value, admit
 from ingest.usage.models import DIMENSIONS, FOLDED, LabelValue, Series
@@ -70,6 +71,21 @@ def test_a_post_past_the_budget_reads_none_of_the_apps_series(transactional_db):
         before = cursor.execute(tables, ["usage_series"]).fetchone()
         assert take_in(flood("tenant_group", 1), Sender("shop")).accepted == 1
         assert cursor.execute(tables, ["usage_series"]).fetchone() == before
+
+
+def test_a_full_budget_is_not_counted_for_every_post_and_still_admits_what_it_should(transactional_db, monkeypatch):
+    take_in([event(tenant_group="customer12345678"), *flood("tenant_group")], Sender("shop"))
+    take_in(flood("tenant_group"), Sender("shop"))
+    label_budget._admitted.clear()  # As in a process that has not seen the stored values.
+    with monkeypatch.context() as patched:
+        patched.setattr(label_budget, "SPENT", "not a query")
+        assert is_folded(tenant_group="customer00000001")
+        assert not admit({Value("tenant_group", "customer12345678", "shop"): timezone.now().date()}, "shop")
+    assert not is_folded(tenant_group="customer00000002", timestamp="2025-01-01T00:00:00Z")
+
+    LabelValue.objects.all().delete()  # As another process does when values expire.
+    monkeypatch.setattr(label_budget, "FULL_SECONDS", 0)
+    assert not is_folded(tenant_group="customer00000003")
 
 
 def test_racing_senders_share_one_budget_exactly(transactional_db):
