@@ -1,6 +1,7 @@
 """Learns from the change log which traffic changed, and so which verdicts and rules are stale."""
 
 from datetime import datetime, timedelta
+from functools import partial
 
 from django.db.models import Exists, OuterRef, Q
 from django.db.models.functions import Coalesce
@@ -95,9 +96,10 @@ def _start_judging(streams: list[tuple[str, str, str, str, datetime, datetime]])
     latest_first = sorted(streams, key=lambda stream: stream[4], reverse=True)
     first_seen = {(prompt, version): first for _, _, prompt, version, first, _ in latest_first}
     releases = registry.notice(first_seen, inferred=first_seen.keys() - _stated_at(set(first_seen.values())))
+    new = partial(Judgement, not_before=timezone.now())  # The field's default is SQL, which is compiled for each row.
     Judgement.objects.bulk_create(
         (
-            Judgement(release=releases[prompt, version], app=app, environment=env, first_seen=first, last_seen=last)
+            new(release=releases[prompt, version], app=app, environment=env, first_seen=first, last_seen=last)
             for app, env, prompt, version, first, last in streams
         ),
         ignore_conflicts=True,

@@ -13,6 +13,7 @@ from dashboard.alerts import clock, states
 from dashboard.alerts.context import RuleContext
 from dashboard.alerts.delivery.notifying import notify
 from dashboard.alerts.models import Alert, Ending, RuleSetting
+from dashboard.alerts.models.alerts import AlertQuerySet
 from dashboard.alerts.rules import RULES, rule_settings
 from dashboard.alerts.rules.base import Breach, Finding, Rule
 from ingest.locks import lock, try_lock
@@ -66,13 +67,13 @@ def _check_timed_rule(setting: RuleSetting) -> None:
         _record(findings, setting, None, now)
 
 
-def advance_and_notify(settings: dict[str, RuleSetting], now: datetime) -> None:
+def advance_and_notify(alerts: AlertQuerySet, settings: dict[str, RuleSetting], now: datetime) -> None:
     """It comes last in a round, so that nobody hears of a break that the same round finds to be over."""
-    for alert in Alert.objects.open():
+    for alert in alerts.open():
         with isolated(alert):
             clock.advance(alert, settings[alert.kind], now)
     with isolated("the notifications"):
-        notify(now)
+        notify(alerts, now)
 
 
 def _findings(rule: Rule, setting: RuleSetting, subject: RuleContext | datetime) -> Iterable[Finding]:

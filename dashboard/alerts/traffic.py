@@ -76,12 +76,15 @@ class Traffic:
         self.subject = subject
 
     @cached_property
-    def series(self) -> list[Series]:
-        return list(self.subject.selection(FULL_ACCESS, moment(0), moment(0)).series())
+    def series(self) -> dict[int, tuple[str, Place, str]]:
+        """The version, place and TTL of each series, by its id."""
+        series = self.subject.selection(FULL_ACCESS, moment(0), moment(0)).series()
+        rows = series.values_list("pk", "prompt_version", "cache_ttl", *Place.__struct_fields__)
+        return {pk: (version, Place(*place), ttl) for pk, version, ttl, *place in rows}
 
     @cached_property
     def versions(self) -> set[str]:
-        return {series.prompt_version for series in self.series}
+        return {version for version, _, _ in self.series.values()}
 
     def first(self, count: int, start: datetime, end: datetime, versions: Iterable[str] | None = None) -> list[Call]:
         """The first requests from `start` through `end`."""
@@ -95,7 +98,7 @@ class Traffic:
         start, end = moment(since), moment(until)
         environment = {"environment": [self.subject.environment]}
         selection = Selection(FULL_ACCESS, start, end + INSTANT, environment, excluded={"cohort": [CONTROL_COHORT]})
-        events = EventQuery(selection).where("series_id <> ALL({own}::int[])", own=[it.id for it in self.series])
+        events = EventQuery(selection).where("series_id <> ALL({own}::int[])", own=list(self.series))
         series_ids = [pk for (pk,) in events.rows("series_id", "oldest first", OTHER_PROMPTS * OTHER_CALLS)]
         subject_of = {
             pk: Subject(self.subject.environment, prompt, app)
@@ -115,19 +118,10 @@ class Traffic:
         self, order: Order, count: int, start: datetime, end: datetime, versions: Iterable[str] | None
     ) -> Iterator[Call]:
         wanted = self.versions if versions is None else set(versions)
-        known = {
-            it.id: (
-                it.prompt_version,
-                Place(it.provider, it.model, it.region, it.tenant_group, it.account),
-                it.cache_ttl,
-            )
-            for it in self.series
-            if it.prompt_version in wanted
-        }
-        if not known:
+        if not (ids := [pk for pk, (version, _, _) in self.series.items() if version in wanted]):
             return
-        events = GuidedQuery(Selection(FULL_ACCESS, start, end + INSTANT), series_ids=list(known))
+        events = GuidedQuery(Selection(FULL_ACCESS, start, end + INSTANT), series_ids=ids)
         for at, series_id, size, read, written, *rest, link in events.rows(CALL_COLUMNS, order, count):
-            version, place, ttl = known[series_id]
+            version, place, ttl = self.series[series_id]
             rest.append(evidence_from(link) if link else NO_CHAIN)
             yield Call(at, version, place, size, read, written, ttl, *rest)

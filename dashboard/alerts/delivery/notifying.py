@@ -11,16 +11,17 @@ from django.db.models import Exists, OuterRef
 from dashboard.alerts.activity import FRESH
 from dashboard.alerts.delivery.messages import Event, alert_message
 from dashboard.alerts.models import Alert, Delivery, Destination, Severity, State
+from dashboard.alerts.models.alerts import AlertQuerySet
 from ingest.iterables import grouped_by
 
 REMIND_AFTER = timedelta(hours=4)
 
 
-def notify(now: datetime) -> None:
-    """Queue every message that is owed. Call it with the "alerts" lock held."""
-    _report_endings(now)
+def notify(alerts: AlertQuerySet, now: datetime) -> None:
+    """Queue every message that is owed about these alerts. Call it with the "alerts" lock held."""
+    _report_endings(alerts, now)
     destinations = list(Destination.objects.all())
-    firing = Alert.objects.firing().filter(improving=False).exclude(silenced_until__gt=now)
+    firing = alerts.firing().filter(improving=False).exclude(silenced_until__gt=now)
     stored = Delivery.objects.filter(alert__incident__in=firing.values("incident")).select_related("alert")
     told = grouped_by(lambda it: (it.alert and it.alert.incident, it.destination_id), stored)
     # Pages go first, and then the oldest alert, which is the one that explains the incident.
@@ -31,9 +32,9 @@ def notify(now: datetime) -> None:
                 messages.append(_queue(alert, event, destination, now))
 
 
-def _report_endings(now: datetime) -> None:
+def _report_endings(alerts: AlertQuerySet, now: datetime) -> None:
     """Whoever heard of an alert hears that it ended, even under a silence, so that a pager closes its incident."""
-    of_ended = Delivery.objects.filter(alert__state=State.RESOLVED)
+    of_ended = Delivery.objects.filter(alert__in=alerts.filter(state=State.RESOLVED))
     closing = Delivery.objects.filter(
         alert=OuterRef("alert"), destination=OuterRef("destination"), message__event="resolved"
     )

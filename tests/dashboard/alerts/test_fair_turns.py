@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from django.db import transaction
 
-from dashboard.alerts import jobs
+from dashboard.alerts import jobs, steps
 from dashboard.alerts.models import Judgement, Stream
 from dashboard.alerts.traffic import moment
 from dashboard.customers import jobs as customers
@@ -29,7 +29,7 @@ def test_a_broken_release_pages_within_a_few_rounds_beside_a_backlog(ledger, mon
     ledger.roll_up()
     monkeypatch.setattr(jobs, "intake_is_busy", lambda: True)
     monkeypatch.setattr(jobs, "BUSY_SECONDS", 0)
-    monkeypatch.setattr(jobs, "PAUSE_FACTOR", 0)
+    monkeypatch.setattr(steps, "PAUSE_FACTOR", 0)
     for _ in range(6):
         jobs.evaluate()
     assert states("release_regressed") == ["firing"]
@@ -67,13 +67,13 @@ def test_a_known_break_is_judged_again_only_after_a_new_one_has_paged(ledger, mo
     ledger.send(release(ago(minutes=3), app="new"))
     ledger.roll_up()
     Judgement.objects.exclude(regressed_at=None).update(stale=True, not_before=ago(hours=1))
-    alerts_by_then, update = {}, jobs.update_judgement
+    alerts_by_then, update = {}, steps.update_judgement
 
     def watched(judgement):
         alerts_by_then[judgement.app] = states("release_regressed")
         update(judgement)
 
-    monkeypatch.setattr(jobs, "update_judgement", watched)
+    monkeypatch.setattr(steps, "update_judgement", watched)
     for _ in range(2):
         jobs.evaluate()
     assert alerts_by_then["old"] == ["firing", "firing"]

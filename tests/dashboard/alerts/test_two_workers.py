@@ -5,7 +5,7 @@ from unittest.mock import Mock
 import pytest
 from django.db import transaction
 
-from dashboard.alerts import jobs
+from dashboard.alerts import helping, jobs, steps
 from dashboard.alerts.activity import absorb_activity
 from dashboard.alerts.models import Judgement, Stream
 from ingest.releases.models import Release
@@ -13,14 +13,14 @@ from ingest.usage.models import Event
 from tests.support.alerts import HIT, MISS, ago, evaluate, release, run_of, states
 from tests.support.workers import PATIENCE, paused, start_blocked, together, two_connections
 
-IN_HAND = (jobs, "judge_again")
-help_out = jobs._judge_beside_the_round
+IN_HAND = (helping, "judge_again")
+help_out = helping.judge_beside_the_round
 
 
 @pytest.fixture(autouse=True)
 def unhurried(monkeypatch):
-    for budget in ("IDLE_SECONDS", "HELPING_SECONDS"):
-        monkeypatch.setattr(jobs, budget, 600)
+    monkeypatch.setattr(jobs, "IDLE_SECONDS", 600)
+    monkeypatch.setattr(helping, "HELPING_SECONDS", 600)
 
 
 def absorb(ledger, *runs):
@@ -38,7 +38,7 @@ def judged(**labels):
 @two_connections
 def test_a_second_worker_judges_other_apps_during_a_round(ledger):
     absorb(ledger, release(app="a"), release(app="b"))
-    with paused(jobs.evaluate, (jobs, "update_judgement")):
+    with paused(jobs.evaluate, (steps, "update_judgement")):
         jobs.evaluate()
         assert sorted([judged(app="a"), judged(app="b")]) == [0, 2]
         assert states("release_regressed") == []
@@ -77,7 +77,7 @@ def test_events_that_arrive_while_a_verdict_is_in_hand_are_judged(ledger):
     evaluate(ledger, release(start, count=0))
     absorb(ledger, run_of(2, start, "v2", usage=MISS))
     Judgement.objects.filter(release__version="v1").update(stale=False)
-    with paused(help_out, (jobs, "has_vanished")):
+    with paused(help_out, (helping, "has_vanished")):
         ledger.send(run_of(60, ago(minutes=29), "v2", usage=MISS))
         ledger.roll_up()
         round_ = start_blocked(jobs.evaluate)
@@ -103,7 +103,7 @@ def test_what_may_delete_a_release_is_left_to_the_round(ledger, why):
 def test_a_second_worker_gives_way_to_intake(ledger, monkeypatch):
     absorb(ledger, release(app="a"), release(app="b"))
     monkeypatch.setattr(jobs, "intake_is_busy", lambda: True)
-    with paused(jobs.evaluate, (jobs, "update_judgement")):
+    with paused(jobs.evaluate, (steps, "update_judgement")):
         jobs.evaluate()
         assert judged() == 0
 
@@ -119,7 +119,7 @@ def test_other_workers_are_called_only_to_a_backlog(ledger, monkeypatch, apps):
 
 @two_connections
 def test_three_workers_racing_with_new_events_give_the_verdicts_of_one(ledger, monkeypatch, caplog):
-    monkeypatch.setattr(jobs, "PAUSE_FACTOR", 0)
+    monkeypatch.setattr(steps, "PAUSE_FACTOR", 0)
     monkeypatch.setattr(jobs, "IDLE_SECONDS", 0)
     runs = [release(app=f"app-{number}", new={"usage": (HIT, MISS)[number % 2]}) for number in range(4)]
     absorb(ledger, *(events[:103] for events in runs))
