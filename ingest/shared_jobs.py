@@ -7,10 +7,15 @@ from time import monotonic
 from typing import Any
 
 from celery import Task
+from django.dispatch import Signal
 from kombu.exceptions import OperationalError
 
 SECONDS_BETWEEN_CALLS = 1
 COPIES = 2  # Of each call for help. The broker deals messages out in turn, so one may well come back to the caller.
+SKIPPED = "skipped"  # The result of a run that found the job running in another thread.
+
+# Sent by a job that has finished a step of a backlog, and goes on with the next.
+progressed = Signal()
 
 
 class SharedJob(Task):
@@ -19,12 +24,17 @@ class SharedJob(Task):
     def __init__(self) -> None:
         self._running, self._called_at = Lock(), -inf
 
-    def __call__(self, *args: Any, **kwargs: Any) -> None:
-        if self._running.acquire(blocking=False):
-            try:
-                super().__call__(*args, **kwargs)
-            finally:
-                self._running.release()
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if not self._running.acquire(blocking=False):
+            return SKIPPED
+        try:
+            return super().__call__(*args, **kwargs)
+        finally:
+            self._running.release()
+
+    def note_progress(self) -> None:
+        """Call it between steps, or a run that outlasts the job's allowance looks hung."""
+        progressed.send(sender=self)
 
     def call_for_help(self) -> None:
         """Wake any idle worker now. Without the broker, this one carries on alone."""

@@ -4,7 +4,9 @@ Each round starts with a slice of the last day, so that one app's old events do 
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import timedelta
+from math import inf
 from time import monotonic
 
 from django.db import transaction
@@ -40,7 +42,9 @@ def catch_up() -> None:
             _work_for(ROUND_SECONDS)
 
 
-def work_while_intake_is_calm(call_for_help: Callable[[], None] = lambda: None) -> bool:
+def work_while_intake_is_calm(
+    call_for_help: Callable[[], None] = lambda: None, note_progress: Callable[[], None] = lambda: None
+) -> bool:
     """At a peak, do one slice and leave the rest for later: database time is not covered by a worker's priority.
 
     Returns whether there was anything to do.
@@ -52,6 +56,7 @@ def work_while_intake_is_calm(call_for_help: Callable[[], None] = lambda: None) 
         # After a price change, someone is waiting for the new figures.
         at_peak = intake_is_busy() or PriceChange.objects.filter(applied_at=None).exists()
         is_done = _work_for(0) if at_peak else _work_for(ROUND_SECONDS, call_for_help)
+        note_progress()
     return True
 
 
@@ -67,38 +72,48 @@ def _has_work() -> bool:
 
 def _work_for(seconds: float, call_for_help: Callable[[], None] = lambda: None) -> bool:
     """Returns whether no stale slice is left for this worker, apart from strays."""
-    deadline = monotonic() + seconds
+    round_ = Round(deadline=monotonic() + seconds)
     if unread(Consumer.DIAGNOSIS).exists() or memories.of_other_versions().exists():
         with transaction.atomic():
             lock(LOCK)  # No slice is in hand, or its worker could store it as fresh without the new events.
             memories.rebuild_other_versions()
             slices.mark_changed_slices()
     stale = Slice.objects.filter(is_stale=True)
-    done = int(_analyse_next(stale.filter(ends__gt=timezone.now() - LIVE)))
-
-    def is_over() -> bool:
-        return done > 0 and monotonic() > deadline
-
-    has_strays = strays.is_long_backlog(stale)
-    due = strays.without_strays(stale) if has_strays else stale
-    while (waiting := len(due.values("pk")[:2])) and not is_over():
-        if waiting > 1:
-            call_for_help()
-        if not _analyse_next(due):
-            waiting = 0
-            break
-        done += 1
-    if has_strays and not waiting:  # Out of order, as with late events, so the slices after one may be redone.
-        for _ in range(STRAYS_PER_ROUND):
-            if is_over() or not _analyse_next(stale):
-                break
-            done += 1
+    round_.analyse(stale.filter(ends__gt=timezone.now() - LIVE), most=1)
+    stray_below = strays.threshold(stale)
+    due = strays.without_strays(stale, stray_below) if stray_below else stale
+    is_done = round_.analyse(due, call_for_help=call_for_help)
+    if is_done and stray_below:  # Out of order, as with late events, so the slices after one may be redone.
+        round_.analyse(stale, most=STRAYS_PER_ROUND)
     with transaction.atomic():
         lock(LOCK, shared=True)
         lock(ANALYSING)
         add_up_finished_periods(due)
-        answer_index.drop_old_slices(most=2 * done)
-    return not waiting
+        answer_index.drop_old_slices(most=2 * round_.analysed)
+    return is_done
+
+
+@dataclass
+class Round:
+    """It ends at its deadline, but not before it has analysed a slice."""
+
+    deadline: float
+    analysed: int = 0
+
+    def analyse(
+        self, stale: QuerySet[Slice], most: float = inf, call_for_help: Callable[[], None] = lambda: None
+    ) -> bool:
+        """Returns whether none of these slices is left for this worker."""
+        enough = self.analysed + most
+        while waiting := len(stale.values("pk")[:2]):
+            if self.analysed >= enough or (self.analysed and monotonic() > self.deadline):
+                return False
+            if waiting > 1:
+                call_for_help()
+            if not _analyse_next(stale):
+                break
+            self.analysed += 1
+        return True
 
 
 def _analyse_next(stale: QuerySet[Slice]) -> bool:

@@ -8,8 +8,10 @@ from typing import Any
 
 from celery import Task, beat, current_app, signals
 from django.db import close_old_connections
+from django.dispatch import receiver
 
 from dashboard.runtime.monitoring import jobs
+from ingest.shared_jobs import SKIPPED, progressed
 
 GOLDEN_RATIO = 1.618  # The fractional parts of its multiples are evenly spread, however many there are.
 
@@ -60,7 +62,9 @@ def drop_broken_connections(task: Task, **kwargs: Any) -> None:
         close_old_connections()
 
 
+@receiver(progressed)
 @signals.task_success.connect
-def note_heartbeat(sender: Task, **kwargs: Any) -> None:
-    if hasattr(sender, "every"):
+def note_heartbeat(sender: Task, result: object = None, **kwargs: Any) -> None:
+    """A skipped run proves nothing, since the run that it gave way to may be hung."""
+    if hasattr(sender, "every") and result != SKIPPED:
         jobs.note_success(sender)

@@ -9,7 +9,7 @@ from ingest.shared_jobs import SharedJob
 @shared_task(every=2, base=SharedJob)
 def roll_up() -> None:
     while jobs.add_new_events(call_for_help=roll_up.call_for_help):
-        pass
+        roll_up.note_progress()
 
 
 @shared_task(every=1)

@@ -7,14 +7,17 @@ import pytest
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
+from dashboard.diagnosis import jobs as diagnosis
 from dashboard.runtime import tasks
 from dashboard.runtime.logs import JsonFormatter, WithoutRepeats
 from dashboard.runtime.models import Job
 from dashboard.runtime.monitoring import jobs, prometheus
 from dashboard.runtime.scheduling import periodic_tasks
+from ingest.rollups import jobs as rollups
 from tests.support.ledger import event
 
 ROLL_UP = "ingest.rollups.tasks.roll_up"
+DIAGNOSE = "dashboard.diagnosis.tasks.diagnose"
 
 
 def scrape(ledger):
@@ -68,6 +71,27 @@ def test_a_stalled_job_shows_on_pages_and_probes_until_it_succeeds(signed_in, mo
     periodic_tasks()[ROLL_UP].apply()
     assert "Background jobs have stalled" not in client.get("/audit-log/").text
     assert client.get("/healthz").json()["jobs"] == "running"
+
+
+@pytest.mark.parametrize(
+    ("name", "module", "step", "has_more"),
+    [(ROLL_UP, rollups, "add_new_events", True), (DIAGNOSE, diagnosis, "_work_for", False)],
+    ids=["rollups", "diagnosis"],
+)
+def test_a_running_job_is_stalled_until_it_finishes_a_step(db, monkeypatch, name, module, step, has_more):
+    task, was_stalled = periodic_tasks()[name], []
+
+    def take_step(*args, **kwargs):
+        task.apply(throw=True)  # The next message, which finds the job running.
+        was_stalled.append(jobs.stalled().filter(name=name).exists())
+        return has_more if len(was_stalled) == 1 else not has_more
+
+    monkeypatch.setattr(module, step, take_step)
+    monkeypatch.setattr(diagnosis, "_has_work", lambda: True)
+    monkeypatch.setattr(jobs, "_written_at", {})
+    stall(name)
+    task.apply(throw=True)
+    assert was_stalled == [True, False]
 
 
 def test_the_heartbeat_url_is_called_only_while_every_job_runs(db, settings, monkeypatch):
