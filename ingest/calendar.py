@@ -1,6 +1,6 @@
 """Periods in the reporting time zone. SQL is given their edges, and never converts zones itself."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Literal
 
@@ -11,6 +11,7 @@ Interval = Literal["minute", "hour", "day", "week", "month"]
 MINUTE = timedelta(minutes=1)
 HOUR = timedelta(hours=1)
 INSTANT = timedelta(microseconds=1)
+LONG_SPAN = timedelta(days=400)  # Beyond this, asking which days have events is quicker than listing them all.
 
 
 def day_of(moment: datetime) -> date:
@@ -52,6 +53,11 @@ def periods(start: datetime, end: datetime, interval: Interval) -> Iterator[date
     while period < end:
         yield period
         period = following(period, interval)
+
+
+def days_touched(spans: Iterable[tuple[datetime, datetime]]) -> set[datetime]:
+    """The start of every day from each span's first moment to its last."""
+    return {day for first, last in spans for day in periods(first, last + INSTANT, "day")}
 
 
 def rounded_outward(start: datetime, end: datetime) -> tuple[datetime, datetime]:

@@ -5,15 +5,16 @@ Events are indexed by time alone. The rollups say on which days, and in which mi
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
 import numpy as np
 from django.conf import settings
 from psycopg.sql import SQL, Composable, Composed
 
 from ingest import calendar
-from ingest.db import array_text, compose
+from ingest.db import array_text, compose, fetch, planner_settings
 from ingest.usage.access import FULL_ACCESS
-from ingest.usage.event_query import ALL_COLUMNS, EventQuery, Order
+from ingest.usage.event_query import ALL_COLUMNS, IN_INDEX_ORDER, EventQuery, Order
 from ingest.usage.selection import Selection
 from ingest.usage.series_sets import among_series
 
@@ -59,6 +60,17 @@ GUIDED = """
     LIMIT {limit}
 """
 IN_THE_SPAN = '"timestamp" >= starts AND "timestamp" < ends AND {of_series}'
+# The first and last event of each run of 30 days that begins with one. The index leaps over the time between the runs.
+SPANS_WITH_EVENTS = """
+    WITH RECURSIVE run (first) AS (
+        SELECT min("timestamp") FROM usage_event WHERE "timestamp" >= {start}
+        UNION ALL
+        SELECT (SELECT min("timestamp") FROM usage_event WHERE "timestamp" >= first + '30 days')
+        FROM run WHERE first < {end}
+    )
+    SELECT first, (SELECT max("timestamp") FROM usage_event WHERE "timestamp" < least(first + '30 days', {end}))
+    FROM run WHERE first < {end}
+"""
 
 
 @dataclass(frozen=True)
@@ -78,8 +90,8 @@ class GuidedQuery(EventQuery):
             raise ValueError("Give an order and a limit.")
         start, end = self.selection.start, self.selection.end
         ids = self.selection.series_ids() if self.series_ids is None else np.array(self.series_ids, int)
-        edges = [*calendar.periods(start, end, "day"), end]
-        step = -1 if order == "newest first" else 1
+        is_backwards = order == "newest first"
+        days = sorted(_days_to_search(start, end), reverse=is_backwards)
         events = EventQuery(Selection(FULL_ACCESS, start, end, with_response_cache_hits=True), self.conditions)
         events = events.where(
             IN_THE_SPAN, of_series=among_series(ids) if self.with_pending else SQL("series_id = ANY(series)")
@@ -89,10 +101,18 @@ class GuidedQuery(EventQuery):
             pending=compose(PENDING, zone=settings.TIME_ZONE),
             with_pending=self.with_pending,
             start=start,
-            opens=array_text(edges[:-1][::step]),
-            closes=array_text(edges[1:][::step]),
+            opens=array_text(days),
+            closes=array_text(min(calendar.following(day, "day"), end) for day in days),
             sums=compose("{own} AND requests > 0 AND ({sums})", own=among_series(ids, by_index=True), sums=self.sums),
-            direction=SQL("DESC" if step < 0 else ""),
+            direction=SQL("DESC" if is_backwards else ""),
             events=events.sql(columns, order, limit),
             limit=limit,
         )
+
+
+def _days_to_search(start: datetime, end: datetime) -> set[datetime]:
+    """One event with a wrong clock can stretch a range over decades. The events are asked, as the rollups may lag."""
+    if end - start <= calendar.LONG_SPAN:
+        return set(calendar.periods(start, end, "day"))
+    with planner_settings(**IN_INDEX_ORDER):
+        return calendar.days_touched(fetch(compose(SPANS_WITH_EVENTS, start=start, end=end)))

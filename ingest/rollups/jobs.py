@@ -8,7 +8,7 @@ Each transaction here and in `repricing` keeps the rule, so it may be killed or 
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import TypeVar
 
 from django.conf import settings
@@ -39,7 +39,6 @@ TAKING, WRITING = "rollups.adding", "rollups.writing"
 EVENTS_PER_STEP = 200_000  # A second or two of work, so that progress is committed often.
 BATCHES_PER_STEP = 20_000
 HOURS_WORTH_A_VACUUM = 500
-LONG_SPAN = timedelta(days=400)
 
 IDS_AND_SPAN = 'SELECT coalesce(array_agg(id), ARRAY[]::bigint[]), min("timestamp"), max("timestamp") FROM ({rows}) due'
 WAITING_EVENTS = "SELECT coalesce(sum(events), 0) FROM usage_pendingbatch"
@@ -179,8 +178,8 @@ def _prepare(step: Step, retractions: QuerySet[Retraction]) -> Addition | None:
 
 def _days_of(rows: Composable, earliest: datetime, latest: datetime) -> set[datetime]:
     """A few events may be decades apart, and a list of all the days between them would slow every statement."""
-    spans = fetch(compose(SPANS_BY_DAY, rows=rows)) if latest - earliest > LONG_SPAN else [(earliest, latest)]
-    return {day for first, last in spans for day in calendar.periods(first, last + calendar.INSTANT, "day")}
+    is_long = latest - earliest > calendar.LONG_SPAN
+    return calendar.days_touched(fetch(compose(SPANS_BY_DAY, rows=rows)) if is_long else [(earliest, latest)])
 
 
 def _reclaim_space() -> None:

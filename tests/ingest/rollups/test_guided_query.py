@@ -1,8 +1,10 @@
 import random
 from datetime import UTC, datetime, timedelta
+from unittest.mock import Mock
 
 import pytest
 
+from ingest import calendar
 from ingest.corrections.jobs import take_step
 from ingest.rollups.guided_query import GuidedQuery
 from ingest.rollups.models import HourSum
@@ -53,6 +55,28 @@ def test_it_finds_what_a_scan_does_however_far_the_rollups_are(ledger, settings,
 
     settings.TIME_ZONE = "America/St_Johns"
     assert_finds_what_a_scan_does(rng)
+
+
+@pytest.mark.parametrize("zone", ["UTC", "Pacific/Chatham"])
+def test_a_range_of_decades_costs_only_the_days_that_have_events(ledger, settings, monkeypatch, zone):
+    settings.TIME_ZONE = zone
+    everything = Selection(FULL_ACCESS)
+
+    def check():
+        for selection in (everything, Selection(FULL_ACCESS, end=START, filters={"app": ["quiet"]})):
+            for asked in [("key", order, limit) for order in ("oldest first", "newest first") for limit in (2, 100)]:
+                with monkeypatch.context() as patch:
+                    patch.setattr(calendar, "following", days_listed := Mock(wraps=calendar.following))
+                    assert GuidedQuery(selection).rows(*asked) == EventQuery(selection).rows(*asked)
+                assert days_listed.call_count < 200
+
+    check()
+    ages = [timedelta(days=days, microseconds=nudge) for days in (0, 30, 1_000, 1_030, 2_000) for nudge in (0, 1)]
+    ledger.send(event(timestamp=START - age, app=app) for age in ages for app in ("quiet", "busy"))
+    assert len(EventQuery(everything).rows("key")) == 20
+    check()
+    ledger.roll_up()
+    check()
 
 
 def test_an_hour_notes_the_minutes_of_its_events(ledger):
