@@ -41,7 +41,8 @@ CAVEAT = (
 class ModelOption(Struct):
     """`ttl` is as_now, or a TTL that the model sells. `change` is from the observed cost.
 
-    `projected_change` is for all selected requests, if their cost changes by the same share as that of the latest.
+    `projected_change` is for all selected requests with a price, if their cost changes by the same share as that of
+    the latest.
     """
 
     ttl: str
@@ -65,6 +66,7 @@ class ModelReplay(Struct, kw_only=True, rename={"start": "from", "end": "to"}):
     is_sample: bool = False  # There were too many to replay, or retention has dropped the earlier ones.
     requests: int = 0
     unpriced_requests: int = 0
+    unprojected_requests: int = 0  # Of all that were selected. They have no cost to project a change from.
     assumed_price_requests: int = 0
     start: datetime | None = None
     end: datetime | None = None
@@ -89,6 +91,7 @@ def replay_at_model(selection: Selection, currency: str, provider: str, model: s
         return found
 
     found.is_sample = selected.requests > len(requests.time)
+    found.unprojected_requests = selected.unpriced if found.is_sample else 0
     products, stays = _moved(requests, provider, model)
     exchange = Exchange(requests, currency)
     own, other = RequestPrices.as_rolled_up(exchange), RequestPrices.from_book(exchange, products)

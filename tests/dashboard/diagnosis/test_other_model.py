@@ -3,6 +3,7 @@ from datetime import timedelta
 from decimal import Decimal
 
 import pytest
+from django.urls import reverse
 
 from dashboard.demo.simulator import CLAUDE, GEMINI, GPT, GPT_WITH_WRITES, Segment, Workload, simulate
 from dashboard.diagnosis.findings import other_model
@@ -113,3 +114,21 @@ def test_a_charge_without_unit_prices_does_not_inflate_the_projection(ledger, mo
     [option] = answer["options"]
     assert (answer["requests"], answer["unpriced_requests"]) == (1, 1)
     assert Decimal(option["projected_change"]) == 2 * Decimal(option["change"]) != 0
+
+
+def test_a_projection_says_that_it_leaves_out_older_requests_without_a_price(ledger, signed_in, monkeypatch):
+    def page():
+        asked = {"to_provider": "openai", "to_model": "gpt-4o", "from": "2026-12-01", "to": "2026-12-02"}
+        return signed_in("viewer").get(reverse("model-replay"), asked).text
+
+    monkeypatch.setattr(other_model, "MOST_REQUESTS", 2)
+    ledger.send([cold(0), hit(60), hit(120)])
+    ledger.roll_up()
+    assert "for all</small>" in page()
+    assert "The projection leaves out" not in page()
+
+    ledger.send(call(-seconds, model="unlisted") for seconds in (1, 2))
+    answer = replay(ledger, "openai", "gpt-4o")
+    assert "The projection leaves out 2 of the 5 requests selected" in page()
+    assert "for all</small>" not in page()
+    assert (answer["unpriced_requests"], answer["unprojected_requests"]) == (0, 2)
