@@ -88,15 +88,19 @@ class Measurement:
                 warnings.append(f"The forecast leaves out earlier requests without a price: {earlier:,}.")
 
 
-def gaps_in(sums: Sums, currency: str) -> list[str]:
-    """What the cost of these requests leaves out or estimates."""
-    counts = {
+def gaps_in(sums: Sums, currency: str, with_savings: bool = False) -> list[str]:
+    """What the cost of these requests leaves out or estimates, and perhaps what their savings do."""
+
+    def notes(counts: dict[str, int]) -> list[str]:
+        return [f"{gap}: {count:,} of {counted(sums.requests, 'request')}." for gap, count in counts.items() if count]
+
+    of_cost = {
         "Not counted, for lack of a price or an exchange rate": sums.unpriced,
         "Not counted, for lack of usage": sums.missing_usage,
         "Estimated": sums.estimated,
     }
-    notes = [f"{gap}: {count:,} of {counted(sums.requests, 'request')}." for gap, count in counts.items() if count]
-    return notes + missing_rate_notes(sums, currency)
+    of_savings = {"Not in the savings, for lack of unit prices": sums.unknown_savings} if with_savings else {}
+    return notes(of_cost) + missing_rate_notes(sums, currency) + notes(of_savings)
 
 
 def stored(budget: Budget) -> Standing | None:

@@ -163,7 +163,10 @@ class Reading:
 
     def _selected_lines(self) -> list[Column]:
         largest = max((int(lines["series"][-1]) for lines in self.lines), default=0)
-        is_selected = flags_of(np.append(ANY_SERIES, self.selection.series_ids()), largest + 1)
+        ids = np.array([ANY_SERIES])
+        if largest != ANY_SERIES:  # Merged slices name no series.
+            ids = np.append(ids, self.selection.series_ids())
+        is_selected = flags_of(ids, largest + 1)
         return [is_selected.take(lines["series"]) for lines in self.lines]
 
 

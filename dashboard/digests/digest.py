@@ -21,11 +21,10 @@ from dashboard.reports.figures import figures_of
 from ingest import calendar
 from ingest.rollups.freshness import is_pending
 from ingest.rollups.sums import read_sums
-from ingest.rollups.totals import Sums, total_of
+from ingest.rollups.totals import total_of
 from ingest.teams.models import Team
 from ingest.usage.access import FULL_ACCESS, Access
 from ingest.usage.selection import Selection
-from ingest.wording import counted
 
 DAY, WEEK = timedelta(days=1), timedelta(weeks=1)
 NAMED_BUDGETS = 3  # The message only counts the rest.
@@ -34,13 +33,6 @@ NAMED_BUDGETS = 3  # The message only counts the rest.
 def week_before(moment: datetime) -> date:
     """The Monday of the last week that had ended by then."""
     return calendar.day_of(calendar.floor(moment, "week")) - WEEK
-
-
-def _gaps(sums: Sums, currency: str) -> list[str]:
-    gaps = gaps_in(sums, currency)
-    if count := sums.unknown_savings:
-        gaps.append(f"Not in the savings, for lack of unit prices: {count:,} of {counted(sums.requests, 'request')}.")
-    return gaps
 
 
 @dataclass
@@ -77,6 +69,7 @@ class Digest:
         budgets = with_standings(budgets_within(week.access))
         budgets.sort(key=lambda it: -(it[1].forecast or it[1].spent or 0) / it[0].amount)
         advice = recommend(self.selection(weeks=4))
+        gaps, earlier_gaps = (gaps_in(sums, currency, with_savings=True) for sums in (new, old))
         contents = {
             "currency": currency,
             "pending": pending or advice.pending,
@@ -84,7 +77,7 @@ class Digest:
             "has_usage": bool(new.requests or old.requests),
             "now": figures_of(new),
             "before": figures_of(old),
-            "gaps": _gaps(new, currency) + [f"The week before. {gap}" for gap in _gaps(old, currency)],
+            "gaps": gaps + [f"The week before. {gap}" for gap in earlier_gaps],
             "causes": cost_movement.largest(cost_movement.causes(before, week)),
             "places": cost_movement.largest(cost_movement.places(before, week)),
             "releases": sorted(with_verdicts(week.access, released), key=lambda it: it.verdict != Verdict.REGRESSED),

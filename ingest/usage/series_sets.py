@@ -38,12 +38,20 @@ class Groups(NamedTuple):
         return self.ids[numbered(self.numbers)[1]]
 
     def number_sql(self) -> Composable:
-        """SQL for the number of a `series_id` that is known to be among these."""
-        if not self.numbers.any():
+        """SQL for the group's number of a `series_id` that is known to be among these."""
+        return self._lookup_sql(self.numbers)
+
+    def example_sql(self) -> Composable:
+        """The same for the first series of its group."""
+        return self._lookup_sql(self.examples[self.numbers])
+
+    def _lookup_sql(self, values: Numbers) -> Composable:
+        """`values` has one for each of `ids`."""
+        if not values.any():
             return SQL("0::int")
         first = int(self.ids.min())
         by_id = np.zeros(self.ids.max() - first + 1, int)
-        by_id[self.ids - first] = self.numbers
+        by_id[self.ids - first] = values
         return compose(f"({{by_id}}::int[])[series_id - {first - 1}]", by_id=array_text(by_id.tolist()))
 
 

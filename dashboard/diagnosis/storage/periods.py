@@ -102,9 +102,7 @@ def _summarise_periods(horizon: datetime) -> None:
     )
     if not (periods := list(due.order_by("-starts")[:SUMMARIES_PER_ROUND])):
         return
-    groups = Selection(FULL_ACCESS, with_response_cache_hits=True).groups(BY_PROMPT)
-    # SQL that replaces each series by the first one of its group.
-    example = groups._replace(numbers=groups.examples[groups.numbers]).number_sql()
+    example = Selection(FULL_ACCESS, with_response_cache_hits=True).groups(BY_PROMPT).example_sql()
     for period in periods:
         span = {"starts": period.starts, "ends": period.ends, "requests": period.requests}
         summary = Period.objects.create(grain=SUMMARY, parent=period, summary_of=period, **span)
