@@ -33,6 +33,7 @@ class Figure:
     good: Literal["up", "down"] | None = None
     from_sums: Callable[[Sums], Value] | None = None
     percentile: tuple[str, float] | None = None  # The measure, and the share of requests.
+    needs: tuple[str, ...] = ()  # Stored counts that are read only for the figures that name them here.
 
     @property
     def timings(self) -> tuple[str, ...]:
@@ -146,6 +147,7 @@ FIGURES = {
             NO_READS,
             "up",
             lambda s: ratio(s.hits, s.reporting_reads),
+            needs=("hits",),
         ),
         Figure(
             "cold_write_ratio",
@@ -155,6 +157,7 @@ FIGURES = {
             NO_WRITES,
             "down",
             lambda s: ratio(s.cold_writes, s.reporting_writes),
+            needs=("cold_writes",),
         ),
         Figure(
             "write_amplification",
@@ -173,6 +176,7 @@ FIGURES = {
             NO_WRITES,
             "up",
             lambda s: ratio(s.hits_reporting_writes, s.cold_writes),
+            needs=("hits", "cold_writes"),
         ),
         Figure(
             "cost",
@@ -192,7 +196,9 @@ FIGURES = {
             "up",
             savings,
         ),
-        Figure("baseline_cost", "Cost without caching", "money", "Cost + net savings.", NO_PRICE, None, baseline_cost),
+        Figure(
+            "baseline_cost", "Cost without caching", "money", "Cost + net savings.", NO_PRICE, from_sums=baseline_cost
+        ),
         Figure(
             "savings_rate",
             "Savings rate",
@@ -234,54 +240,48 @@ FIGURES = {
             "Missing usage",
             "count",
             "Requests that came without token counts.",
-            "",
-            "down",
-            lambda s: s.missing_usage,
+            good="down",
+            from_sums=lambda s: s.missing_usage,
         ),
         Figure(
             "unpriced_requests",
             "Unpriced",
             "count",
             "Requests with usage whose model, token class or exchange rate has no known price.",
-            "",
-            "down",
-            lambda s: s.unpriced,
+            good="down",
+            from_sums=lambda s: s.unpriced,
         ),
         Figure(
             "estimated_requests",
             "Estimated",
             "count",
             "Priced requests whose cost or savings rest on an assumed rate, or on usage that leaves a doubt.",
-            "",
-            "down",
-            lambda s: s.estimated,
+            good="down",
+            from_sums=lambda s: s.estimated,
+            needs=("estimated",),
         ),
         Figure(
             "unknown_savings_requests",
             "Savings unknown",
             "count",
             "Requests that used the cache and state their charge, but whose unit prices are unknown.",
-            "",
-            "down",
-            lambda s: s.unknown_savings,
+            good="down",
+            from_sums=lambda s: s.unknown_savings,
         ),
         Figure(
             "unreported_read_requests",
             "Reads not reported",
             "count",
             "Requests with usage but no count of cache reads.",
-            "",
-            "down",
-            lambda s: s.requests - s.missing_usage - s.reporting_reads,
+            good="down",
+            from_sums=lambda s: s.requests - s.missing_usage - s.reporting_reads,
         ),
         Figure(
             "unreported_write_requests",
             "Writes not reported",
             "count",
             "Requests with usage but no count of cache writes.",
-            "",
-            None,
-            lambda s: s.requests - s.missing_usage - s.reporting_writes,
+            from_sums=lambda s: s.requests - s.missing_usage - s.reporting_writes,
         ),
         Figure(
             "ttft_p50_ms",
@@ -315,9 +315,9 @@ FIGURES = {
             "Error rate",
             "percent",
             "Requests with status error ÷ requests.",
-            "",
-            "down",
-            lambda s: ratio(s.errors, s.requests),
+            good="down",
+            from_sums=lambda s: ratio(s.errors, s.requests),
+            needs=("errors",),
         ),
         Figure(
             "quality",
@@ -327,6 +327,7 @@ FIGURES = {
             "Requests without a score.",
             "up",
             lambda s: ratio(s.quality_ppm, s.scored * 10**6),
+            needs=("scored", "quality_ppm"),
         ),
         Figure(
             "write_share",
@@ -349,15 +350,6 @@ FIGURES = {
     )
 }
 _FORMULAS = {name: figure.from_sums for name, figure in FIGURES.items() if figure.from_sums}
-# The stored counts that only a few figures need.
-_NEEDED_BY = {
-    "hits": ("request_hit_rate", "reuse_per_cold_write"),
-    "cold_writes": ("cold_write_ratio", "reuse_per_cold_write"),
-    "errors": ("error_rate",),
-    "estimated": ("estimated_requests",),
-    "scored": ("quality",),
-    "quality_ppm": ("quality",),
-}
 PERCENTILES = {name: figure.percentile for name, figure in FIGURES.items() if figure.percentile}
 
 
@@ -373,9 +365,10 @@ def _rise(name: str, now: Mapping[str, Value], before: Mapping[str, Value]) -> f
     return 0 if new is None or old is None else float(new) - float(old)
 
 
-def needless_counts(only: Container[str]) -> list[str]:
+def needless_counts(only: Container[str]) -> set[str]:
     """The stored counts that none of these figures needs."""
-    return [count for count, names in _NEEDED_BY.items() if not any(name in only for name in names)]
+    optional = {count for figure in FIGURES.values() for count in figure.needs}
+    return optional - {count for figure in FIGURES.values() if figure.name in only for count in figure.needs}
 
 
 def figures_of(sums: Sums, only: Container[str] = FIGURES) -> dict[str, Value]:
