@@ -11,7 +11,7 @@ Interval = Literal["minute", "hour", "day", "week", "month"]
 MINUTE = timedelta(minutes=1)
 HOUR = timedelta(hours=1)
 INSTANT = timedelta(microseconds=1)
-LONG_SPAN = timedelta(days=400)  # Beyond this, asking which days have events is quicker than listing them all.
+LONG_SPAN = timedelta(days=400)  # Beyond this, it is worth asking which days have events before listing them.
 
 
 def day_of(moment: datetime) -> date:

@@ -75,11 +75,14 @@ def planner_settings(**chosen: str) -> Iterator[None]:
     """A transaction, or part of one, under these settings of PostgreSQL's planner."""
     is_outermost = not connection.in_atomic_block  # Then the settings end with the transaction.
     with transaction.atomic(savepoint=False), connection.cursor() as cursor:
-        remember = "" if is_outermost else "SELECT " + ", ".join(f"current_setting('{name}')" for name in chosen) + ";"
-        cursor.execute(remember + _set_local(chosen))
-        outer = {} if is_outermost else dict(zip(chosen, cursor.fetchone(), strict=True))
-        yield
-        if outer:
+        if is_outermost:
+            cursor.execute(_set_local(chosen))
+            yield
+        else:
+            current = ", ".join(f"current_setting('{name}')" for name in chosen)
+            cursor.execute(f"SELECT {current}; {_set_local(chosen)}")  # One round trip.
+            outer = dict(zip(chosen, cursor.fetchone(), strict=True))
+            yield
             cursor.execute(_set_local(outer))
 
 

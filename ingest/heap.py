@@ -40,13 +40,13 @@ class Shrinker:
 
     def __init__(self, calm_share: float) -> None:
         self.calm_share = calm_share
-        self.size, self.used = _size(), time.process_time()
+        self.size, self.cpu_seconds = _size(), time.process_time()
 
     def start(self) -> None:
         threading.Thread(target=self._watch, daemon=True).start()
 
     def look(self) -> None:
-        is_calm = time.process_time() - self.used < self.calm_share * LOOK_SECONDS
+        is_calm = time.process_time() - self.cpu_seconds < self.calm_share * LOOK_SECONDS
         self.size = min(self.size, size := _size())
         if is_calm and size > self.size + GROWTH_BYTES:
             for forget in _forgetters:
@@ -54,7 +54,7 @@ class Shrinker:
             gc.collect()
             _trim()
             self.size = _size()
-        self.used = time.process_time()
+        self.cpu_seconds = time.process_time()
 
     def _watch(self) -> None:
         while True:

@@ -40,6 +40,7 @@ def held_if_free(name: str) -> Iterator[bool]:
 
 
 def _call(function: str, name: str, shared: bool = False) -> Any:
+    suffix = "_shared" if shared else ""
     with connection.cursor() as cursor:
-        cursor.execute(f"SELECT {function}{'_shared' * shared}(hashtextextended(%s, 0))", [name])
+        cursor.execute(f"SELECT {function}{suffix}(hashtextextended(%s, 0))", [name])
         return cursor.fetchone()[0]

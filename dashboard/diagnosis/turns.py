@@ -40,7 +40,9 @@ def next_turn(stale: QuerySet[Slice]) -> Iterator[Turn | None]:
     with ExitStack() as claims:
         with held(TAKING):
             if turn := _claim(stale, claims):
-                _cut_if_new(turn)
+                turn.is_frozen = _is_frozen(turn.slice)
+                if not turn.is_frozen:
+                    _cut_if_new(turn)
         yield turn
 
 
@@ -57,11 +59,15 @@ def _claim(stale: QuerySet[Slice], claims: ExitStack) -> Turn | None:
     return None
 
 
+def _is_frozen(slice_: Slice) -> bool:
+    """Whether it has results that must stay, because retention drops its events."""
+    return slice_.analysed_at is not None and slices.frozen_slices().filter(pk=slice_.pk).exists()
+
+
 def _cut_if_new(turn: Turn) -> None:
     """A new slice has no results, so it is cut at once and the next worker can take the rest."""
     slice_ = turn.slice
-    turn.is_frozen = slice_.analysed_at is not None and slices.frozen_slices().filter(pk=slice_.pk).exists()
-    turn.cut_at = None if turn.is_frozen else slices.place_to_cut(slice_)
+    turn.cut_at = slices.place_to_cut(slice_)
     if turn.cut_at and not slice_.analysed_at:
         slices.cut(slice_, turn.cut_at)
         turn.cut_at = None

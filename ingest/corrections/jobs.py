@@ -13,6 +13,7 @@ from ingest.corrections.criteria import Criteria
 from ingest.corrections.steps import Step
 from ingest.db import compose
 from ingest.locks import lock, try_lock
+from ingest.rollups.transactions import LOCK as ROLLUPS_LOCK
 from ingest.usage.models import Correction, DeletedEvent, Event
 from ingest.usage.models.corrections import UNDO_PERIOD
 from ingest.usage.signals import dropping_events
@@ -29,7 +30,7 @@ def catch_up() -> None:
     """Finish all outstanding work in this process, waiting for any worker that is in the middle of a step."""
     if connection.in_atomic_block:  # The first step keeps the change log locked, and the rollups' lock comes before it.
         lock(LOCK)
-        lock("rollups")
+        lock(ROLLUPS_LOCK)
     while take_step(wait=True):
         pass
 

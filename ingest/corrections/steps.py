@@ -16,6 +16,7 @@ from ingest.db import compose, fetch, planner_settings
 from ingest.locks import lock
 from ingest.rollups.adding import EventBatch, added_and_retracted
 from ingest.rollups.levels import months_of
+from ingest.rollups.transactions import LOCK as ROLLUPS_LOCK
 from ingest.rollups.transactions import fixed_plan
 from ingest.usage.identity import REUSED_ID, key_of
 from ingest.usage.models import Correction, PendingBatch
@@ -99,7 +100,7 @@ class Step:
             return 0
         # Linking changes events that have chains, without locking their ids. Other steps run beside the rollups.
         if StoredChain.objects.filter(timestamp__range=(self.earliest, self.latest)).exists():
-            lock("rollups")
+            lock(ROLLUPS_LOCK)
         self.batch = PendingBatch.objects.create(earliest=self.earliest, latest=self.latest, events=self.size).pk
         # Giving up sooner than PostgreSQL looks for deadlocks means that it is never intake that fails.
         with planner_settings(enable_seqscan="off", enable_mergejoin="off", jit="off", lock_timeout="500ms"):

@@ -48,14 +48,15 @@ def latest_by_app(access: Access) -> dict[str, Latest]:
     with_calls = SummaryMonthSum.objects.filter(summary=SUMMARY_NUMBERS[BY_PROMPT], requests__gt=0).values("key")
     selection = Selection(access, with_response_cache_hits=True)
     ids, [apps, keys] = selection.series_with("app", BY_PROMPT)
-    by_app, by_key = Groups.of(ids, [apps]), Groups.of(ids, [apps, keys]).labels
+    by_app = Groups.of(ids, [apps])
+    apps_and_keys = Groups.of(ids, [apps, keys]).labels
     numbers = {app: number for number, (app,) in enumerate(by_app.labels)}
     events = EventQuery(selection).where('"timestamp" <= until')
     query = compose(
         LATEST,
-        apps=[app for app, _ in by_key],
-        numbers=array_text(numbers[app] for app, _ in by_key),
-        keys=array_text(int(key) for _, key in by_key),
+        apps=[app for app, _ in apps_and_keys],
+        numbers=array_text(numbers[app] for app, _ in apps_and_keys),
+        keys=array_text(int(key) for _, key in apps_and_keys),
         with_calls=sql_of(with_calls),
         number_of_app=by_app.number_sql(),
         nearby=events.sql('"timestamp", key, series_id, prefix', "newest first", SEARCHED),

@@ -58,7 +58,7 @@ class Selection:
         return self.series_with()[0]
 
     def series_with(self, *names: str) -> tuple[Numbers, list[Coded]]:
-        """Also these labels or dimensions."""
+        """The ids of the selected series, and these labels or dimensions of all series, to be looked up by id."""
         return read_series(lambda table: (self._ids_in(table), [coded(table, name) for name in names]))
 
     def series(self) -> QuerySet[Series]:

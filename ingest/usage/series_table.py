@@ -106,7 +106,11 @@ _latest = [_empty()]
 
 
 def read_series(read: Callable[[SeriesTable], T]) -> T:
-    """Call a function on a table that has every series that a statement would see now."""
+    """Call a function on a table that has every series that a statement would see now.
+
+    Do not call it in a transaction that has made a series. All threads share the table, and a rollback is noticed
+    only if it took the last id.
+    """
     try:
         table = _latest[0] = _latest[0].refreshed()
         return read(table)

@@ -14,6 +14,7 @@ from ingest.db import fetch
 from ingest.usage.selection import Selection
 
 OFFERED_VALUES = 5000  # A longer list is slow to open; any value still works in the URL.
+# The series that have lost all their requests, as to a correction.
 EMPTIED = SQL("""
     SELECT series_id FROM rollups_monthsum
     WHERE series_id IN (SELECT series_id FROM rollups_monthsum WHERE requests = 0) GROUP BY 1 HAVING sum(requests) = 0

@@ -71,7 +71,8 @@ def alert_metrics() -> Iterator[Metric]:
 
 def bounded_sums(access: Access) -> dict[tuple[str, ...], Sums]:
     groups = Selection(access, with_response_cache_hits=True).groups(*LABELS)
-    named = {groups.labels[number] for number in groups.examples.argsort()[:NAMED_COMBINATIONS]}
+    oldest_first = groups.examples.argsort()  # So a combination that has a name keeps it.
+    named = {groups.labels[number] for number in oldest_first[:NAMED_COMBINATIONS]}
     bounded: dict[tuple[str, ...], Sums] = defaultdict(Sums)
     for group, sums in read_sums(Selection(access, *freshness.stored_range()), LABELS).items():
         bounded[group.labels if group.labels in named else OTHER] += sums
