@@ -23,6 +23,7 @@ from ingest.formats.cache_rules import CacheRules, cache_rules
 from ingest.formats.tokens import METERS
 from ingest.iterables import grouped_by
 from ingest.prices.rates import Product
+from ingest.rollups.exact import read_exact_sums
 from ingest.rollups.freshness import is_pending
 from ingest.rollups.sums import read_sums
 from ingest.rollups.totals import Sums, total_of
@@ -116,6 +117,10 @@ def replay_at_model(selection: Selection, currency: str, provider: str, model: s
     has_rates = own.cover(requests.tokens)
     # Like the cost of all selected requests, it includes the stated charges of models that have no unit prices.
     cost_of_sample = add_amounts([observed_cost(has_rates), exchange.stated_charges(~has_rates & has_charge)])
+    if found.is_sample and (requests.has_usage & ~has_rates & ~has_charge).any():
+        # These may pay a media rate or a fee, which only the sums know. The sample may begin among ties.
+        span = read_exact_sums(replace(selection, start=found.start, end=found.end + calendar.INSTANT), currency)
+        cost_of_sample = span.cost * len(requests.time) / span.requests if span.requests else None
     found.observed_cost = observed_cost(priced)
     found.observed_hit_rate = _hit_rate(requests, requests.tokens, priced)
     for ttl, tokens in options.items():

@@ -105,10 +105,17 @@ def test_requests_that_retention_dropped_are_projected_too(ledger):
     assert (answer["selected_requests"], answer["requests"], answer["is_sample"]) == (3, 2, True)
 
 
-def test_a_charge_without_unit_prices_does_not_inflate_the_projection(ledger, monkeypatch):
+@pytest.mark.parametrize(
+    ("provider", "model", "extra"),
+    [
+        ("openrouter", "unlisted", {"cost": 5}),
+        ("google", "gemini-2.5-flash", {"prompt_tokens_details": {"audio_tokens": 900}}),
+    ],
+    ids=["a charge without unit prices", "a media rate"],
+)
+def test_a_cost_that_cannot_be_replayed_does_not_inflate_the_projection(ledger, monkeypatch, provider, model, extra):
     monkeypatch.setattr(other_model, "MOST_REQUESTS", 2)
-    usage = {"prompt_tokens": 1_000, "completion_tokens": 0, "cost": 5}
-    charged = {"provider": "openrouter", "model": "unlisted", "usage": usage}
+    charged = {"provider": provider, "model": model, "usage": {"prompt_tokens": 1_000, "completion_tokens": 0} | extra}
     ledger.send([cold(0), call(1, **charged), cold(3_600), call(3_601, **charged)])
     answer = replay(ledger, "openai", "gpt-4o")
     [option] = answer["options"]
