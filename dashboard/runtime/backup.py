@@ -23,6 +23,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 
 from dashboard.accounts.models import User
+from dashboard.runtime.collector import collecting_rarely
 from dashboard.runtime.home import SetupError
 from dashboard.runtime.schema import check_server, is_in_use, migration_lock
 from ingest.billing.models import Bill
@@ -174,6 +175,7 @@ def drop_schema() -> None:
         ) from error
 
 
+@collecting_rarely()
 def migrate_to(migrations: list[tuple[str, str]]) -> None:
     def check_constraints(*progress: Any) -> None:
         """PostgreSQL refuses to alter a table while checks of its rows wait for the commit."""

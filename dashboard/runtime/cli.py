@@ -1,9 +1,12 @@
 """The `cacheledger` command: Django's command line, with the embedded database running around it."""
 
+import atexit
+import gc
 import os
 import sys
 from contextlib import nullcontext
 
+from dashboard.runtime.collector import collecting_rarely
 from dashboard.runtime.home import Home, SetupError
 
 # Each command's own `help`, repeated here because importing the commands would make --help wait for Django.
@@ -47,6 +50,7 @@ def main() -> None:
         return
     from django.core.exceptions import ImproperlyConfigured
 
+    atexit.register(gc.freeze)  # Python would otherwise walk through every object several times on its way out.
     try:
         run(arguments)
     except (SetupError, ImproperlyConfigured, PermissionError) as error:
@@ -55,20 +59,27 @@ def main() -> None:
         sys.exit(130)
 
 
-def run(arguments: list[str]) -> None:
-    # Imported late, so that --help does not wait for them.
+@collecting_rarely()
+def load_django() -> None:
     import django
+
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.site.settings")
+    django.setup()
+    gc.freeze()  # Modules stay for good, so later collections need not look at them.
+
+
+def run(arguments: list[str]) -> None:
+    command = arguments[0]
+    if command == "demo":
+        keep_apart_from_real_data()
+    load_django()
+    # Imported late, so that --help does not wait for them.
     from django.conf import settings
     from django.core.management import execute_from_command_line, get_commands
     from django.db import OperationalError
 
     from dashboard.runtime.embedded.postgres import Postgres
 
-    command = arguments[0]
-    if command == "demo":
-        keep_apart_from_real_data()
-    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "dashboard.site.settings")
-    django.setup()
     uses_database = command in get_commands().keys() - WITHOUT_DATABASE and not {"-h", "--help"} & set(arguments)
     embedded = uses_database and settings.EMBEDDED_DATABASE
     with Postgres(Home.current()).in_use() if embedded else nullcontext():

@@ -1,5 +1,6 @@
 """Changing the schema while other machines may share the database."""
 
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -43,6 +44,7 @@ def migrate() -> None:
         if is_upgrade:  # Not on standard output, which scripts read.
             print(f"Upgrading the database in {counted(len(plan), 'step')}.", file=sys.stderr)
         call_command("migrate", verbosity=int(is_upgrade), interactive=False, stdout=sys.stderr)
+        gc.collect()  # Each step leaves a set of models behind, which a server would keep for good.
     else:  # An upgrade may bring new list prices and no migration.
         with migration_lock():
             record_catalogue()

@@ -2,6 +2,7 @@ from typing import Any
 
 from django.core.management.commands import migrate
 
+from dashboard.runtime.collector import collecting_rarely
 from dashboard.runtime.progress import Ticker
 from dashboard.runtime.schema import migration_lock
 
@@ -10,7 +11,7 @@ class Command(migrate.Command):
     ticker: Ticker | None = None
 
     def handle(self, *args: Any, **options: Any) -> None:
-        with migration_lock():
+        with migration_lock(), collecting_rarely():
             try:
                 super().handle(*args, **options)
             finally:
