@@ -8,6 +8,22 @@ from playwright.sync_api import Error, sync_playwright
 
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 MOST_TABS = 150
+# Chromium reads only the last such list, so this one repeats Playwright's.
+UNWANTED_FEATURES = """
+    AimEnabled AvoidCorsURLLoaderRestartOnRedirect AvoidUnnecessaryBeforeUnloadCheckSync DestroyProfileOnBrowserClose
+    HttpsFirstBalancedModeAutoEnable HttpsUpgrades LensOverlay MediaRouter NetworkTimeServiceQuerying OptimizationHints
+    PaintHolding PreconnectToSearch SuppressFullscreenFromUnfocusedView ThirdPartyStoragePartitioning
+"""
+ADDRESS_BAR_PAGES = ["WebUIOmniboxPopup", "WebUIOmniboxAimPopup"]  # Each window would load them, unseen.
+ARGUMENTS = [
+    # No other host can be reached. A Playwright route could see to that too, but it turns the cache off.
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+    # Drawing without a graphics card is cheaper than emulating one.
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    f"--disable-features={','.join(UNWANTED_FEATURES.split() + ADDRESS_BAR_PAGES)}",
+]
 
 
 def tab_to(target):
@@ -26,7 +42,7 @@ def browser():
     with sync_playwright() as playwright:
         program = next(filter(None, map(shutil.which, NAMES)), None)
         try:
-            chromium = playwright.chromium.launch(executable_path=program)
+            chromium = playwright.chromium.launch(executable_path=program, args=ARGUMENTS)
         except Error:
             if program:
                 raise
@@ -42,11 +58,11 @@ def visitor(browser):
     page = context.new_page()
     page.problems = problems = []
 
-    def refuse(route):
-        problems.append(f"Outside request: {route.request.url}")
-        route.abort()
+    def note_if_outside(request):
+        if urlsplit(request.url.removeprefix("blob:")).hostname != "127.0.0.1":
+            problems.append(f"Outside request: {request.url}")
 
-    context.route(lambda url: urlsplit(url).hostname != "127.0.0.1", refuse)
+    context.on("request", note_if_outside)
     page.on("console", lambda message: message.type == "error" and problems.append(message.text))
     page.on("pageerror", lambda error: problems.append(str(error)))
     yield page

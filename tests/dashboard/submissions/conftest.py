@@ -15,7 +15,9 @@ def server(browser, transactional_db, settings, monkeypatch):
         return look_up(host, *arguments, **options)
 
     monkeypatch.setattr(socket, "getaddrinfo", only_loopback)
-    server = LiveServer("127.0.0.1")
+    server = LiveServer("127.0.0.1", start=False)
+    server.thread.static_handler = lambda site: site  # The site serves its own files, and lets the browser keep them.
+    server.start()
     settings.BASE_URL = server.url
     yield server
     server.stop()
