@@ -97,8 +97,8 @@ def write_the_files_that_examples_name(folder):
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory, django_db_blocker):
-    """Not the shared one, because the examples change prices."""
-    with live_server_in(tmp_path_factory.mktemp("docs"), django_db_blocker) as server:
+    """Not the shared one, because the examples change prices. Like a reader's, it starts on an empty database."""
+    with live_server_in(tmp_path_factory.mktemp("docs"), django_db_blocker, first_start=True) as server:
         yield server
 
 

@@ -9,6 +9,7 @@ import time
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
 import httpx
@@ -42,17 +43,37 @@ def run_bench(*arguments):
     return result.stdout
 
 
+def database_admin():
+    return psycopg.connect(os.environ["DATABASE_URL"], autocommit=True)
+
+
 @contextmanager
 def scratch_database(options=""):
-    """The URL of a new, empty database on the tests' server."""
-    server, name = os.environ["DATABASE_URL"], f"scratch_{uuid.uuid4().hex}"
-    with psycopg.connect(server, autocommit=True) as admin:
+    """The URL of a new database on the tests' server. It is empty unless the options name a template."""
+    parts, name = urlsplit(os.environ["DATABASE_URL"]), f"scratch_{uuid.uuid4().hex}"
+    with database_admin() as admin:
         admin.execute(f"CREATE DATABASE {name} {options}")
         try:
-            parts = urlsplit(server)
             yield f"{parts.scheme}://{parts.netloc}/{name}?{parts.query}".rstrip("?")
         finally:
-            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+            admin.execute(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
+
+
+def migrated_template():
+    """The name of a database to copy, since migrating takes seconds. The first worker that needs it makes it."""
+    name = os.environ["TEMPLATE_DATABASE"]
+    with database_admin() as admin:
+        admin.execute("SELECT pg_advisory_lock(hashtext(%s))", [name])
+        if not admin.execute("SELECT FROM pg_database WHERE datname = %s", [name]).rowcount:
+            with scratch_database() as url, TemporaryDirectory() as home:
+                Installation(home, DATABASE_URL=url).run("migrate", "--skip-checks")
+                admin.execute(f"ALTER DATABASE {urlsplit(url).path[1:]} RENAME TO {name}")
+    return name
+
+
+def drop_template():
+    with database_admin() as admin:
+        admin.execute(f"DROP DATABASE IF EXISTS {os.environ['TEMPLATE_DATABASE']} WITH (FORCE)")
 
 
 class Installation:
@@ -157,8 +178,8 @@ class Live(Installation):
 
 
 @contextmanager
-def live_server_in(home, blocker, kind=Live):
-    with scratch_database() as url:
+def live_server_in(home, blocker, kind=Live, first_start=False):
+    with scratch_database("" if first_start else f"TEMPLATE {migrated_template()}") as url:
         server = kind(home, url, blocker)
         with server.serving("serve", "--web-processes=1"):
             server.key = server.create_key("admin")
