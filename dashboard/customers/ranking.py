@@ -18,6 +18,7 @@ from dashboard.reports.query import UsageQuery
 # The arrays that each figure is worked out from: one to add up, or two to divide.
 SORTS = {"cost": ("cost",), "savings": ("savings",), "hit_rate": ("read", "prompt")}
 SAMPLE_STEP = 101
+FEW = 50  # Up to this many given tenants or sessions all get their exact sums, and no row is weighed.
 
 Only = Mapping[Kind, Collection[int]]  # The hashes of the only tenants or sessions to count.
 
@@ -53,15 +54,21 @@ def read_for(query: UsageQuery, kind: Kind, only: Only) -> Reading:
 def rank(reading: Reading, kind: Kind, order: Order, only: Only, offset: int, limit: int) -> Ranking:
     wanted = {key: numbers_of(key, list(hashes)) for key, hashes in only.items()}
     source: Kind = "session" if "session" in wanted else kind  # Only the rows of sessions have both keys.
+    if source in wanted and len(wanted[source]) <= FEW:
+        rows = _only(reading.rows(source, wanted[source].tolist()), wanted)
+        entries = _entries(reading, kind, rows, np.unique(rows[kind]).tolist(), order)
+        return Ranking(len(entries), entries[offset : offset + limit])
+
     numbers, scores = _scores(reading, source, kind, order, wanted)
     page = numbers[smallest(scores, offset + limit)[offset:]].tolist()
+    rows = _only(reading.rows(source, page if source == kind else wanted[source].tolist()), wanted | {kind: page})
+    return Ranking(len(numbers), _entries(reading, kind, rows, page, order))
 
-    rows = reading.rows(source, page if source == kind else wanted[source].tolist())
-    for key, allowed in [*wanted.items(), (kind, page)]:
+
+def _only(rows: Rows, wanted: Mapping[Kind, Column | list[int]]) -> Rows:
+    for key, allowed in wanted.items():
         rows = take(rows, np.isin(rows[key], allowed))
-    entries = _entries(reading, kind, rows, page)
-    entries.sort(key=lambda entry: ((value := entry.figures[order.figure]) is None, order.direction * (value or 0)))
-    return Ranking(len(numbers), entries)
+    return rows
 
 
 def smallest(values: Column, count: int) -> Column:
@@ -107,7 +114,7 @@ def _scores(
     return numbers, scores
 
 
-def _entries(reading: Reading, kind: Kind, rows: Rows, page: list[int]) -> list[Entry]:
+def _entries(reading: Reading, kind: Kind, rows: Rows, page: list[int], order: Order) -> list[Entry]:
     tenants_of: dict[int, set[int]] = {number: set() for number in page}
     if kind == "session":
         named = rows["tenant"] != NONE
@@ -123,4 +130,5 @@ def _entries(reading: Reading, kind: Kind, rows: Rows, page: list[int]) -> list[
         position, parts = latest[number]
         tenant, last_day = tenants[min(own)] if len(own) == 1 else None, reading.slices[position].last_day_of(parts)
         entries.append(Entry(shown[number], tenant, last_day, figures_of(sums[number])))
+    entries.sort(key=lambda entry: ((value := entry.figures[order.figure]) is None, order.direction * (value or 0)))
     return entries

@@ -6,7 +6,7 @@ from django.core.management import call_command
 from django.http import QueryDict
 from django.utils import timezone
 
-from dashboard.customers import jobs, slices
+from dashboard.customers import jobs, ranking, slices
 from dashboard.customers.models import Session, Slice, Tenant
 from dashboard.customers.ranking import Order, rank, smallest
 from dashboard.customers.reading import Reading
@@ -55,11 +55,15 @@ def test_tenants_come_costliest_first_with_their_names_and_exact_money(ledger):
     assert (session["id"], session["name"], session["tenant_id"]) == (id_of("s"), "Acme", id_of("acme"))
 
 
-def test_one_is_found_by_the_value_that_the_app_sends_or_by_its_pseudonym(ledger):
+@pytest.mark.parametrize("few", [0, ranking.FEW], ids=["as if many were asked for", "as few"])
+def test_one_is_found_by_the_value_that_the_app_sends_or_by_its_pseudonym(ledger, monkeypatch, few):
+    monkeypatch.setattr(ranking, "FEW", few)
     ledger.send([spend("a", 45, session="x"), spend("a", 30, session="y"), spend("b", 15, session="y"), spend(7, 60)])
 
     assert ids(ranked(ledger, tenant="7")) == [id_of(7)]
     assert ids(ranked(ledger, tenant=["b", "a", "nobody"])) == [id_of("a"), id_of("b")]
+    second = ranked(ledger, tenant=["b", "a"], offset=1, limit=1)
+    assert (ids(second), second["count"]) == ([id_of("b")], 2)
     assert ids(ranked(ledger, tenant_id=id_of("b"))) == [id_of("b")]
     assert ranked(ledger, tenant="nobody")["results"] == []
     assert [row["cost"] for row in ranked(ledger, "sessions", tenant="a")["results"]] == ["45", "30"]
