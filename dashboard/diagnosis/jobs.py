@@ -10,14 +10,14 @@ from math import inf
 from time import monotonic
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from dashboard.cache.timeline import OtherColumns
 from dashboard.diagnosis import slices, strays
 from dashboard.diagnosis.analysing import analyse
 from dashboard.diagnosis.events import load_requests
-from dashboard.diagnosis.models import Slice
+from dashboard.diagnosis.models import Period, Slice
 from dashboard.diagnosis.storage import answer_index, memories
 from dashboard.diagnosis.storage.periods import add_up_finished_periods
 from dashboard.diagnosis.turns import ANALYSING, Turn, next_turn
@@ -28,8 +28,8 @@ from ingest.prices.models import PriceChange
 from ingest.rollups.freshness import intake_is_busy
 
 ROUND_SECONDS = 5  # The change log is read this often during a long catch-up.
-BUSY_SLICE = timedelta(minutes=2)  # Slices that fill faster than this are a sign of heavy live traffic...
-REST = timedelta(seconds=25)  # ...whose newest events are redone in every round, so rounds are spaced out.
+# Every round redoes the slice of live traffic, so rounds are spaced out while it is large or fills fast.
+REST, LARGE_SLICE, BUSY_SLICE = timedelta(seconds=25), 10_000, timedelta(minutes=2)
 STRAYS_PER_ROUND = 30
 LIVE = timedelta(days=1)
 LOCK = "diagnosis"  # Workers share it while they have a slice in hand.
@@ -62,7 +62,9 @@ def work_while_intake_is_calm(
 
 def _is_resting() -> bool:
     now = timezone.now()
-    return Slice.objects.filter(starts__range=(now - BUSY_SLICE, now), analysed_at__gt=now - REST).exists()
+    large = Period.objects.filter(ends__gt=now, requests__gte=LARGE_SLICE).values("slice")
+    is_costly = Q(starts__gte=now - BUSY_SLICE) | Q(pk__in=large)
+    return Slice.objects.filter(is_costly, starts__lte=now, analysed_at__gt=now - REST).exists()
 
 
 def _has_work() -> bool:

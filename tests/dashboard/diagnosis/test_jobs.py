@@ -5,6 +5,7 @@ from datetime import timedelta
 from random import Random
 
 import numpy as np
+import pytest
 from django.utils import timezone
 
 from bench.misses.workloads import troubled
@@ -96,7 +97,7 @@ def test_at_a_peak_of_intake_the_job_does_one_slice(ledger):
     assert Slice.objects.filter(is_stale=True).count() == 2
 
 
-def test_the_job_rests_between_rounds_only_while_slices_fill_fast(ledger):
+def test_the_job_rests_between_rounds_while_slices_fill_fast(ledger):
     diagnose(ledger, [cold(0)])
     now = timezone.now()
 
@@ -107,6 +108,16 @@ def test_the_job_rests_between_rounds_only_while_slices_fill_fast(ledger):
         return not Slice.objects.get().is_stale
 
     assert [is_redone(40, 0), is_redone(40, 30), is_redone(600, 0)] == [False, True, True]
+
+
+@pytest.mark.parametrize(("large_slice", "rests"), [(2, True), (3, False)])
+def test_the_job_rests_between_rounds_while_the_live_slice_is_large(ledger, monkeypatch, large_slice, rests):
+    diagnose(ledger, [cold(0), cold(1)])
+    Period.objects.update(ends=timezone.now() + timedelta(hours=1))
+    Slice.objects.update(is_stale=True)
+    monkeypatch.setattr(jobs, "LARGE_SLICE", large_slice)
+    jobs.work_while_intake_is_calm()
+    assert Slice.objects.get().is_stale == rests
 
 
 def test_the_job_keeps_nothing_of_the_slices_that_it_has_done(ledger):
