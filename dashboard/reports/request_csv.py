@@ -31,6 +31,7 @@ HEADER = (
 )
 NO_MEDIA = "," * (len(MEDIA_METERS) - 1)
 SLICE = 500  # A paused download holds one in memory.
+KEPT_SERIES = 2_000  # From one slice to the next.
 STATUSES = {status.value: status.label.lower() for status in Status}
 REPORTED_IF = {"cache_read": Flag.REPORTS_READS} | dict.fromkeys(("cache_write", *CACHE_WRITES), Flag.REPORTS_WRITES)
 METER_FLAGS = [(meter, int(REPORTED_IF.get(meter, Flag.HAS_USAGE))) for meter in METERS]
@@ -87,9 +88,13 @@ class RequestCsv:
     def _scanned(self) -> Iterator[list[Priced]]:
         book, position = PriceBook.load(), (self.end, SMALLEST_KEY)
         events = EventQuery(self.query.selection.rounded()).where(self.subset.events)
+        labelled = self.query.access.series().only(*DIMENSIONS, "tags")
+        series: dict[int, Series] = {}
         while True:
             rows = older_than(events, position).rows(f"series_id, {CALL_COLUMNS}", "newest first", SLICE)
-            series = self.query.access.series().only(*DIMENSIONS, "tags").in_bulk({row[0] for row in rows})
+            if len(series) > KEPT_SERIES:
+                series.clear()
+            series |= labelled.in_bulk({row[0] for row in rows} - series.keys())
             calls = [(EventRow(*row[1:]), series[row[0]]) for row in rows]
             yield [(call, labels, price_event(call, labels.product, book)) for call, labels in calls]
             if len(calls) < SLICE:

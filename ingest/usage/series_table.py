@@ -3,6 +3,7 @@
 A series never changes. So each process loads a label once, when it is first needed, and then only for new series.
 """
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Collection
 from threading import Lock
 from typing import Any, NamedTuple, TypeVar
@@ -44,8 +45,10 @@ class Coded(NamedTuple):
 
     def among(self, values: Collection[Any]) -> NDArray[np.bool_]:
         """By id, whether it has one of these values."""
-        wanted = set(values)
-        return np.array([*(value in wanted for value in self.values), False]).take(self.codes)
+        is_wanted = np.zeros(len(self.values) + 1, bool)  # The last stands for MISSING.
+        for value in values:
+            is_wanted[bisect_left(self.values, value) : bisect_right(self.values, value)] = True
+        return is_wanted.take(self.codes)
 
 
 class SeriesTable:
