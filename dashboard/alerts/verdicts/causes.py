@@ -18,13 +18,18 @@ def diagnosed_cause(judgement: Judgement, misses: Misses) -> CauseFields:
 
 
 def cause_so_far(judgement: Judgement, misses: Misses) -> CauseFields:
-    """Diagnosis may have seen only the warm-up of a regression so far. The latest requests then give the cause."""
+    """Diagnosis may have seen only the warm-up of a regression so far. The requests themselves then give the cause."""
     if judgement.reason != "cache" or not misses.pending or _has_settled_cause(judgement, misses):
         return diagnosed_cause(judgement, misses)
-    first, last = judgement.first_seen, judgement.last_seen
-    calls = Traffic(Subject.of(judgement)).last(RECENT_CALLS, first - LOOK_BACK, last)
-    recent = RecentMisses(calls, judgement.release.version, first.timestamp(), ignoring=[Cause.PROVIDER_MISS])
-    return _fields(recent.main, recent.change if recent.main == Cause.PREFIX_DRIFT else None)
+    traffic, first = Traffic(Subject.of(judgement)), judgement.first_seen
+    # The latest requests say little after a rollback, and nothing after a fix. Those that decided the verdict remain.
+    latest = None if judgement.recovered_at else judgement.last_seen
+    for end in filter(None, (latest, judgement.regressed_at)):
+        calls = traffic.last(RECENT_CALLS, first - LOOK_BACK, end)
+        found = RecentMisses(calls, judgement.release.version, first.timestamp(), ignoring=[Cause.PROVIDER_MISS])
+        if found.main:
+            return _fields(found.main, found.change if found.main == Cause.PREFIX_DRIFT else None)
+    return _fields(None, None)
 
 
 def _has_settled_cause(judgement: Judgement, misses: Misses) -> bool:

@@ -9,6 +9,7 @@ from dashboard.alerts.evidence.expected_hits import ModelledCalls
 from dashboard.alerts.marks import marks_between
 from dashboard.alerts.models import Alert, Judgement
 from dashboard.alerts.traffic import Subject, Traffic
+from dashboard.alerts.verdicts import causes
 from dashboard.demo.simulator import Segment, Workload, simulate
 from dashboard.diagnosis.findings.explanations import explain
 from ingest.usage.access import FULL_ACCESS
@@ -293,3 +294,29 @@ def test_the_release_states_the_same_cost_per_hour_as_its_page_to_on_call(ledger
     answer = ledger.get("releases/support/v2").json()
     assert answer["extra_cost_per_hour"] == alert["cost_per_hour"]
     assert f"${float(alert['cost_per_hour']):.2f}" in signed_in().get(answer["page"]).text
+
+
+def drifting_release():
+    return release(ago(minutes=55), prefix="a", new={"usage": MISS, "prefix": lambda n: f"drifted {n}"})
+
+
+def test_a_straggler_long_after_the_rollback_does_not_hide_the_cause_before_diagnosis(ledger, monkeypatch):
+    monkeypatch.setattr(causes, "RECENT_CALLS", 200)
+    rolled_back = run_of(250, ago(minutes=50), prefix="a")
+    evaluate(ledger, drifting_release(), rolled_back, run_of(1, ago(minutes=30), "v2", usage=MISS, prefix="z"))
+    assert (verdict(ledger)["cause"], verdict(ledger)["pending"]) == ("prefix_drift", True)
+    evaluate(ledger, diagnose=True)
+    assert verdict(ledger)["cause"] == "prefix_drift"
+
+
+@pytest.mark.parametrize("is_imported", [False, True])
+def test_misses_after_a_fix_under_the_same_name_are_not_taken_for_the_cause(ledger, monkeypatch, is_imported):
+    monkeypatch.setattr(causes, "RECENT_CALLS", 200)
+    ledger.send(drifting_release())
+    if not is_imported:
+        evaluate(ledger)
+    evaluate(ledger, run_of(250, ago(minutes=52), "v2", prefix="b", usage=lambda n: HIT if n else MISS))
+    evaluate(ledger, run_of(4, ago(minutes=30), "v2", every=400, prefix="b", usage=MISS))
+    assert (verdict(ledger)["cause"], verdict(ledger)["pending"]) == ("prefix_drift", True)
+    evaluate(ledger, diagnose=True)
+    assert verdict(ledger)["cause"] == "prefix_drift"
