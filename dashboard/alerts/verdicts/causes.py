@@ -1,6 +1,6 @@
 """The main cause of a version's misses, as the release API names it."""
 
-from dashboard.alerts.causes import RecentMisses, is_settled
+from dashboard.alerts.causes import LEAST_REQUESTS, RecentMisses, is_settled
 from dashboard.alerts.context import LOOK_BACK, RECENT_CALLS
 from dashboard.alerts.models import Judgement
 from dashboard.alerts.traffic import Subject, Traffic
@@ -12,9 +12,11 @@ CauseFields = dict[str, str | None]
 
 
 def diagnosed_cause(judgement: Judgement, misses: Misses) -> CauseFields:
-    main = (misses.without_provider_misses() if judgement.reason == "cache" else misses).main
-    cause = main.kind if main else None
-    return _fields(cause, misses.drift[0].change if cause == Cause.PREFIX_DRIFT else None)
+    is_break = judgement.reason == "cache"
+    main = (misses.without_provider_misses() if is_break else misses).main
+    if main is None or (is_break and main.kind.is_normal and main.requests < LEAST_REQUESTS):
+        return _fields(None, None)  # The misses of a warm-up do not explain a break.
+    return _fields(main.kind, misses.drift[0].change if main.kind == Cause.PREFIX_DRIFT else None)
 
 
 def cause_so_far(judgement: Judgement, misses: Misses) -> CauseFields:

@@ -320,3 +320,10 @@ def test_misses_after_a_fix_under_the_same_name_are_not_taken_for_the_cause(ledg
     assert (verdict(ledger)["cause"], verdict(ledger)["pending"]) == ("prefix_drift", True)
     evaluate(ledger, diagnose=True)
     assert verdict(ledger)["cause"] == "prefix_drift"
+
+
+def test_a_warm_up_miss_is_not_given_as_the_cause_of_a_regression(ledger):
+    half_read = usage(input=5_000, read=5_000, output=100)
+    evaluate(ledger, release(new={"usage": lambda n: half_read if n else MISS}), diagnose=True)
+    answer = verdict(ledger)
+    assert (answer["verdict"], answer["cause"], answer["pending"]) == ("regressed", None, False)
