@@ -3,16 +3,17 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from ingest import calendar
 from ingest.prices.book import PriceBook
 from ingest.prices.models import RateCard
-from ingest.prices.rates import ALL_METERS, NO_TOKEN_LIMIT, Product
+from ingest.prices.rates import ALL_METERS, NO_TOKEN_LIMIT, Product, RatePeriod, Rates
 from ingest.rollups.models import UNPRICED, AppliedRate
 from ingest.usage.models import Series
 
+ProductDay = tuple[int, datetime]  # A product's key, and the start of a day.
 ByEdges = dict[tuple[datetime, datetime, int, int], AppliedRate]  # By their edges in time and prompt size.
 
 
@@ -57,29 +58,23 @@ class Revision(NamedTuple):
 class AppliedRateWriter:
     """Lives for one transaction, under the rollup lock."""
 
-    def __init__(self) -> None:
-        self._card_id = cache(RateCard.objects.intern)
-
     @cached_property
     def book(self) -> PriceBook:
         return PriceBook.load()
 
-    def ensure(self, needed: set[tuple[int, datetime]]) -> None:
+    def ensure(self, needed: set[ProductDay]) -> None:
         """Add the applied rates of any (product key, day) that has none."""
         written = AppliedRate.objects.filter(day__in={day for _, day in needed}).values_list("product_key", "day")
         if lacking := needed.difference(written):
-            products = _products({key for key, _ in lacking})
-            AppliedRate.objects.bulk_create(row for key, day in lacking for row in self._rows(key, products[key], day))
+            AppliedRate.objects.bulk_create(row for rows in self._rows(lacking).values() for row in rows)
 
     def revisions(self, day: datetime) -> dict[int, Revision]:
         """Where one day's applied rates differ from the price book, by product key."""
         written: dict[int, list[AppliedRate]] = defaultdict(list)
         for row in AppliedRate.objects.filter(day=day):
             written[row.product_key].append(row)
-        revisions = {
-            key: Revision(_by_edges(written[key]), _by_edges(self._rows(key, product, day)))
-            for key, product in _products(written).items()
-        }
+        current = self._rows([(key, day) for key in written])
+        revisions = {key: Revision(_by_edges(written[key]), _by_edges(rows)) for (key, _), rows in current.items()}
         return {key: revision for key, revision in revisions.items() if revision.differs}
 
     def write(self, revisions: Collection[Revision]) -> None:
@@ -90,23 +85,33 @@ class AppliedRateWriter:
         AppliedRate.objects.filter(pk__in=[row.pk for old, _ in revisions for row in old.values()]).delete()
         AppliedRate.objects.bulk_create(row for _, new in revisions for row in new.values())
 
-    def _rows(self, key: int, product: Product, day: datetime) -> list[AppliedRate]:
-        end = calendar.following(day, "day")
-        applied = partial(AppliedRate, day=day, product_key=key)
-        rows = [
-            applied(
-                starts=period.starts,
-                ends=period.ends,
-                min_tokens=period.min_tokens,
-                max_tokens=period.max_tokens,
-                card_id=self._card_id(period.rates),
-                missing=meter_bits(period.rates.missing),
-                assumed=meter_bits(period.rates.uncertain),
-            )
-            for period in self.book.rate_periods(product, day, end)
-        ]
-        # A day with no price still gets a row, so that a later price finds it.
-        return rows or [applied(starts=day, ends=end, min_tokens=0, max_tokens=NO_TOKEN_LIMIT, card_id=UNPRICED)]
+    def _rows(self, wanted: Collection[ProductDay]) -> dict[ProductDay, list[AppliedRate]]:
+        products = _products({key for key, _ in wanted})
+        periods = {
+            (key, day): self.book.rate_periods(products[key], day, calendar.following(day, "day"))
+            for key, day in wanted
+            if key in products
+        }
+        cards = RateCard.objects.intern(period.rates for of_day in periods.values() for period in of_day)
+        return {(key, day): _applied(key, day, of_day, cards) for (key, day), of_day in periods.items()}
+
+
+def _applied(key: int, day: datetime, periods: list[RatePeriod], cards: dict[Rates, int]) -> list[AppliedRate]:
+    applied, end = partial(AppliedRate, day=day, product_key=key), calendar.following(day, "day")
+    rows = [
+        applied(
+            starts=period.starts,
+            ends=period.ends,
+            min_tokens=period.min_tokens,
+            max_tokens=period.max_tokens,
+            card_id=cards[period.rates],
+            missing=meter_bits(period.rates.missing),
+            assumed=meter_bits(period.rates.uncertain),
+        )
+        for period in periods
+    ]
+    # A day with no price still gets a row, so that a later price finds it.
+    return rows or [applied(starts=day, ends=end, min_tokens=0, max_tokens=NO_TOKEN_LIMIT, card_id=UNPRICED)]
 
 
 def _by_edges(rows: Iterable[AppliedRate]) -> ByEdges:

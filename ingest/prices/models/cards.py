@@ -1,6 +1,9 @@
 import hashlib
+from collections.abc import Iterable
 from decimal import Decimal
 from functools import cached_property
+from typing import Any
+from uuid import UUID
 
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
@@ -34,18 +37,27 @@ def known_prices(holder: UnitPrices | Rates) -> dict[str, Decimal]:
     return {meter: tidy(price) for meter in ALL_METERS if (price := getattr(holder, meter, None)) is not None}
 
 
+def _card_fields(rates: Rates) -> dict[str, Any]:
+    content = {
+        "currency": rates.currency,
+        "source": rates.source,
+        "description": rates.description,
+        "assumed": sorted(rates.assumed),
+        **known_prices(rates),
+    }
+    return content | {"digest": UUID(bytes=hashlib.blake2b(repr(content).encode(), digest_size=16).digest())}
+
+
 class RateCardManager(models.Manager["RateCard"]):
-    def intern(self, rates: Rates) -> int:
-        """The id of the one card with these rates."""
-        content = {
-            "currency": rates.currency,
-            "source": rates.source,
-            "description": rates.description,
-            "assumed": sorted(rates.assumed),
-            **known_prices(rates),
-        }
-        digest = hashlib.blake2b(repr(content).encode(), digest_size=16).hexdigest()
-        return self.get_or_create(digest=digest, defaults=content)[0].pk
+    def intern(self, wanted: Iterable[Rates]) -> dict[Rates, int]:
+        """The id of the one card with each of these rates. An id sent as a tier brings thousands at once."""
+        cards = {rates: _card_fields(rates) for rates in dict.fromkeys(wanted)}
+        stored = self.filter(digest__in=[card["digest"] for card in cards.values()]).values_list("digest", "pk")
+        ids = dict(stored)
+        if new := [RateCard(**card) for card in cards.values() if card["digest"] not in ids]:
+            self.bulk_create(new, ignore_conflicts=True)
+            ids = dict(stored.all())
+        return {rates: ids[card["digest"]] for rates, card in cards.items()}
 
 
 class RateCard(UnitPrices):

@@ -123,6 +123,7 @@ def test_a_contract_for_a_deployment_outlives_its_alias():
 
 def test_equal_rates_share_one_card_that_gives_them_back(db):
     third = rates(contract(input="1"))  # Its other rates are scaled by a third.
-    card = RateCard.objects.intern(third)
-    assert RateCard.objects.intern(rates(contract(input="1.00"))) == card != RateCard.objects.intern(rates())
+    card = RateCard.objects.intern([third])[third]
+    same, other = RateCard.objects.intern([rates(contract(input="1.00")), rates()]).values()
+    assert same == card != other
     assert RateCard.objects.get(pk=card).rates == third

@@ -88,6 +88,14 @@ def test_a_full_budget_is_not_counted_for_every_post_and_still_admits_what_it_sh
     assert not is_folded(tenant_group="customer00000003")
 
 
+def test_ids_sent_as_tiers_are_priced_in_a_few_queries(ledger, monkeypatch, django_assert_max_num_queries):
+    monkeypatch.setattr(limits, "LABEL_VALUES", 100)
+    ledger.send(flood("service_tier", 100))
+    with django_assert_max_num_queries(99):
+        ledger.roll_up()
+    assert ledger.totals()["estimated_requests"] == 100
+
+
 def test_racing_senders_share_one_budget_exactly(transactional_db):
     def send(_):
         try:
