@@ -1,7 +1,7 @@
 """SQL that the ORM cannot express, or would make too slow."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, cast
@@ -49,6 +49,15 @@ def fetch(query: Composable) -> list[tuple[Any, ...]]:
         logged: Any = connection.make_debug_cursor(cast(Any, cursor)) if connection.queries_logged else cursor
         logged.execute(Composed([query]))
         return cursor.fetchall() if cursor.description else []
+
+
+def look_up(statement: str, keys: Collection[int | UUID]) -> list[tuple[Any, ...]]:
+    """The rows of a statement that takes an array of keys as `%t`.
+
+    It is prepared only for a single key. A plan that was made while the table was small would be slow for many.
+    """
+    with binary_cursor() as cursor:
+        return cursor.execute(statement, [array_text(keys)], prepare=len(keys) == 1).fetchall()
 
 
 @contextmanager

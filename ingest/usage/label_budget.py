@@ -16,7 +16,7 @@ from typing import NamedTuple
 from django.db import connection, transaction
 
 from ingest import limits
-from ingest.db import array_text, binary_cursor
+from ingest.db import binary_cursor, look_up
 from ingest.locks import lock
 from ingest.usage.identity import key_of
 from ingest.usage.models import LabelValue
@@ -111,8 +111,7 @@ def _note_full(budget_days: set[tuple[int, date]]) -> None:
 def _stored_keys(values: Collection[Value]) -> set[int]:
     if not values:
         return set()
-    with binary_cursor() as cursor:
-        stored = {key for (key,) in cursor.execute(STORED, [array_text(it.key for it in values)], prepare=True)}
+    stored = {key for (key,) in look_up(STORED, [value.key for value in values])}
     if len(_admitted) > CACHED_VALUES:
         _admitted.clear()
     transaction.on_commit(partial(_admitted.update, stored))

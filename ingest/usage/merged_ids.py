@@ -1,12 +1,12 @@
 """The ids of records that became part of another route's event. Retries, searches and bills may still use them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
 
 from psycopg import Cursor
 
-from ingest.db import array_text
+from ingest.db import look_up
 from ingest.usage.rows import EventRow
 
 MERGES = "SELECT key, request_id, event_key, event_request_id FROM usage_mergedid WHERE key = ANY(%t::bigint[])"
@@ -29,9 +29,9 @@ def note_merges(cursor: Cursor[Any], pairs: Sequence[tuple[EventRow, EventRow]])
     cursor.executemany(NOTE_MERGE, merges)
 
 
-def follow_merges(cursor: Cursor[Any], records: Sequence[EventRow], keys: Iterable[int]) -> dict[int, datetime]:
+def follow_merges(records: Sequence[EventRow], keys: Collection[int]) -> dict[int, datetime]:
     """Give a record whose id was merged into another event that event's id. Returns those records' keys and times."""
-    merges = {row[:2]: row[2:] for row in cursor.execute(MERGES, [array_text(keys)], prepare=True)}
+    merges = {row[:2]: row[2:] for row in look_up(MERGES, keys)}
     moved = {}
     for record in records if merges else ():
         if target := merges.get((record.key, record.request_id)):

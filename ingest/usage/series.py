@@ -9,7 +9,7 @@ from uuid import UUID
 from django.db import transaction
 from xxhash import xxh3_128_digest
 
-from ingest.db import array_text, binary_cursor
+from ingest.db import look_up
 from ingest.heap import forget_when_calm
 from ingest.prices.book import PriceBook
 from ingest.usage import label_budget, tags
@@ -188,9 +188,7 @@ def _series(labels: Labels, first_day: date) -> Series:
 def _stored_ids(wanted: Iterable[Labels]) -> dict[Labels, int]:
     ids = {labels: _ids.get(labels, 0) for labels in wanted}
     if by_digest := {_digest(labels): labels for labels, cached in ids.items() if not cached}:
-        with binary_cursor() as cursor:
-            rows = cursor.execute(STORED, [array_text(by_digest)], prepare=True)
-            stored = {by_digest[digest]: found for digest, found in rows}
+        stored = {by_digest[digest]: found for digest, found in look_up(STORED, by_digest)}
         if len(_ids) > CACHED_SERIES:
             _ids.clear()
         transaction.on_commit(partial(_ids.update, stored))

@@ -138,7 +138,7 @@ def _settle(
     cursor: Cursor[Any], records: list[EventRow], taken: set[int], sender: Sender, outcome: Outcome
 ) -> list[EventRow]:
     """Apply the identity rule to records whose id is not new. Returns the rows to write."""
-    if merged_into := follow_merges(cursor, records, taken):
+    if merged_into := follow_merges(records, taken):
         taken = taken | _claim(cursor, merged_into)
     known, boundaries = namesakes_of(cursor, records, taken), Boundaries(sender)
     frozen = list(FrozenMonth.objects.all())
