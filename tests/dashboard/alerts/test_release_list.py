@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
@@ -18,8 +20,10 @@ def listed(ledger, *fields, **params):
 
 def test_the_list_gives_each_releases_own_verdict_and_cause(ledger):
     segments = (Segment("tools", 2_000), Segment("system", 6_000, drift="request"))
-    workload = Workload(app="shop", per_hour=300).then(ago(minutes=20), version="v2", segments=segments)
-    evaluate(ledger, [call.event for call in simulate([workload], ago(minutes=50), ago(), seed=1)], diagnose=True)
+    # At fixed times, since the simulator's arrivals follow the clock and two may fall within the first write.
+    start, released, end = (datetime(2026, 12, 1, 9, minute, tzinfo=UTC) for minute in (0, 30, 50))
+    workload = Workload(app="shop", per_hour=300).then(released, version="v2", segments=segments)
+    evaluate(ledger, [call.event for call in simulate([workload], start, end, seed=1)], diagnose=True)
     assert listed(ledger, "app", "prompt", "version", "verdict", "cause", "drifting_segment") == [
         ("shop", "support", "v2", "regressed", "prefix_drift", "system"),
         ("shop", "support", "v1", "healthy", "first_use", None),
