@@ -41,7 +41,7 @@ def work_while_intake_is_calm() -> bool:
         if not (summed := _step(Slice.objects.exclude(rests_until__gt=now), wait=False)):
             break
         has_worked = True
-        strays_summed += summed.requests < strays.threshold(_stale_slices())
+        strays_summed += summed.requests < strays.FEW_EVENTS and _has_long_backlog()
     return has_worked
 
 
@@ -50,13 +50,13 @@ def merge_while_intake_is_calm() -> bool:
     deadline, has_worked = monotonic() + ROUND_SECONDS, False
     while monotonic() < deadline and not intake_is_busy() and _merge_step():
         has_worked = True
-        if strays.is_long_backlog(_stale_slices()):  # Each step looks through every slice.
+        if _has_long_backlog():  # Each step looks through every slice.
             break
     return has_worked
 
 
-def _stale_slices() -> QuerySet[Slice]:
-    return Slice.objects.filter(is_stale=True)
+def _has_long_backlog() -> bool:
+    return strays.is_long_backlog(Slice.objects.filter(is_stale=True))
 
 
 @transaction.atomic

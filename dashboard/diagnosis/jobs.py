@@ -82,10 +82,10 @@ def _work_for(seconds: float, call_for_help: Callable[[], None] = lambda: None) 
             slices.mark_changed_slices()
     stale = Slice.objects.filter(is_stale=True)
     round_.analyse(stale.filter(ends__gt=timezone.now() - LIVE), most=1)
-    stray_below = strays.threshold(stale)
-    due = strays.without_strays(stale, stray_below) if stray_below else stale
+    has_strays = strays.is_long_backlog(stale)
+    due = strays.without_strays(stale) if has_strays else stale
     is_done = round_.analyse(due, call_for_help=call_for_help)
-    if is_done and stray_below:  # Out of order, as with late events, so the slices after one may be redone.
+    if is_done and has_strays:  # Out of order, as with late events, so the slices after one may be redone.
         round_.analyse(stale, most=STRAYS_PER_ROUND)
     with transaction.atomic():
         lock(LOCK, shared=True)

@@ -27,13 +27,8 @@ def is_long_backlog(stale: QuerySet[Any]) -> bool:
     return stale.order_by()[LONG_BACKLOG:].exists()
 
 
-def threshold(stale: QuerySet[Any]) -> int:
-    """While these slices wait, fewer events than this make a stray. It is zero if there are no strays."""
-    return FEW_EVENTS if is_long_backlog(stale) else 0
-
-
-def without_strays(stale: QuerySet[Slice], least_events: int) -> QuerySet[Slice]:
+def without_strays(stale: QuerySet[Slice]) -> QuerySet[Slice]:
     """A slice's size is unknown until it is analysed, so it goes by its day's."""
     days = SummaryDaySum.objects.filter(summary=SUMMARY_NUMBERS[BY_MODEL]).values("start")
-    busy = days.annotate(total=Sum("requests")).filter(total__gte=least_events).values_list("start", flat=True)
+    busy = days.annotate(total=Sum("requests")).filter(total__gte=FEW_EVENTS).values_list("start", flat=True)
     return stale.filter(Q(day__in=list(map(day_of, busy))) | Q(ends__gt=timezone.now() - RECENT))
