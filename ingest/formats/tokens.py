@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 from enum import IntFlag
+from operator import attrgetter
 from typing import Literal
 
 from msgspec import Struct
@@ -40,6 +41,12 @@ class Tokens(Struct, gc=False):
 
 
 METERS = Tokens.__struct_fields__
+_meters_of = attrgetter(*METERS)
+
+
+def tokens_of(row: object) -> Tokens:
+    """From anything that has an attribute for each meter."""
+    return Tokens(*_meters_of(row))
 
 
 class Flag(IntFlag):

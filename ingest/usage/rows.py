@@ -3,13 +3,12 @@
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
-from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ingest.chains.storage import PackedChain
-from ingest.formats.tokens import METERS, Flag, Leftovers, Tokens
+from ingest.formats.tokens import Flag, Leftovers, Tokens, tokens_of
 from ingest.usage.access import FULL_ACCESS, Access
 from ingest.usage.corrected import Corrected, Labelling, Layers
 from ingest.usage.models import LABELS, ApiKey, Labels, Route
@@ -21,8 +20,6 @@ TENANT_GROUP, REGION, TIER, TTL = map(LABELS.index, ("tenant_group", "region", "
 TAGS = LABELS.index("tags")
 ERASED, INCOMPLETE = Flag.ERASED.value, Flag.INCOMPLETE.value
 TENANT_FIELDS = ("tenant", "session", "cache_key", "request_hash", "segments")  # And a prefix that is not public.
-
-meters_of = attrgetter(*METERS)
 
 
 class EventRow(Struct, gc=False):
@@ -73,7 +70,7 @@ class EventRow(Struct, gc=False):
 
     @property
     def tokens(self) -> Tokens:
-        return Tokens(*meters_of(self))
+        return tokens_of(self)
 
     @property
     def labelling(self) -> Labelling:

@@ -6,7 +6,7 @@ from django.db import models
 from ingest.billing.models.bills import Bill
 from ingest.billing.periods import zone_named
 from ingest.billing.readers.lines import Basis, Kind
-from ingest.formats.tokens import METERS, Tokens
+from ingest.formats.tokens import Tokens, tokens_of
 
 
 class Grain(models.TextChoices):
@@ -89,4 +89,4 @@ class BillLine(models.Model):
 
     @property
     def tokens(self) -> Tokens | None:
-        return Tokens(*(getattr(self, meter) for meter in METERS)) if self.counted else None
+        return tokens_of(self) if self.counted else None

@@ -3,7 +3,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.db import models
 from django.db.models.functions import Now
 
-from ingest.formats.tokens import METERS, Flag, Tokens
+from ingest.formats.tokens import Flag, Tokens, tokens_of
 from ingest.usage.models.series import Series
 
 
@@ -47,7 +47,7 @@ class Measured(models.Model):
 
     @property
     def tokens(self) -> Tokens:
-        return Tokens(*(getattr(self, meter) for meter in METERS))
+        return tokens_of(self)
 
     @property
     def has_usage(self) -> bool:
