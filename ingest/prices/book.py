@@ -9,8 +9,9 @@ from typing import TypeVar
 
 from ingest.prices.catalogue import Catalogue, bundled
 from ingest.prices.contracts import contract_rates, contracts_for
+from ingest.prices.in_force import prices_in_force
 from ingest.prices.list_prices import ListPrice, list_price
-from ingest.prices.models import TERM_MODELS, Alias, CatalogueUpdate, ContractPrice, Discount, Term
+from ingest.prices.models import Alias, ContractPrice, Discount, Term
 from ingest.prices.names import model_family
 from ingest.prices.rate_builder import RateBuilder, default_write
 from ingest.prices.rates import ALL_METERS, NO_TOKEN_LIMIT, PEAK_HOURS, Product, RatePeriod, Rates
@@ -51,10 +52,6 @@ class Pricing:
         return {contract.min_tokens for contract in self.contracts} | {threshold + 1 for threshold in listed}
 
 
-def terms_in_force() -> list[Term]:
-    return [term for model in TERM_MODELS for term in model.objects.filter(withdrawal=None)]
-
-
 class PriceBook:
     def __init__(self, terms: Iterable[Term], catalogue: Catalogue | None = None) -> None:
         self.terms, self.catalogue = list(terms), catalogue or bundled()
@@ -73,7 +70,8 @@ class PriceBook:
 
     @classmethod
     def load(cls) -> "PriceBook":
-        return cls(terms_in_force(), CatalogueUpdate.objects.catalogue())
+        in_force = prices_in_force()
+        return cls(in_force.terms, in_force.catalogue)
 
     def model_for(self, provider: str, model: str, when: datetime) -> str:
         """The model that a name stood for at the time: itself, unless it is an alias."""

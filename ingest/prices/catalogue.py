@@ -217,7 +217,8 @@ class Catalogue:
             found = families.get((name.family, global_routing)) or families.get((name.family, not global_routing))
             if found:
                 return found
-        for spelling in (model.strip(), f"{name.plain}-{name.snapshot}".rstrip("-"), name.plain, name.family):
+        spellings = model.strip(), f"{name.plain}-{name.snapshot}".rstrip("-"), name.plain, name.family
+        for spelling in dict.fromkeys(spellings):
             if found := providers[provider_id].find_model(spelling, all_providers=list(providers.values())):
                 return found
         return families.get((name.family, False))

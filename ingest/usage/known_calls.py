@@ -15,8 +15,8 @@ from ingest.usage.namesakes import FEW_CALLS, NEAREST, RETRY_WINDOW, Namesakes, 
 from ingest.usage.rows import COLUMN_LIST, EventRow
 
 WITH_LABELS_AND_CHAIN = f"""
-    SELECT {COLUMN_LIST}, ARRAY[{", ".join(LABELS)}], detail, chain
-    FROM ({{events}}) event JOIN usage_series ON usage_series.id = series_id
+    SELECT {COLUMN_LIST}, (SELECT ARRAY[{", ".join(LABELS)}] FROM usage_series WHERE id = series_id), detail, chain
+    FROM ({{events}}) event
     LEFT JOIN LATERAL (
         SELECT detail, chain FROM chains_storedchain WHERE "timestamp" = event."timestamp" AND key = event.key LIMIT 1
     ) stored ON true
@@ -27,6 +27,9 @@ FIRST_CALLS = """
     ) event
     WHERE known.key = ANY(%(keys)b::bigint[])
 """
+# Planning these reads takes several times as long as running them for one record, and longer with each partition. So
+# they are prepared. The plan must stay quick when a table that was small has grown.
+ONE_LASTING_PLAN = {"plan_cache_mode": "force_generic_plan", "enable_seqscan": "off", "jit": "off"}
 REUSED = f"FROM usage_event WHERE flags & {REUSED_ID} = {REUSED_ID}"
 LATER_CALLS = f"SELECT * {REUSED} AND request_id = wanted.id"
 # Looking for an id's later calls searches every partition. Few ids are ever reused, so this rules out most at once.
@@ -85,7 +88,7 @@ def _near_calls(cursor: Cursor[Any], records: Sequence[EventRow]) -> list[EventR
 
 
 def _read(cursor: Cursor[Any], events: str, **values: object) -> list[EventRow]:
-    rows = cursor.execute(WITH_LABELS_AND_CHAIN.format(events=events), values)
+    rows = cursor.execute(WITH_LABELS_AND_CHAIN.format(events=events), values, prepare=True)
     return [
         EventRow(*columns, labels=tuple(labels), chain=chain and PackedChain(detail, chain))  # type: ignore[misc]
         for *columns, labels, detail, chain in rows

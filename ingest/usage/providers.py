@@ -5,7 +5,7 @@ from functools import cached_property
 
 from ingest.db import compose, fetch
 from ingest.formats.providers import seller_name
-from ingest.prices.book import terms_in_force
+from ingest.prices.in_force import prices_in_force
 from ingest.prices.models import Alias, ContractPrice, Discount
 from ingest.prices.names import model_family
 from ingest.usage.rows import PROVIDER, EventRow
@@ -27,7 +27,7 @@ class ProviderChooser:
     def _priced(self) -> set[tuple[str, str]]:
         """Each provider and model that has a contract price or an alias. A discount covers no model in particular."""
         priced = set()
-        for term in terms_in_force():
+        for term in prices_in_force().terms:
             if isinstance(term, ContractPrice):
                 priced.add((term.provider, model_family(term.model)))
             elif isinstance(term, Alias):

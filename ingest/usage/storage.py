@@ -15,7 +15,7 @@ from msgspec.structs import astuple
 from psycopg import Cursor
 
 from ingest.chains.storage import delete_chains, write_chains
-from ingest.db import QuickJsonb, array_text, binary_cursor
+from ingest.db import QuickJsonb, array_text, binary_cursor, planner_settings
 from ingest.formats.blocks import HAS_USAGE
 from ingest.usage.bound_keys import Boundaries
 from ingest.usage.identity import (
@@ -27,7 +27,7 @@ from ingest.usage.identity import (
     merged,
     merged_across_routes,
 )
-from ingest.usage.known_calls import first_calls, namesakes_of
+from ingest.usage.known_calls import ONE_LASTING_PLAN, first_calls, namesakes_of
 from ingest.usage.merged_ids import follow_merges, note_merges
 from ingest.usage.models import Event, FrozenMonth, Route
 from ingest.usage.models.events import MEASURED_COLUMNS
@@ -82,7 +82,7 @@ def store(calls: Sequence[EventRow], sender: Sender) -> Outcome:
         return outcome
 
     first_times = {call.key: call.timestamp for call in reversed(calls)}
-    with transaction.atomic(), binary_cursor() as cursor:
+    with planner_settings(**ONE_LASTING_PLAN), binary_cursor() as cursor:
         taken = _claim(cursor, first_times)
         repeated = set(taken)
         if len(first_times) < len(calls):
@@ -141,7 +141,7 @@ def _settle(
     if merged_into := follow_merges(records, taken):
         taken = taken | _claim(cursor, merged_into)
     known, boundaries = namesakes_of(cursor, records, taken), Boundaries(sender)
-    frozen = list(FrozenMonth.objects.all())
+    frozen = FrozenMonth.objects.all()  # Read only once a record repeats a call.
     to_write: dict[int, EventRow] = {}
     replaced: list[tuple[datetime, int]] = []
     for record in records:

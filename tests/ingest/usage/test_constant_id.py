@@ -2,7 +2,9 @@ import random
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from psycopg.sql import SQL
 
+from ingest.db import fetch
 from ingest.usage import known_calls, namesakes
 from ingest.usage.intake import take_in
 from ingest.usage.models import Event
@@ -11,6 +13,7 @@ from tests.support.ledger import event, usage
 
 START = datetime(2026, 12, 1, 9, 30, tzinfo=UTC)
 PROVIDER_ID = "msg_01XFDUDYJgAACzvnptvVoYEL"
+ROWS_READ = SQL("SELECT sum(seq_tup_read + coalesce(idx_tup_fetch, 0)) FROM pg_stat_xact_user_tables")
 
 
 def call(seconds, size, output, **fields):
@@ -105,3 +108,15 @@ def test_one_prompt_that_is_sent_again_and_again_is_told_by_its_answers(db):
     calls = [call(n / 2, 500, 20 + n * 7 % 50) for n in range(60)]
     assert "different call" in send(calls)[0].warnings[0]
     assert send(calls)[0].duplicates == len(stored()) == 60
+
+
+def test_a_plan_made_for_a_few_events_does_not_read_them_all_once_there_are_many(db):
+    send([call(90 * n, 100 + n, 20) for n in range(6)])
+    fetch(SQL("ANALYZE usage_event, usage_knownid"))
+    send([call(90 * n, 100 + n, 20) for n in range(6, 20)], batch=1)
+    send([call(n, 100, 20, id=f"other-{n}") for n in range(2_000)])
+
+    [(before,)] = fetch(ROWS_READ)
+    assert send([call(90, 101, 20)])[0].duplicates == 1
+    [(after,)] = fetch(ROWS_READ)
+    assert 0 < after - before < 50
