@@ -23,6 +23,7 @@ from dashboard.reports.requests import PricedRequest
 from ingest.billing.models import Bill
 from ingest.billing.periods import DAY, days_between, month_of
 from ingest.releases.models import Release
+from ingest.rollups.compacting import compact_days
 from ingest.usage.models import Event
 from tests.dashboard.site.test_access import ANY_ROLE, PATHS, READ_KEY, RULES
 
@@ -213,7 +214,9 @@ if __name__ == "__main__":
         if options.many_labels:
             server.post_all(many_labels(options.seed))
             server.rest()
-        customers.catch_up()  # Merging has a slow beat of its own.
+        customers.catch_up()  # Merging and compacting have slow beats of their own.
+        while compact_days():
+            pass
         fixed = [*FIXED, *pages_of_records(server), *pages_of_fixes(server), *pages_of_budgets(server)]
         variants = [f"{span}&{labels}" for span, labels in itertools.product(RANGES, FILTERS)]
         pages = {page: [page + variant for variant in variants] for page in (*FILTERED, *pages_of_customers(server))}

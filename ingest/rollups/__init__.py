@@ -5,5 +5,5 @@ Reading: `sums` is the way in. `buckets` picks the tables, and `totals` turns th
 
 Writing: `jobs` adds new events and `repricing` applies price changes. Both use the SQL in `adding`, `levels` and
 `pricing`, and the rates that `applied_rates` has written down. Each step runs under the lock in `transactions`.
-`freezing` drops the events of old months.
+`compacting` shortens the histograms of finished days, and `freezing` drops the events of old months.
 """

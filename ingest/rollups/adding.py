@@ -1,9 +1,10 @@
 """Adds events to the rollups, or subtracts them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
+from typing import Any
 
 from psycopg.sql import SQL, Composable, Composed
 
@@ -167,9 +168,15 @@ class EventBatch:
     def add_timings(self) -> None:
         statement = compose(ADD_TIMINGS, hourly=self._hourly_timings, months=months_of(self.days))
         grown = defaultdict(list)
-        for level, row, *measures in fetch(statement):
-            grown[level].append((row, *map(histograms.compacted, measures)))
-        with binary_cursor() as cursor:
-            for level, compacted in grown.items():
-                rows, ttft, latency = map(list, zip(*compacted, strict=True))
-                cursor.execute(REPLACE_TIMINGS.format(level=level), {"rows": rows, "ttft": ttft, "latency": latency})
+        for level, *row in fetch(statement):
+            grown[level].append(row)
+        for level, rows in grown.items():
+            store_compacted(level, rows)
+
+
+def store_compacted(level: str, rows: Iterable[Sequence[Any]]) -> None:
+    """Takes the `ctid` and the histograms of rows that this transaction has locked."""
+    compacted = ((ctid, *map(histograms.compacted, measures)) for ctid, *measures in rows)
+    ctids, ttft, latency = map(list, zip(*compacted, strict=True))
+    with binary_cursor() as cursor:
+        cursor.execute(REPLACE_TIMINGS.format(level=level), {"rows": ctids, "ttft": ttft, "latency": latency})

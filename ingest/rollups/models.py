@@ -174,6 +174,16 @@ class StaleDay(models.Model):
         return str(self.day)
 
 
+class CompactedDay(models.Model):
+    """A day whose histograms were shortened; see `compacting`."""
+
+    start = models.DateTimeField(primary_key=True)
+    requests = models.BigIntegerField(help_text="How many it had then.")
+
+    def __str__(self) -> str:
+        return str(self.start)
+
+
 class RollupState(models.Model):
     time_zone = models.TextField(help_text="The zone in which the stored days were cut.")
 

@@ -1,8 +1,8 @@
-"""The periodic tasks that add new events, apply price changes and free the budgets of labels."""
+"""The periodic tasks that add new events, apply price changes, shorten histograms and free the budgets of labels."""
 
 from celery import shared_task
 
-from ingest.rollups import jobs, repricing, unused_labels
+from ingest.rollups import compacting, jobs, repricing, unused_labels
 from ingest.shared_jobs import SharedJob
 
 
@@ -16,6 +16,11 @@ def roll_up() -> None:
 def reprice() -> None:
     while repricing.reprice_one_day():
         pass
+
+
+@shared_task(every=60, bulk=True)
+def compact_timings() -> None:
+    compacting.compact_days()
 
 
 @shared_task(every=6 * 3600, bulk=True)
