@@ -9,6 +9,7 @@ from contextlib import nullcontext
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
+from django.utils import timezone
 from psycopg.sql import SQL, Composable, Composed
 
 from ingest import calendar
@@ -26,13 +27,15 @@ from ingest.usage.series_sets import Groups, among_series, numbered
 
 Table = Literal["sum", "timing"]
 FINER: dict[Interval, Interval] = {"month": "day", "day": "hour"}
+# Updates scatter the rows, so a plain index scan would return to each page many times.
+BY_PAGE = {"enable_indexscan": "off"}
 OF_SUMMARY = """
     SELECT * FROM ({rows}) bucket JOIN unnest({keys}::bigint[], {numbers}::int[]) keys (key, labels) USING (key)
 """
 
 
 class Span(NamedTuple):
-    """Part of a range that is read from one table. With a sign of -1 its sums are subtracted."""
+    """Part of a range that is read from one table. With a sign of -1 it is subtracted."""
 
     grain: Interval
     start: datetime
@@ -41,7 +44,7 @@ class Span(NamedTuple):
 
 
 class Buckets(NamedTuple):
-    """Rows with a `start`, sums or timings, and a number called `labels`."""
+    """Rows with a `start`, either sums or timings and their `sign`, and a number called `labels`."""
 
     rows: Composed
     labels: list[tuple[str, ...]]  # What each of those numbers stands for, in order.
@@ -88,7 +91,7 @@ def buckets_of(
 
 def read_buckets(statement: Composable, selection: Selection) -> list[tuple[Any, ...]]:
     """Run a statement on `Buckets`. PostgreSQL expects few rows in the newest hours, and would join by loops."""
-    with planner_settings(**HASHING) if selection.precision == "hour" else nullcontext():
+    with planner_settings(**HASHING, **BY_PAGE) if selection.precision == "hour" else nullcontext():
         return fetch(statement)
 
 
@@ -102,7 +105,7 @@ def _stored_rows(
     by_index: Composable | None = None,  # For days and months, where an index finds the rows of a few series.
 ) -> Composed:
     spans = _spans(*selection.bounds, coarsest) or [Span("hour", selection.start, selection.start)]
-    if table == "sum" and coarsest == "month":
+    if coarsest == "month":
         spans = [part for span in spans for part in _by_subtraction(span) if part.start < part.end] or spans
     return SQL(" UNION ALL ").join(
         _rows(table, summary, span, sums, condition if span.grain == "hour" else by_index or condition)
@@ -112,7 +115,7 @@ def _stored_rows(
 
 def _rows(table: Table, summary: str | None, span: Span, sums: Sequence[str], condition: Composable) -> Composed:
     rows = f"rollups_{Level(span.grain, bool(summary)).name}{table}"
-    columns = ", ".join(MEASURES)
+    columns = ", ".join((f"{span.sign} AS sign", *MEASURES))
     if table == "sum":
         sign = "-" if span.sign < 0 else ""
         columns = ", ".join((f"coalesce(card_id, {UNPRICED}) AS card_id, kind", *(f"{sign}{c} AS {c}" for c in sums)))
@@ -149,6 +152,7 @@ def _by_subtraction(span: Span) -> list[Span]:
     first, last = calendar.floor(span.start, "month"), calendar.following(span.start, "month")
     if span.grain == "day" and span.end > last:
         return [*_by_subtraction(span._replace(end=last)), *_by_subtraction(span._replace(start=last))]
-    if span.grain != "day" or 2 * (span.end - span.start) <= last - first:
+    so_far = min(last, max(span.end, timezone.now())) - first  # Days that have not come cost nothing to subtract.
+    if span.grain != "day" or 2 * (span.end - span.start) <= so_far:
         return [span]
     return [Span("month", first, last), Span("day", first, span.start, -1), Span("day", span.end, last, -1)]

@@ -2,7 +2,7 @@
 
 A histogram is a string of 16-bit entries: 5 bits of weight, then 10 bits of bin. Weight code k counts 2**k requests,
 and the last code takes one back. So one request takes two bytes, SQL merges histograms by concatenating them, and
-`compacted` shortens one that has grown.
+`compacted` shortens one that has grown. The top bit negates an entry; it is used in reading, and never stored.
 """
 
 import math
@@ -17,13 +17,16 @@ GROWTH = 1.025  # From one bin to the next, which keeps a percentile within 1.3%
 SHORTEST_MS = 0.01
 BIN_BITS = 10
 BINS = 2**BIN_BITS
-WEIGHTS = np.array([*(2**code for code in range(31)), -1])
+POWERS = 2 ** np.arange(31)
+WEIGHTS = np.array([*POWERS, -1, *-POWERS, 1])
 FLOAT_WEIGHTS = WEIGHTS.astype(float)
 RETRACTION = 31 << BIN_BITS
+NEGATION = 32 << BIN_BITS
 COMPACT_ABOVE_BYTES = 1_500
 COMPACT_DAYS_ABOVE_BYTES = 300  # A chart reads thousands of the summaries' days, while a step writes few.
 CHUNK = 2**16  # Entries that are counted at once, so that the work stays in the processor's cache.
 MOST_ROWS = 128  # Histograms that are counted at once, for the same reason.
+LONG = 2**12  # Entries from which a histogram is quicker to count alone.
 MILLISECONDS = np.array([0, *(float(f"{SHORTEST_MS * GROWTH**at * 2 / (1 + GROWTH):.4g}") for at in range(1, BINS))])
 
 Counts = NDArray[np.int64]
@@ -49,6 +52,10 @@ def counts(histogram: bytes) -> Counts:
     return totals
 
 
+def negated(histogram: bytes) -> bytes:
+    return (np.frombuffer(histogram, ">u2") ^ NEGATION).astype(">u2").tobytes()
+
+
 def compacted(histogram: bytes) -> bytes:
     """Rewrite a histogram in its shortest form, with one entry for each set bit of a count."""
     entries = np.frombuffer(histogram, ">u2")
@@ -58,7 +65,7 @@ def compacted(histogram: bytes) -> bytes:
 
 def _histogram_of(totals: Counts) -> bytes:
     bins = np.flatnonzero(totals)
-    rows, codes = np.nonzero(totals[bins, None] & WEIGHTS[:-1])
+    rows, codes = np.nonzero(totals[bins, None] & POWERS)
     return (codes << BIN_BITS | bins[rows]).astype(">u2").tobytes()
 
 
@@ -94,7 +101,7 @@ def _chunks(histograms: Sequence[bytes]) -> Iterator[Sequence[bytes]]:
 def _table_of_counts(histograms: Sequence[bytes]) -> tuple[Counts, int]:
     """A row for each histogram, and the bin of the first column."""
     lengths = np.fromiter(map(len, histograms), int) // 2
-    if len(histograms) == 1 or not lengths.any():
+    if len(histograms) == 1 or lengths.mean() >= LONG or not lengths.any():
         return np.array(list(map(counts, histograms))), 0
     entries = np.frombuffer(b"".join(histograms), ">u2").astype(np.uint16)
     bins = entries & (BINS - 1)

@@ -15,7 +15,7 @@ from ingest.usage.selection import Selection
 START_AND_SERIES = """date_bin('1 minute', "timestamp", 'epoch') AS start, series_id"""
 SUMS = f"SELECT {START_AND_SERIES}, card AS card_id, kind, {NAMED_SUMS} FROM ({{events}}) event GROUP BY 1, 2, 3, 4"
 TIMINGS = f"""
-    SELECT {START_AND_SERIES}, {ENTRIES} FROM ({{events}}) event
+    SELECT {START_AND_SERIES}, 1 AS sign, {ENTRIES} FROM ({{events}}) event
     WHERE coalesce({", ".join(MEASURES)}) IS NOT NULL GROUP BY 1, 2
 """
 

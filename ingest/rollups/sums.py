@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime
 from itertools import chain, compress
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from ingest.prices.models import RateCard
 from ingest.prices.rates import CHARGE_CURRENCY, Rates
 from ingest.rollups.buckets import buckets_of, read_buckets
 from ingest.rollups.columns import Column, Pricing, Rows, SumColumns
-from ingest.rollups.histograms import merged_sql
+from ingest.rollups.histograms import merged_sql, negated
 from ingest.rollups.levels import SUMMARY_NUMBERS, SUMS, totals_sql
 from ingest.rollups.minutes import check_minutes
 from ingest.rollups.models import UNPRICED
@@ -176,7 +177,7 @@ def check_result_size(selection: Selection, group_by: Sequence[str], interval: I
 def read_timings(
     selection: Selection, measure: str, group_by: Sequence[str] = (), interval: Interval | None = None
 ) -> dict[Group, bytes]:
-    """One measure's histogram for each group that `read_sums` gives, where any request had a timing."""
+    """One measure's histogram for each group. One whose requests had no timing is missing, or counts none."""
     periods = _periods(selection, interval)
     starts, timed = [None, *periods], _timings(selection, [measure], group_by, periods)
     return {Group(starts[position], labels): histogram for (position, labels), [histogram] in timed.items()}
@@ -188,11 +189,16 @@ def _timings(
     """The histograms of each period's position and labels."""
     buckets = buckets_of(selection, "timing", _coarsest(periods), group_by)
     query = compose(
-        f"SELECT {{period}}, labels, {merged_sql(measures)} FROM ({{rows}}) bucket GROUP BY 1, 2",
+        f"SELECT {{period}}, labels, sign, {merged_sql(measures)} FROM ({{rows}}) bucket GROUP BY 1, 2, 3",
         rows=buckets.rows,
         period=_position_among(periods),
     )
-    return {(position, buckets.labels[number]): timed for position, number, *timed in read_buckets(query, selection)}
+    found: dict[tuple[int, tuple[str, ...]], list[bytes]] = {}
+    for position, number, sign, *timed in read_buckets(query, selection):
+        group = position, buckets.labels[number]
+        timed = timed if sign > 0 else list(map(negated, timed))
+        found[group] = list(map(add, found[group], timed)) if group in found else timed
+    return found
 
 
 def _read_rows(
