@@ -52,7 +52,14 @@ class Groups(NamedTuple):
         first = int(self.ids.min())
         by_id = np.zeros(self.ids.max() - first + 1, int)
         by_id[self.ids - first] = values
-        return compose(f"({{by_id}}::int[])[series_id - {first - 1}]", by_id=array_text(by_id.tolist()))
+        # PostgreSQL may look a row up before it has filtered it out.
+        position = f"greatest(0, least(series_id - {first}, {len(by_id) - 1}))"
+        # A string for each byte of the values, since PostgreSQL parses those far quicker than an array.
+        digits = (
+            f"(get_byte({_bytes_sql((by_id >> shift).astype(np.uint8))}, {position}) << {shift})"
+            for shift in range(0, int(values.max()).bit_length(), 8)
+        )
+        return SQL(f"({' + '.join(digits)})")
 
 
 def numbered(keys: Numbers) -> tuple[Numbers, Numbers]:
@@ -74,8 +81,11 @@ def among_series(ids: Numbers, by_index: bool = False, column: str = "series_id"
         return compose(f"{column} = ANY({{ids}}::int[])", ids=array_text(ids.tolist()))
     flags = np.zeros(size := ids.max() + 2, bool)
     flags[ids] = True
-    bits = np.packbits(flags, bitorder="little").tobytes()
-    return compose(f"get_bit('\\x{bits.hex()}'::bytea, least({column}, {size - 1})) <> 0")
+    return SQL(f"get_bit({_bytes_sql(np.packbits(flags, bitorder='little'))}, least({column}, {size - 1})) <> 0")
+
+
+def _bytes_sql(octets: Numbers) -> str:
+    return f"'\\x{octets.tobytes().hex()}'::bytea"
 
 
 def is_among(ids: Numbers, by_index: bool = False, column: str = "series_id") -> RawSQL:

@@ -11,9 +11,10 @@ from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
-from psycopg.sql import Identifier
+from psycopg.sql import SQL, Identifier
 
 from ingest.db import array_text, compose, fetch
+from ingest.usage.models.series import SUMMARIES
 
 Numbers = NDArray[np.integer[Any]]
 T = TypeVar("T")
@@ -28,8 +29,8 @@ NEW = """
     FROM unnest({firsts}::int[], {lasts}::int[]) gap (first, last),
         LATERAL (SELECT id FROM usage_series WHERE id BETWEEN first AND last ORDER BY id OFFSET 0) series
 """
-BY_VALUE = """
-    SELECT {name}, string_agg(int4send(id), '') FROM usage_series WHERE id BETWEEN {first} AND {last} GROUP BY 1
+BY_VALUES = """
+    SELECT {names}, string_agg(int4send(id), '') FROM usage_series WHERE id BETWEEN {first} AND {last} GROUP BY {names}
 """
 
 
@@ -49,6 +50,15 @@ class Coded(NamedTuple):
         for value in values:
             is_wanted[bisect_left(self.values, value) : bisect_right(self.values, value)] = True
         return is_wanted.take(self.codes)
+
+    def with_runs(self, ids: Numbers, given: list[Any], sizes: Numbers) -> "Coded":
+        """A copy in which each of the given values belongs to the next so many of these ids."""
+        values = sorted({*self.values, *given})
+        positions = {value: position for position, value in enumerate(values)}
+        smallest_type = np.min_scalar_type(-len(values) - 1)
+        codes = np.array([*map(positions.get, self.values), MISSING], smallest_type).take(self.codes)
+        codes[ids] = np.repeat(np.fromiter(map(positions.get, given), smallest_type), sizes)
+        return Coded(values, codes)
 
 
 class SeriesTable:
@@ -76,25 +86,32 @@ class SeriesTable:
         """A label, or a summary's key."""
         with self._lock:
             if name not in self._complete:
-                self._columns[name] = self._completed(name)
-                if (self._columns[name].codes[self.is_stored] == MISSING).any():
-                    raise Outdated
-                self._complete.add(name)
+                self._load(_loaded_with(name))
             return self._columns[name]
 
-    def _completed(self, name: str) -> Coded:
-        known = self._columns.get(name, Coded([], np.zeros(0, np.int8)))
-        codes = _padded(known.codes, len(self.is_stored), MISSING)
-        if not len(ids := np.flatnonzero(self.is_stored & (codes == MISSING))):
-            return Coded(known.values, codes)
-        found = fetch(compose(BY_VALUE, name=Identifier(name), first=int(ids[0]), last=int(ids[-1])))
-        values = sorted({*known.values, *(value for value, _ in found)})
-        positions = {value: position for position, value in enumerate(values)}
-        smallest_type = np.min_scalar_type(-len(values) - 1)
-        codes = np.array([*map(positions.get, known.values), MISSING], smallest_type).take(codes)
-        for value, packed in found:
-            codes[np.frombuffer(packed, ">i4")] = positions[value]
-        return Coded(values, codes)
+    def _load(self, names: list[str]) -> None:
+        names = [name for name in names if name not in self._complete]
+        known = [self._columns.get(name, Coded([], np.zeros(0, np.int8))) for name in names]
+        columns = [Coded(values, _padded(codes, len(self.is_stored), MISSING)) for values, codes in known]
+        if len(ids := self._lacking(columns)):
+            listed = SQL(", ").join(map(Identifier, names))
+            found = fetch(compose(BY_VALUES, names=listed, first=int(ids[0]), last=int(ids[-1])))
+            ids = np.frombuffer(b"".join(row[-1] for row in found), ">i4").astype(int)
+            sizes = np.array([len(row[-1]) // 4 for row in found], int)
+            columns = [it.with_runs(ids, [row[at] for row in found], sizes) for at, it in enumerate(columns)]
+            if len(self._lacking(columns)):
+                raise Outdated
+        self._columns.update(zip(names, columns, strict=True))
+        self._complete.update(names)
+
+    def _lacking(self, columns: list[Coded]) -> Numbers:
+        return np.flatnonzero(self.is_stored & np.any([column.codes == MISSING for column in columns], axis=0))
+
+
+def _loaded_with(name: str) -> list[str]:
+    """A summary's labels have few combinations, so one pass over the series loads them all."""
+    families = ([key, *labels] for key, labels in SUMMARIES.items())
+    return next((family for family in families if name in family), [name])
 
 
 def _padded(column: NDArray[Any], size: int, filler: int) -> NDArray[Any]:

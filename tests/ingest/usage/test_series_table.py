@@ -4,6 +4,7 @@ from datetime import date
 import pytest
 from django.db import transaction
 
+from ingest.db import compose, fetch
 from ingest.usage.access import FULL_ACCESS, Access
 from ingest.usage.models import LABELS, Series
 from ingest.usage.selection import Selection, values_in_use
@@ -36,10 +37,10 @@ def test_new_series_are_seen_at_once_even_below_the_last_id():
     assert Selection(Access(frozenset("c"))).series_ids().tolist() == [last]
 
 
-@pytest.mark.parametrize("dimension", ["model", "tag.plan"])
+@pytest.mark.parametrize("dimension", ["region", "tag.plan"])
 @pytest.mark.parametrize("is_last", [False, True])
 def test_a_series_that_was_rolled_back_hides_no_other(dimension, is_last):
-    labels = {"model": "m", "tags": '{"plan":"m"}'}
+    labels = {"region": "m", "tags": '{"plan":"m"}'}
     gone = add(app="gone", **labels)
     kept = add(app="kept", **labels)
     with suppress(InterruptedError), transaction.atomic():
@@ -63,3 +64,12 @@ def test_groups_are_in_order_however_many_values_their_labels_have():
 
     assert groups.labels == sorted(rows)
     assert {pk: groups.labels[number] for pk, number in zip(groups.ids.tolist(), groups.numbers, strict=True)} == ids
+
+
+def test_sql_finds_the_group_of_each_series_among_hundreds():
+    ids = [add(prompt=f"{number * 7 % 300:03}") for number in range(300)]
+    number = Selection(FULL_ACCESS, excluded={"prompt": ["000"]}).groups("prompt").number_sql()
+
+    found = fetch(compose("SELECT {number} FROM unnest({ids}::int[]) series_id", number=number, ids=[*ids, 10**6]))
+
+    assert found[1:-1] == [(number * 7 % 300 - 1,) for number in range(1, 300)]
