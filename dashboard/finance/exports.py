@@ -52,7 +52,9 @@ def _fill(sheet: Any, rows: list[Row]) -> None:
         heading = sheet.cell(1, position, column.replace("_", " ").capitalize())
         heading.font, width = Font(bold=True), len(column)
         for number, row in enumerate(rows, start=2):
-            cell, value = sheet.cell(number, position), row.get(column)
+            if (value := row.get(column)) is None:
+                continue
+            cell = sheet.cell(number, position)
             if isinstance(value, str) and column in ("events", "bill_lines"):
                 cell.value, cell.hyperlink, cell.style = "Open", value, "Hyperlink"
             elif isinstance(value, str):
