@@ -9,7 +9,13 @@ from ingest.prices.catalogue import Catalogue, bundled
 from ingest.prices.models import TERM_MODELS, CatalogueUpdate, Term
 
 # Whatever alters a price adds a row there. The time tells a restored database from the one that it replaced.
-VERSION = "SELECT count(*), max(created_at) FROM prices_pricechange"
+# A connection that finds the list prices unchanged only moves their date.
+VERSION = """
+    SELECT count(*), max(created_at), (
+        SELECT listed_on FROM prices_catalogueupdate WHERE change_id IS NOT NULL AND withdrawal_id IS NULL
+        ORDER BY change_id DESC LIMIT 1
+    ) FROM prices_pricechange
+"""
 
 
 class InForce(NamedTuple):
