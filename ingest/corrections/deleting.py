@@ -1,13 +1,13 @@
 """Moves a step's events to the table of deleted ones and frees their ids, or does the reverse."""
 
 from ingest.corrections.relabelling import drop_undone
-from ingest.corrections.steps import AT_POSITION, Changed, Step
+from ingest.corrections.sent_again import make_way
+from ingest.corrections.steps import AT_POSITION, IS_REUSED, OF_THE_STEP, Changed, Step
 from ingest.usage.event_query import ALL_COLUMNS, PROMPT_TOKENS
-from ingest.usage.identity import REUSED_ID
 from ingest.usage.models.events import MEASURED_COLUMNS
 from ingest.usage.rows import ERASED
 
-IS_REUSED = f"flags & {REUSED_ID} = {REUSED_ID}"
+IN_NEW_BATCH = ALL_COLUMNS.replace('"batch"', "{batch}")
 HOLDS_AN_EVENT = 'EXISTS (SELECT FROM usage_event WHERE "timestamp" = known."timestamp" AND key = known.key OFFSET 0)'
 
 # An id stays known while other calls reuse it, because that is what makes intake compare a retry with them.
@@ -16,7 +16,7 @@ DELETE = f"""
     merges AS (DELETE FROM usage_mergedid WHERE event_key = ANY(ARRAY(SELECT key FROM removed)) RETURNING *),
     kept AS (
         INSERT INTO usage_deletedevent (correction_id, merged_ids, {ALL_COLUMNS})
-        SELECT {{number}}, merged_ids, {ALL_COLUMNS} FROM removed
+        SELECT {{number}}, merged_ids, {IN_NEW_BATCH} FROM removed
         LEFT JOIN (SELECT event_key AS key, jsonb_agg(merges) AS merged_ids FROM merges GROUP BY 1) merged USING (key)
     ),
     erased AS (
@@ -37,7 +37,6 @@ FREE_REUSED_IDS = f"""
         AND NOT EXISTS (SELECT FROM usage_event WHERE request_id = reused.id AND {IS_REUSED})
 """
 
-OF_THE_STEP = f"correction_id = {{number}} AND {AT_POSITION}"
 # Every id under which each event in `kept` was known.
 IDS = f"""
     SELECT key AS event_key, key, "timestamp" FROM kept WHERE NOT {IS_REUSED}
@@ -82,7 +81,7 @@ RESTORE = f"""
         FROM restored, jsonb_populate_recordset(NULL::usage_mergedid, merged_ids) merged WHERE merged_ids IS NOT NULL
     ),
     written AS (
-        INSERT INTO usage_event ({ALL_COLUMNS}) SELECT {ALL_COLUMNS.replace('"batch"', "{batch}")} FROM restored
+        INSERT INTO usage_event ({ALL_COLUMNS}) SELECT {IN_NEW_BATCH} FROM restored
     )
     SELECT count(*), bool_or(corrected IS NOT NULL) FROM restored
 """
@@ -99,6 +98,7 @@ def delete(step: Step) -> Changed:
 def restore(step: Step) -> Changed:
     reused = list(step.reused_ids)
     taken = [key for (key,) in step.fetch(CLAIM, reused=reused)]
+    step, retractions = make_way(step, taken)
     [(count, were_relabelled)] = step.fetch(RESTORE, reused=reused, taken=taken)
     # A relabelling may have been undone while they were away.
-    return Changed(count, drop_undone(step).retractions if were_relabelled else [])
+    return Changed(count, retractions + (drop_undone(step).retractions if were_relabelled else []))

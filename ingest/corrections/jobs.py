@@ -8,7 +8,7 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 from psycopg.errors import DeadlockDetected, LockNotAvailable
 
-from ingest.corrections import deleting, relabelling
+from ingest.corrections import deleting, relabelling, sent_again
 from ingest.corrections.criteria import Criteria
 from ingest.corrections.steps import Step
 from ingest.db import compose
@@ -62,6 +62,8 @@ def _advance(correction: Correction) -> None:
             correction.state, correction.finished_at = State.DONE, timezone.now()
     else:
         is_deletion = correction.action == Action.DELETE
+        if is_deletion and not correction.reached_at:
+            sent_again.drop_superseded(correction)
         step = Step.next_of(correction, compose(DELETED_BY if is_deletion else RELABELLED_BY, number=correction.pk))
         correction.restored += step.run(deleting.restore if is_deletion else relabelling.drop_undone)
         if step.is_last:

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from django.conf import settings
 from django.db import transaction
+from django.dispatch import Signal
 from django.utils import timezone
 
 from ingest import calendar
@@ -12,8 +13,13 @@ from ingest.audit.models import AuditEntry
 from ingest.corrections.criteria import Criteria
 from ingest.corrections.preview import Preview, preview
 from ingest.locks import lock
-from ingest.usage.models import Correction, Event, UsageImport
+from ingest.usage.models import Correction
 from ingest.usage.models.corrections import UNDO_PERIOD
+
+LOCK = "corrections.orders"
+
+# Sent with `deletion`, a correction, before its undoing is recorded. A receiver may raise Refused.
+undoing_deletion = Signal()
 
 
 class Refused(ValueError):
@@ -48,7 +54,7 @@ def submit(
     newest = Correction.objects.order_by("queued_at").last()
     found = checked_preview(criteria)
     with transaction.atomic():
-        lock("corrections.orders")
+        lock(LOCK)
         if (earlier := same.first()) and not _has_more_to_do(earlier, newest, found):
             return earlier
         if not found.days:
@@ -88,8 +94,10 @@ def _without_new_traffic(criteria: Criteria, end: datetime) -> datetime:
 @transaction.atomic
 def undo(actor: object, correction: Correction) -> None:
     """Raises Refused. One that is still running stops, and what it did so far is taken back."""
-    if correction.undo_until:
-        _refuse_two_versions(correction)
+    lock(LOCK)
+    correction.refresh_from_db()
+    if correction.undo_until and correction.action == Correction.Action.DELETE:
+        undoing_deletion.send(sender=None, deletion=correction)
     changes = {"state": Correction.State.UNDOING, "undone_by": str(actor), "queued_at": timezone.now()}
     is_new = Correction.objects.undoable().filter(pk=correction.pk).update(**changes, reached_at=None, reached_key=None)
     correction.refresh_from_db()
@@ -97,21 +105,6 @@ def undo(actor: object, correction: Correction) -> None:
         _audit(actor, "correction.undone", correction)
     elif correction.state == Correction.State.DONE:
         raise Refused(f"A correction can be undone for {UNDO_PERIOD.days} days, and this one is older.")
-
-
-def _refuse_two_versions(correction: Correction) -> None:
-    """An imported file and the version that it replaced must never both count."""
-    deletions = Correction.objects.filter(
-        action=Correction.Action.DELETE, state__in=[Correction.State.RUNNING, Correction.State.DONE]
-    )
-    for later in UsageImport.objects.filter(corrections__contains=[correction.pk], stored__gt=0):
-        calls = Event.objects.filter(import_id=later.pk, timestamp__range=(later.earliest, later.latest))
-        if calls.exists() and not deletions.filter(select={"import_id": later.pk}).exists():
-            raise Refused(f"These calls would count twice, since {later} replaced them. Undo that import instead.")
-    if correction.action == Correction.Action.DELETE and correction.select.keys() == {"import_id"}:
-        undone = UsageImport.objects.filter(pk=correction.select["import_id"]).first()
-        if undone and deletions.filter(pk__in=undone.corrections).count() < len(undone.corrections):
-            raise Refused(f"The calls that {undone} replaced are back, and would count twice. Import the file again.")
 
 
 def _audit(actor: object, action: str, correction: Correction) -> None:

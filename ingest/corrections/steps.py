@@ -44,6 +44,8 @@ POSITIONS = "unnest({times}::timestamptz[], {keys}::bigint[]) position (at, even
 AT_POSITION = """
     event."timestamp" = at AND event.key = event_key AND event."timestamp" BETWEEN {earliest} AND {latest}
 """
+OF_THE_STEP = f"correction_id = {{number}} AND {AT_POSITION}"  # Among deleted events.
+IS_REUSED = f"flags & {REUSED_ID} = {REUSED_ID}"
 CHANGED_MONTHS = """
     SELECT series_id, min("timestamp"), max("timestamp"), sum(sign) FROM ({events}) event
     GROUP BY series_id, width_bucket("timestamp", {months})

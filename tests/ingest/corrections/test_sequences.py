@@ -1,5 +1,6 @@
 """Corrections among retries, merges, other corrections and erasure."""
 
+import time
 from itertools import permutations
 
 import pytest
@@ -180,6 +181,92 @@ def test_calls_that_share_an_id_still_count_once_while_some_or_all_are_deleted(l
     ledger.send(calls)
     assert undo(ledger, again)["restored"] == 0
     assert ledger.totals()["input_tokens"] == 15
+
+
+def with_constant_id(second, size, **fields):
+    return event(id="chatcmpl-1", timestamp=f"2026-12-01T09:00:{second:02}Z", usage=usage(size, output=50), **fields)
+
+
+def sizes():
+    return sorted(Event.objects.values_list("input", flat=True))
+
+
+@pytest.mark.parametrize("later", [[7], [7, 8, 9]])
+def test_undoing_brings_back_every_call_of_a_constant_id_that_is_still_being_sent(ledger, later):
+    calls = [with_constant_id(size, size) for size in range(1, 7)]
+    ledger.send(calls)
+    relabelling = relabel(ledger, {"region": "eu"}, ids=["chatcmpl-1"])
+    number = delete(ledger, ids=["chatcmpl-1"])
+    undo(ledger, relabelling)
+    ledger.send(calls_since := [with_constant_id(size, size) for size in later])
+
+    assert undo(ledger, number)["restored"] == 6
+    assert requests_by(ledger, "region") == {"-": 6 + len(later)}
+    assert ledger.send(calls + calls_since)["duplicates"] == 6 + len(later)
+
+
+def test_calls_of_a_constant_id_that_were_sent_again_with_other_counts_are_not_brought_back(ledger):
+    ledger.send(with_constant_id(size // 3, 900 + size) for size in range(9))
+    number = delete(ledger, ids=["chatcmpl-1"])
+    ledger.send([with_constant_id(size // 3, 100 + size) for size in range(6)] + [with_constant_id(2, 907)])
+
+    assert undo(ledger, number)["restored"] == 2
+    assert sizes() == [100, 101, 102, 103, 104, 105, 906, 907, 908]
+    assert ledger.totals()["input_tokens"] == sum(sizes())
+
+
+def test_a_call_that_was_never_deleted_does_not_stand_in_for_another_of_the_same_second(ledger):
+    ledger.send(with_constant_id(0, size) for size in range(1, 7))
+    number = correct(ledger, "delete", {"ids": ["chatcmpl-1"]}, run=False)
+    jobs.take_step()
+    undo(ledger, number)
+    assert sizes() == [1, 2, 3, 4, 5, 6]
+
+
+@pytest.mark.parametrize(("name", "expected"), [("request-1", [7, 900]), ("msg_01XFDUDYJgAACzvnptvVoYEL", [7])])
+def test_another_apps_call_stands_in_for_a_deleted_one_only_under_a_providers_id(ledger, name, expected):
+    ledger.send([event(id=name, app="a", usage=usage(900, output=50))])
+    number = delete(ledger, app="a")
+    ledger.send([event(id=name, app="b", usage=usage(7, output=50), timestamp=None)])
+    undo(ledger, number)
+    assert sizes() == expected
+    assert ledger.totals()["input_tokens"] == sum(expected)
+
+
+@pytest.mark.parametrize("late", [{"usage": None, "timestamp": None}, {"usage": usage(1000, output=1)}])
+def test_a_score_or_a_streams_start_that_arrives_for_a_deleted_call_does_not_keep_its_usage_away(ledger, late):
+    whole = event(id="a", usage=usage(1000, output=900))
+    ledger.send([whole])
+    figures = ledger.totals()
+    number = delete(ledger, ids=["a"])
+    ledger.send([event(id="a", quality=0.5, **late)])
+    ledger.roll_up()
+
+    assert undo(ledger, number)["restored"] == 1
+    assert Event.objects.values_list("output", "quality").get() == (900, 0.5)
+    assert [ledger.totals()[name] for name in ("requests", "cost")] == [1, figures["cost"]]
+    assert ledger.send([whole])["duplicates"] == 1
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_call_that_was_deleted_twice_returns_with_its_later_counts(ledger, order):
+    numbers = []
+    for size in (900, 7):
+        ledger.send([event(id="a", usage=usage(size, output=50))])
+        numbers.append(delete(ledger, ids=["a"]))
+    for number in numbers[::order]:
+        undo(ledger, number)
+    assert sizes() == [7]
+
+
+def test_a_call_that_was_under_way_during_a_deletion_does_not_stand_in_for_another_of_the_same_second(ledger):
+    second = int(time.time()) - 5
+    calls = [event(id="chatcmpl-1", timestamp=second, usage=usage(size, output=50)) for size in range(1, 8)]
+    ledger.send(calls[:-1])
+    number = delete(ledger, ids=["chatcmpl-1"])
+    ledger.send(calls[-1:])
+    undo(ledger, number)
+    assert sizes() == [1, 2, 3, 4, 5, 6, 7]
 
 
 def test_traffic_that_arrives_during_a_correction_is_left_alone(ledger):

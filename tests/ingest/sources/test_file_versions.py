@@ -9,6 +9,7 @@ from django.core.management import CommandError, call_command
 
 from dashboard.pages.sources.health import apps_health
 from ingest.corrections import jobs, orders
+from ingest.corrections.criteria import Criteria
 from ingest.sources import imports
 from ingest.usage.access import FULL_ACCESS
 from ingest.usage.models import Correction, Event, UsageImport
@@ -184,6 +185,75 @@ def test_undoing_one_correction_never_makes_both_versions_count(ledger, send):
     with pytest.raises(orders.Refused, match="Import the file again"):
         orders.undo("test", Correction.objects.first())
     assert ledger.totals()["requests"] == 10
+
+
+def delete(criteria):
+    correction = orders.submit("test", Correction.Action.DELETE, criteria, "A mistake")
+    jobs.catch_up()
+    correction.refresh_from_db()
+    return correction
+
+
+ALL_CALLS = Criteria(filters={"provider": ["anthropic"]})
+FIRST_CALLS = Criteria(end=START + timedelta(minutes=25))
+
+
+@pytest.mark.parametrize(("criteria", "count"), [(ALL_CALLS, 10), (FIRST_CALLS, 4)])
+@pytest.mark.parametrize("change", ["all of these at once", "an added id"])
+def test_deleted_calls_do_not_return_beside_a_new_version_that_has_them(send, criteria, count, change):
+    send(ROWS)
+    deletion = delete(criteria)
+    send(CLEAR_VERSIONS[change], "--date-order", "mdy")
+    later = UsageImport.objects.first()
+    with pytest.raises(orders.Refused, match=f"import {later.pk} .* has {count} of them"):
+        orders.undo("test", deletion)
+
+    undo(later)
+    orders.undo("test", deletion)
+    jobs.catch_up()
+    assert stored() == inputs(ROWS)
+
+
+@pytest.mark.parametrize("is_back", [True, False])
+def test_two_versions_that_were_both_deleted_do_not_both_return(send, is_back):
+    send(ROWS)
+    send(each(note="x"))
+    replacement, deletion = Correction.objects.get(), delete(ALL_CALLS)
+    orders.undo("test", replacement)
+    if is_back:
+        jobs.catch_up()
+    with pytest.raises(orders.Refused, match="would count twice"):
+        orders.undo("test", deletion)
+
+
+def test_the_first_of_three_versions_does_not_return_beside_the_last(send):
+    for rows in (ROWS, each(note="x"), each(note="y")):
+        send(rows)
+    with pytest.raises(orders.Refused, match="would count twice"):
+        orders.undo("test", Correction.objects.last())
+
+    _, second, third = UsageImport.objects.order_by("pk")
+    undo(third), undo(second)
+    assert stored() == inputs(ROWS)
+
+
+def test_a_replaced_version_does_not_return_while_the_new_one_is_on_its_way_back(send):
+    send(ROWS)
+    send(each(note="x"))
+    replacement = Correction.objects.get()
+    orders.undo("test", delete(ALL_CALLS))
+    with pytest.raises(orders.Refused, match="would count twice"):
+        orders.undo("test", replacement)
+
+
+@pytest.mark.parametrize("later", [ROWS, [*ROWS, row(10)], [row(n) for n in range(10, 20)]])
+def test_a_deletion_can_be_undone_after_an_import_that_has_no_other_form_of_its_calls(send, later):
+    send(ROWS)
+    deletion = delete(FIRST_CALLS)
+    send(later)
+    orders.undo("test", deletion)
+    jobs.catch_up()
+    assert stored() == sorted({*inputs(ROWS), *inputs(later)})
 
 
 def test_a_file_that_is_imported_again_before_its_undo_has_run_is_kept(send):

@@ -13,11 +13,7 @@ from ingest.usage.models import Event, UsageImport
 NEAR = timedelta(days=1)
 LATEST_FILES = 20  # Where times cannot tell, a file is compared with so many others, and with its namesakes.
 FULL_BATCH = 1_000  # Version 0.1.0 stored 2,000 rows at a time, less those that were rejected.
-
-
-def made_rows() -> QuerySet[Event]:
-    """The calls whose id was made from their row."""
-    return Event.objects.filter(request_id__startswith="row-")
+HAS_MADE_ID = Q(request_id__startswith="row-")  # The call's id was made from its row.
 
 
 @dataclass
@@ -42,14 +38,16 @@ class EarlierFile:
 
     @property
     def events(self) -> QuerySet[Event]:
+        return Event.objects.filter(self.own_calls)
+
+    @property
+    def own_calls(self) -> Q:
         own = (
             Q(import_id__in=[each.pk for each in self.imports])
             if self.imports
             else Q(import_id=None, batch__in=self.batches)
         )
-        return (Event.objects if self.has_ids else made_rows()).filter(
-            own, timestamp__range=(self.earliest, self.latest)
-        )
+        return own & Q(timestamp__range=(self.earliest, self.latest)) & (Q() if self.has_ids else HAS_MADE_ID)
 
     @property
     def is_undated(self) -> bool:
@@ -96,7 +94,7 @@ class EarlierFiles:
     @cached_property
     def _unrecorded(self) -> list[EarlierFile]:
         """Only their batches tell such files apart: one that is not full was the last of its import."""
-        rows = made_rows().filter(import_id=None, request_id__regex=r"^row-[0-9a-f]{32}-")
+        rows = Event.objects.filter(HAS_MADE_ID, import_id=None, request_id__regex=r"^row-[0-9a-f]{32}-")
         batches = rows.values_list("batch").annotate(Count("key"), Min("timestamp"), Max("timestamp")).order_by("batch")
         files: list[EarlierFile] = []
         goes_on = False

@@ -16,7 +16,7 @@ from ingest.tables import TableError
 from ingest.usage.decoding import EventDecoder
 from ingest.usage.event_query import PROMPT_TOKENS
 from ingest.usage.intake import decode_all
-from ingest.usage.models import LABELS, Event, Labels, Series
+from ingest.usage.models import LABELS, DeletedEvent, Event, Labels, Series
 from ingest.usage.providers import follow_stored_providers
 
 # Each column's size in bytes, and its SQL. Files have millions of rows, so they are fetched as one packed value.
@@ -74,7 +74,7 @@ def outline_file(reading: Reading) -> Outline:
     return Outline(np.frombuffer(packed, ROW), dict(enumerate(numbers)), reading.name, is_undated, not faults)
 
 
-def outline_stored(events: QuerySet[Event]) -> tuple[NDArray[np.void], dict[int, Labels]]:
+def outline_stored(events: QuerySet[Event] | QuerySet[DeletedEvent]) -> tuple[NDArray[np.void], dict[int, Labels]]:
     [(packed,)] = fetch(compose(f"SELECT string_agg({PACKED}, '') FROM ({{events}}) event", events=sql_of(events)))
     rows = np.frombuffer(packed or b"", ROW)
     series = Series.objects.filter(pk__in=np.unique(rows["labels"]).tolist()).values_list("pk", *LABELS)

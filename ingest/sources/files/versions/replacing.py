@@ -45,7 +45,7 @@ class Plan:
 def plan_for(file: Outline, earlier_files: EarlierFiles, options: Options, lacks_ids: bool) -> Plan:
     """Raises Question. A file that could not be read to its end says nothing about the rows that it lacks."""
     plan, is_taken = Plan(), np.zeros(len(file.rows), bool)
-    for earlier, like in _similar_files(file, _candidates(file, earlier_files, lacks_ids), options):
+    for earlier, like in _similar_files(file, candidates_for(file, earlier_files, lacks_ids), options):
         dropped = like.dropped if file.is_complete else like.dropped[:0]
         # A row is one call. Of two files that look alike and were both kept, it replaces only the closer.
         has_closer = is_taken[like.changed_rows].sum() * 2 > len(like.changed)
@@ -72,7 +72,7 @@ def plan_for(file: Outline, earlier_files: EarlierFiles, options: Options, lacks
     return plan
 
 
-def _candidates(file: Outline, earlier_files: EarlierFiles, lacks_ids: bool) -> list[EarlierFile]:
+def candidates_for(file: Outline, earlier_files: EarlierFiles, lacks_ids: bool) -> list[EarlierFile]:
     if not len(file.rows):
         return []
     times = file.rows["time"].astype(np.int64)
