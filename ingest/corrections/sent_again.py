@@ -10,6 +10,7 @@ from dataclasses import replace
 from ingest.corrections.steps import IS_REUSED, OF_THE_STEP, POSITIONS, Step
 from ingest.db import HASHING, compose, fetch, planner_settings
 from ingest.formats.blocks import HAS_USAGE
+from ingest.usage.bound_keys import bound_apps_and_groups
 from ingest.usage.event_query import PROMPT_TOKENS
 from ingest.usage.identity import REUSED_ID
 from ingest.usage.models import Correction, UsageImport
@@ -25,8 +26,10 @@ COMPARED = f"""
 IS_OTHER_CALL = f"""(
     old.request_id IN (SELECT request_id FROM {DELETED} AND {IS_REUSED})
     OR EXISTS (SELECT FROM usage_event WHERE request_id = old.request_id AND {IS_REUSED})
-    OR (old.app <> new.app AND old.size <> new.size AND old."timestamp" <> new."timestamp" AND new.has_usage
-        AND old.request_id !~* {{random_id}})
+    OR (old.app <> new.app AND old.size <> new.size AND new.has_usage AND (
+        new.app = ANY({{bound_apps}}::text[])
+        OR (old."timestamp" <> new."timestamp" AND old.request_id !~* {{random_id}})
+    ))
 )"""
 IS_PART = "(old.has_usage AND (NOT new.has_usage OR (new.size = old.size AND new.output <= 1 AND old.output > 1)))"
 
@@ -101,7 +104,7 @@ def drop_superseded(correction: Correction) -> None:
     with planner_settings(**HASHING):
         # Undoing an import deletes its calls so that those which it replaced can return.
         if not UsageImport.objects.filter(corrections__contains=[correction.pk]).exists():
-            fetch(compose(DROP_DELETED_AGAIN, **values, random_id=RANDOM_ID.pattern))
+            fetch(compose(DROP_DELETED_AGAIN, **values, **_signs_of_another_call()))
         if ids := [name for (name,) in fetch(compose(SHARED_IDS, **values))]:
             fetch(compose(DROP_RECOUNTED, **values, ids=ids, settled=correction.created_at - RETRY_WINDOW))
 
@@ -111,7 +114,7 @@ def make_way(step: Step, taken: Sequence[int]) -> tuple[Step, list[int]]:
 
     Returns the step with its events' new positions, and the retractions.
     """
-    rivals = step.fetch(RIVALS, taken=taken, random_id=RANDOM_ID.pattern) if taken else []
+    rivals = step.fetch(RIVALS, taken=taken, **_signs_of_another_call()) if taken else []
     retractions = []
     if parts := [key for _, key, is_other_call in rivals if not is_other_call]:
         retractions = [number for (number,) in step.fetch(ABSORB_PARTS, keys=parts)]
@@ -121,3 +124,7 @@ def make_way(step: Step, taken: Sequence[int]) -> tuple[Step, list[int]]:
         more = compose(POSITIONS, times=times, keys=new_keys)
         step = replace(step, positions=compose(BOTH_POSITIONS, own=step.positions, more=more))
     return step, retractions
+
+
+def _signs_of_another_call() -> dict[str, object]:
+    return {"random_id": RANDOM_ID.pattern, "bound_apps": list(bound_apps_and_groups()[0])}

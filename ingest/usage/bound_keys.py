@@ -31,7 +31,11 @@ class Boundaries:
 
     @cached_property
     def _bound(self) -> tuple[set[str], set[str]]:
-        """An event does not say which key sent it, so revoked keys count too."""
-        keys = list(ApiKey.objects.only("app", "tenant_group", "team_ids"))
-        of_teams = (app for key in keys if key.is_limited for app in key.team_apps)
-        return {*of_teams, *(key.app for key in keys)}, {key.tenant_group for key in keys}
+        return bound_apps_and_groups()
+
+
+def bound_apps_and_groups() -> tuple[set[str], set[str]]:
+    """An event does not say which key sent it, so revoked keys count too."""
+    keys = list(ApiKey.objects.only("app", "tenant_group", "team_ids"))
+    of_teams = (app for key in keys if key.is_limited for app in key.team_apps)
+    return {*of_teams, *(key.app for key in keys)}, {key.tenant_group for key in keys}

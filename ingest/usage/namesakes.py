@@ -109,6 +109,9 @@ def _repeats_under_constant_id(record: EventRow, call: EventRow) -> bool:
     if call.flags & record.flags & HAS_USAGE:
         if (call.tokens.prompt, call.labels[MODEL]) != (record.tokens.prompt, record.labels[MODEL]):
             return False
+        is_other_sender = call.labels[APP] != record.labels[APP] and not by_different_routes(record, call)
+        if is_other_sender and call.output != record.output:  # The snapshots of a stream come from one app.
+            return False
     elif (call.flags | record.flags) & HAS_USAGE:
         return _is_dated_as(record, call)
     if _is_dated_as(record, call):

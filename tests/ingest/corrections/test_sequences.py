@@ -233,6 +233,16 @@ def test_another_apps_call_stands_in_for_a_deleted_one_only_under_a_providers_id
     assert ledger.totals()["input_tokens"] == sum(expected)
 
 
+def test_a_bound_key_cannot_take_the_place_of_another_apps_deleted_call(ledger):
+    name, bound = "msg_01XFDUDYJgAACzvnptvVoYEL", Ledger()
+    bound.client = api_client("ingest", name="b", app="b")
+    ledger.send([event(id=name, app="a", usage=usage(900, output=50))])
+    number = delete(ledger, app="a")
+    bound.send([event(id=name, usage=usage(7, output=50))])
+    undo(ledger, number)
+    assert requests_by(ledger, "app") == {"a": 1, "b": 1}
+
+
 @pytest.mark.parametrize("late", [{"usage": None, "timestamp": None}, {"usage": usage(1000, output=1)}])
 def test_a_score_or_a_streams_start_that_arrives_for_a_deleted_call_does_not_keep_its_usage_away(ledger, late):
     whole = event(id="a", usage=usage(1000, output=900))

@@ -110,6 +110,12 @@ def test_one_prompt_that_is_sent_again_and_again_is_told_by_its_answers(db):
     assert send(calls)[0].duplicates == len(stored()) == 60
 
 
+def test_two_apps_that_share_a_server_keep_their_calls_of_the_same_second_and_size(db):
+    calls = [call(n, 500 + n, output, app=app) for app, output in (("shop", 20), ("chat", 35)) for n in range(8)]
+    assert [receipt.accepted for receipt in send(calls, batch=8)] == [8, 8]
+    assert send(calls)[0].duplicates == len(stored()) == 16
+
+
 def test_a_plan_made_for_a_few_events_does_not_read_them_all_once_there_are_many(db):
     send([call(90 * n, 100 + n, 20) for n in range(6)])
     fetch(SQL("ANALYZE usage_event, usage_knownid"))
