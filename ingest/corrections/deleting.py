@@ -3,6 +3,7 @@
 from ingest.corrections.relabelling import drop_undone
 from ingest.corrections.sent_again import make_way
 from ingest.corrections.steps import AT_POSITION, IS_REUSED, OF_THE_STEP, Changed, Step
+from ingest.db import planner_settings
 from ingest.usage.event_query import ALL_COLUMNS, PROMPT_TOKENS
 from ingest.usage.models.events import MEASURED_COLUMNS
 from ingest.usage.rows import ERASED
@@ -74,7 +75,7 @@ RESTORE = f"""
     ),
     moved AS (
         UPDATE usage_knownid known SET "timestamp" = restored."timestamp" FROM restored
-        WHERE known.key = restored.key AND restored.key = ANY({{taken}}::bigint[] || {{reused}}::bigint[])
+        WHERE known.key = restored.key AND known.key = ANY({{taken}}::bigint[] || {{reused}}::bigint[])
     ),
     merges AS (
         INSERT INTO usage_mergedid SELECT merged.*
@@ -97,8 +98,10 @@ def delete(step: Step) -> Changed:
 
 def restore(step: Step) -> Changed:
     reused = list(step.reused_ids)
-    taken = [key for (key,) in step.fetch(CLAIM, reused=reused)]
-    step, retractions = make_way(step, taken)
-    [(count, were_relabelled)] = step.fetch(RESTORE, reused=reused, taken=taken)
+    # The planner expects one event of a recent correction, and would loop over all the others for each.
+    with planner_settings(enable_nestloop="off"):
+        taken = [key for (key,) in step.fetch(CLAIM, reused=reused)]
+        step, retractions = make_way(step, taken)
+        [(count, were_relabelled)] = step.fetch(RESTORE, reused=reused, taken=taken)
     # A relabelling may have been undone while they were away.
     return Changed(count, retractions + (drop_undone(step).retractions if were_relabelled else []))

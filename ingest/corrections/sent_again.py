@@ -24,7 +24,7 @@ COMPARED = f"""
 """
 # These two compare a deleted event, `old`, with the `new` one that has its key.
 IS_OTHER_CALL = f"""(
-    old.request_id IN (SELECT request_id FROM {DELETED} AND {IS_REUSED})
+    old.request_id IN (SELECT DISTINCT request_id FROM {DELETED} AND {IS_REUSED})
     OR EXISTS (SELECT FROM usage_event WHERE request_id = old.request_id AND {IS_REUSED})
     OR (old.app <> new.app AND old.size <> new.size AND new.has_usage AND (
         new.app = ANY({{bound_apps}}::text[])
@@ -80,9 +80,9 @@ RIVALS = f"""
 """
 ABSORB_PARTS = f"""
     WITH parts AS (
-        DELETE FROM usage_event WHERE ("timestamp", key) IN (
-            SELECT "timestamp", key FROM usage_knownid WHERE key = ANY({{keys}}::bigint[])
-        ) RETURNING *
+        DELETE FROM usage_event WHERE (key = ANY({{keys}}::bigint[])) IS TRUE
+            AND "timestamp" = ANY(ARRAY(SELECT "timestamp" FROM usage_knownid WHERE key = ANY({{keys}}::bigint[])))
+        RETURNING *
     ),
     scored AS (
         UPDATE usage_deletedevent event SET quality = coalesce(event.quality, parts.quality)

@@ -5,8 +5,10 @@ from itertools import permutations
 
 import pytest
 from django.urls import reverse
+from psycopg.sql import SQL
 
 from ingest.corrections import jobs, steps
+from ingest.db import fetch
 from ingest.formats.tokens import Flag
 from ingest.sources.activity import latest_by_app
 from ingest.usage.access import FULL_ACCESS
@@ -277,6 +279,18 @@ def test_a_call_that_was_under_way_during_a_deletion_does_not_stand_in_for_anoth
     ledger.send(calls[-1:])
     undo(ledger, number)
     assert sizes() == [1, 2, 3, 4, 5, 6, 7]
+
+
+def test_undoing_does_not_compare_each_call_that_was_sent_again_with_all_the_others(ledger, monkeypatch):
+    def send(size):
+        ledger.send(event(id=f"a{n}", timestamp=1_796_000_000 + n, usage=usage(size)) for n in range(12_000))
+
+    monkeypatch.setattr(steps, "EVENTS_PER_STEP", 20_000)
+    send(900)
+    number = delete(ledger, provider="anthropic")
+    send(7)
+    fetch(SQL("SET LOCAL statement_timeout = '5s'"))  # It takes a tenth of that.
+    assert undo(ledger, number)["restored"] == 0
 
 
 def test_traffic_that_arrives_during_a_correction_is_left_alone(ledger):
