@@ -144,8 +144,10 @@ class Corrections:
         if self.standing:
             undo(self.ledger, number := self.rng.choice(list(self.standing)), run=False)
             labels, selected = self.standing.pop(number)
+            later = [calls for other, (changes, calls) in self.standing.items() if other > number and not changes]
             for key, call in () if labels else selected.items():
-                self.calls.setdefault(key, call)  # One that was sent again stays as it is now.
+                if not any(key in calls for calls in later):  # One that was sent again stays as it is, even deleted.
+                    self.calls.setdefault(key, call)
 
 
 @pytest.mark.parametrize("zone", ["Asia/Kolkata", "America/New_York"])
