@@ -10,6 +10,7 @@ from django.template.loader import render_to_string
 from dashboard.pages.middleware import is_from_program
 from ingest import limits
 from ingest.api import RETRY_AFTER_SECONDS
+from ingest.usage.views import note_wrong_address
 
 
 def error(request: HttpRequest, status: int, title: str, detail: str) -> HttpResponse:
@@ -31,6 +32,7 @@ def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    note_wrong_address(request)
     return error(request, 404, "Not found", "There is nothing at this address.")
 
 

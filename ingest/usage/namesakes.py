@@ -26,6 +26,8 @@ PROMPT_REVISION = 1.25  # A stream's first count of its prompt can be an estimat
 RETRY_WINDOW = timedelta(minutes=10)  # For a record with a constant id and no time of its own.
 RANDOM_ID = re.compile(r"(?=[a-z]*\d)[a-z\d]{12}", re.IGNORECASE)  # As providers make them.
 
+Marks = tuple[int | None, ...]
+
 
 class Namesakes:
     """The known calls with one id. Under a constant id, finding a record's call does not depend on their number."""
@@ -36,6 +38,7 @@ class Namesakes:
         self._by_size: dict[int, list[tuple[datetime, int]]] = defaultdict(list)
         self._by_time: dict[datetime, int] = {}
         self._by_counts: dict[tuple[int, int], int] = {}
+        self._by_marks: dict[tuple[datetime, int, Marks], int] = {}
         for call in calls:
             self.put(call)
 
@@ -47,6 +50,7 @@ class Namesakes:
                 insort(self._by_size[call.tokens.prompt], (moment, call.key))
                 self._by_time[moment] = call.key
             self._by_counts[call.tokens.prompt, call.output] = call.key
+            self._by_marks[call.timestamp, call.tokens.prompt, _marks(call)] = call.key
         elif len(self.calls) > FEW_CALLS:
             self.is_constant = True
             for each in list(self.calls.values()):
@@ -63,7 +67,11 @@ class Namesakes:
 
     def _near(self, record: EventRow) -> list[EventRow]:
         size = record.tokens.prompt
-        keys = [self._by_time.get(record.timestamp), self._by_counts.get((size, record.output))]
+        keys = [
+            self._by_time.get(record.timestamp),
+            self._by_counts.get((size, record.output)),
+            self._by_marks.get((record.timestamp, size, _marks(record))),
+        ]
         for times in (self._by_size[size], self._by_size[0]):
             middle = bisect_left(times, (record.timestamp,))
             keys += [key for _, key in times[max(middle - NEAREST, 0) : middle + NEAREST]]
@@ -89,7 +97,21 @@ def _has_id_of(record: EventRow, call: EventRow) -> bool:
     return record.request_id == call.request_id and (providers[0] == providers[1] or FOLDED in providers)
 
 
+def _marks(call: EventRow) -> Marks:
+    """What every record of a call agrees in, where it has a value."""
+    return call.tenant, call.session, call.request_hash, None if call.ttft_ms is None else round(call.ttft_ms)
+
+
+def _has_other_marks(record: EventRow, call: EventRow) -> bool:
+    """Routes may name a session, or measure a time, in ways of their own."""
+    pairs = zip(_marks(record), _marks(call), strict=True)
+    return any(None not in pair and pair[0] != pair[1] for pair in pairs) and not by_different_routes(record, call)
+
+
 def _repeats(record: EventRow, call: EventRow) -> bool:
+    has_other_answer = min(record.output, call.output) > START_OUTPUT and record.output != call.output
+    if has_other_answer and _has_other_marks(record, call) and not RANDOM_ID.search(record.request_id):
+        return False
     if call.tokens.prompt == record.tokens.prompt or not call.flags & record.flags & HAS_USAGE:
         return True
     if call.labels[MODEL] != record.labels[MODEL] or _gap(record, call) > STREAM_WINDOW:
@@ -106,6 +128,8 @@ def _repeats(record: EventRow, call: EventRow) -> bool:
 
 
 def _repeats_under_constant_id(record: EventRow, call: EventRow) -> bool:
+    if _has_other_marks(record, call):
+        return False
     if call.flags & record.flags & HAS_USAGE:
         if (call.tokens.prompt, call.labels[MODEL]) != (record.tokens.prompt, record.labels[MODEL]):
             return False

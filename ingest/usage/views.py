@@ -48,7 +48,8 @@ class IntakeView(APIView):
 
     @property
     def stores(self) -> bool:
-        return self.request.method == "POST"
+        """Whether the sender means it to."""
+        return self.request.method in ("POST", "PUT", "PATCH")
 
     def handle_exception(self, error: Exception) -> Response:
         if isinstance(error, exceptions.APIException) and self.stores:
@@ -61,6 +62,8 @@ class IntakeView(APIView):
             note_refusal(Sender.of(error.revoked), "key", f"The {error.revoked} is revoked")
         elif isinstance(error, exceptions.PermissionDenied):
             note_refusal(self.sender, "scope", str(error))
+        elif isinstance(error, exceptions.MethodNotAllowed):
+            note_refusal(self.sender, "method", f"{error} Use POST.")
         elif isinstance(error.detail, dict):
             for name, reasons in error.detail.items():
                 note_refusal(self.sender, str(name), " ".join(map(str, reasons)))
@@ -70,13 +73,25 @@ class IntakeView(APIView):
 
 def note_unfinished_body(request: HttpRequest, reason: str) -> None:
     """For a request that the web server turned away before any view could read it."""
+    _note_for_route(request, request.path_info, "body", reason)
+
+
+def note_wrong_address(request: HttpRequest) -> None:
+    """A slash too many, or a base URL that is too long or too short, loses every batch of a sender."""
+    name = request.path_info.rstrip("/").rpartition("/")[2]
+    for path in (f"/api/v1/{name}", f"/v1/{name}"):
+        _note_for_route(request, path, "address", f"It was sent to an address that does not exist. Use {path}.")
+
+
+def _note_for_route(request: HttpRequest, path: str, part: str, reason: str) -> None:
+    """Does nothing unless the path takes events and the request has a working key."""
     with suppress(Resolver404, exceptions.APIException, DatabaseError, InterfaceError):
-        view_class = getattr(resolve(request.path_info).func, "cls", object)
+        view_class = getattr(resolve(path).func, "cls", object)
         if issubclass(view_class, IntakeView):
             view = cast(IntakeView, view_class())
             view.request = view.initialize_request(request)
             if view.stores and view.request.auth:
-                note_refusal(view.sender, "body", reason)
+                note_refusal(view.sender, part, reason)
 
 
 class EventsView(IntakeView):

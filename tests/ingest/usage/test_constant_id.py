@@ -126,3 +126,22 @@ def test_a_plan_made_for_a_few_events_does_not_read_them_all_once_there_are_many
     assert send([call(90, 101, 20)])[0].duplicates == 1
     [(after,)] = fetch(ROWS_READ)
     assert 0 < after - before < 50
+
+
+@pytest.mark.parametrize("batch", [1, 7, 1_000])
+@pytest.mark.parametrize("mark", ["tenant", "session", "request_hash", "ttft_ms"])
+def test_calls_of_one_second_and_prompt_are_told_apart_by_what_else_they_state(db, mark, batch):
+    def marked(n, output):
+        return call(n // 30, 500, output, **{mark: 200.3 + n if mark == "ttft_ms" else f"user-{n}"})
+
+    finals = [marked(n, 20 + n) for n in range(60)]
+    send(finals, batch)
+    again = finals + [marked(n, 1) for n in range(60)]
+    random.Random(batch).shuffle(again)
+    assert sum(receipt.accepted for receipt in send(again, batch)) == 0
+    assert stored() == [(500, 20 + n) for n in range(60)]
+
+
+def test_a_providers_id_is_one_call_whatever_else_its_records_state(db):
+    send([call(0, 500, 40, id=PROVIDER_ID, session="a"), call(0, 500, 90, id=PROVIDER_ID, session="b")])
+    assert stored() == [(500, 90)]

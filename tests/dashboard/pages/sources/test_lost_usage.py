@@ -74,6 +74,27 @@ def test_a_refused_batch_is_listed_under_every_app_of_its_key(ledger, shared, ro
     assert list(found(ledger, Access(frozenset({"chat"})))) == ["chat"]
 
 
+@pytest.mark.parametrize(
+    ("path", "meant"),
+    [("/api/v1/events/", "/api/v1/events"), ("/events", "/api/v1/events"), ("/api/v1/v1/traces", "/v1/traces")],
+)
+def test_a_batch_sent_to_nearly_the_right_address_is_listed(ledger, shared, path, meant):
+    assert post(shared, [call("chat")], path).status_code == 404
+    assert re.match(f"Refused batches: address: .* Use {meant}", found(ledger)["chat"])
+
+
+def test_a_batch_sent_with_another_method_is_listed(ledger, shared):
+    assert shared.put("/api/v1/events", [call("chat")], content_type="application/json").status_code == 405
+    assert re.match("Refused batches: method: .* Use POST", found(ledger)["chat"])
+
+
+def test_other_wrong_calls_lose_no_usage(ledger, shared):
+    assert post(shared, {}, "/v1/metrics").status_code == shared.get("/api/v1/events/").status_code == 404
+    assert post(Client(), [call("chat")], "/api/v1/events/").status_code == 404
+    assert shared.delete("/api/v1/events").status_code == 405
+    assert found(ledger) == {"chat": "", "search": "", "other": ""}
+
+
 def test_a_body_that_the_web_server_turned_away_is_listed(live):
     headers = {"Authorization": f"Bearer {live.create_key('ingest', 'endless')}", "Content-Type": "application/json"}
     with suppress(httpx.TransportError):  # The server may hang up before the answer is read.
