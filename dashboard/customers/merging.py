@@ -1,7 +1,7 @@
-"""Merges the slices of a finished hour, day, week or month, so that ranking all tenants reads little.
+"""Merges the slices of a finished hour, day, week or month, so that a ranking reads few slices.
 
-A merged slice keeps no labels and no sessions, so its size follows the number of tenants and not that of the events.
-It leaves out hits on a response cache, as an unfiltered selection does.
+One that would be too large is not *detailed*. It keeps no series and no sessions, so its size follows the number of
+tenants and not that of the events. It leaves out hits on a response cache, as an unfiltered selection does.
 """
 
 from collections.abc import Iterable
@@ -11,16 +11,21 @@ from functools import partial
 import numpy as np
 from django.utils import timezone
 
+from dashboard.cache.columns import Column
 from dashboard.customers import storage
+from dashboard.customers.bundling import bundle_tenants, rank_classes
+from dashboard.customers.identities import Kind
 from dashboard.customers.models import Slice
-from dashboard.customers.packing import ROW_COLUMNS, pack_merged, rank_class, unpack_rows
-from dashboard.customers.rows import Rows, add_up, concatenate
+from dashboard.customers.packing import ANY_SERIES, ROW_COLUMNS, pack_sums, unpack_rows
+from dashboard.customers.rows import Arrays, Rows, add_up, concatenate, narrow, narrow_table
 from ingest import calendar
 from ingest.iterables import grouped_by
 from ingest.usage.models import Series
 
 GRAINS: tuple[calendar.Interval, ...] = ("hour", "day", "week", "month")
 LEAST_PARTS = 3  # Fewer slices than this are read quickly enough as they are.
+MOST_DETAIL = 100 * 2**20  # Bytes of rows. A detailed slice is merged whole, so this bounds the memory.
+LEFT_OUT = -1
 
 
 def longest(slices: Iterable[Slice]) -> list[Slice]:
@@ -56,17 +61,53 @@ def _period(grain: calendar.Interval, slice_: Slice) -> tuple[datetime, datetime
 
 def _merge(parts: list[Slice], merged: Slice) -> None:
     merged.day, merged.is_stale = calendar.day_of(merged.starts), False
-    pricings = sorted({tuple(it) for part in parts for it in part.pricings}, key=lambda it: (rank_class(it), it))
-    hits = list(Series.objects.filter(response_cache_result="hit").values_list("pk", flat=True))
-    total: Rows = concatenate([], ROW_COLUMNS)
-    for part in parts:  # One at a time, which bounds the memory.
-        [[packed, lines]] = storage.load([part], "tenant.rows", "lines")
-        rows = unpack_rows(packed[~np.isin(lines["series"], hits)[packed["line"]]])
-        positions = np.array([pricings.index(tuple(it)) for it in part.pricings])
-        days = rows["parts"].astype(np.int64) if part.grain else np.ones(len(rows["line"]), np.int64)
-        rows |= {"line": positions[lines["pricing"]][rows["line"]], "parts": days << (part.day - merged.day).days}
-        total = add_up(concatenate([total, rows], ROW_COLUMNS), "tenant", "session", "line")
-    merged.requests, merged.pricings = int(total["requests"].sum()), pricings
+    merged.pricings = sorted({tuple(it) for part in parts for it in part.pricings})
+    is_small = storage.size(parts, "tenant.rows", "session.rows") <= MOST_DETAIL
+    merged.is_detailed = is_small and all(part.is_detailed for part in parts)
+    lines, new_lines = _merge_lines(parts, merged)
+    merged.requests = int(lines["requests"].sum())
     merged.save()
-    if merged.requests:
-        storage.save(merged, pack_merged(total, pricings))
+    if not merged.requests:
+        return
+
+    def pack(kind: Kind) -> Arrays:
+        return pack_sums(kind, _merge_rows(kind, parts, merged, new_lines), lines, merged.pricings)
+
+    storage.save(merged, {"lines": lines} | bundle_tenants(pack("tenant"), lines, merged.pricings))
+    if merged.is_detailed:
+        storage.save(merged, pack("session"))
+
+
+def _merge_lines(parts: list[Slice], merged: Slice) -> tuple[Column, list[Column]]:
+    """Also gives, for each part, the new number of each of its lines, or LEFT_OUT. Those that rank alike are adjacent."""
+    of_parts = []
+    for part, [own] in zip(parts, storage.load(parts, "lines"), strict=True):
+        positions = np.array([merged.pricings.index(tuple(it)) for it in part.pricings])
+        of_parts.append({"series": own["series"], "pricing": positions[own["pricing"]], "requests": own["requests"]})
+    series, pricing, requests = concatenate(of_parts, ("series", "pricing", "requests")).values()
+    is_kept = np.ones(len(series), bool)
+    if not merged.is_detailed:
+        is_kept = ~np.isin(
+            series, list(Series.objects.filter(response_cache_result="hit").values_list("pk", flat=True))
+        )
+        series = np.full(len(series), ANY_SERIES)
+    keys = np.column_stack([rank_classes(merged.pricings)[pricing], series, pricing])
+    numbers = np.full(len(keys), LEFT_OUT)
+    distinct, numbers[is_kept] = np.unique(keys[is_kept], axis=0, return_inverse=True)
+    totals = np.bincount(numbers[is_kept], requests[is_kept]).astype(int)
+    lines = narrow_table({"series": distinct[:, 1], "pricing": distinct[:, 2], "requests": totals})
+    return lines, np.split(numbers, np.cumsum([len(own["series"]) for own in of_parts[:-1]]))
+
+
+def _merge_rows(kind: Kind, parts: list[Slice], merged: Slice, new_lines: list[Column]) -> Rows:
+    pieces: list[Rows] = []
+    for part, numbers in zip(parts, new_lines, strict=True):
+        [[packed]] = storage.load([part], f"{kind}.rows")
+        rows = unpack_rows(packed.compress(numbers[packed["line"]] != LEFT_OUT))
+        days = rows["parts"].astype(np.int64) if part.grain else np.ones(len(rows["line"]), np.int64)
+        pieces.append(
+            rows | {"line": narrow(numbers[rows["line"]]), "parts": narrow(days << (part.day - merged.day).days)}
+        )
+        if not merged.is_detailed:  # One at a time, which bounds the memory.
+            pieces = [add_up(concatenate(pieces, ROW_COLUMNS), "tenant", "session", "line")]
+    return concatenate(pieces, ROW_COLUMNS)

@@ -49,12 +49,13 @@ class MergedSlices(models.Manager["Slice"]):
 class Slice(models.Model):
     """The requests that are summed together: a day, an hour of a recent day, or part of a busy one.
 
-    `objects` hold each request exactly once. The `merged` ones repeat their sums by tenant; see `merging`.
+    `objects` hold each request exactly once. The `merged` ones repeat their sums; see `merging`.
     """
 
     day = models.DateField(db_index=True)
     time_zone = models.TextField(help_text="The zone in which the day was cut.")
     grain = models.TextField(blank=True, help_text="Of a merged slice: hour, day, week or month.")
+    is_detailed = models.BooleanField(default=True, help_text="A very large merged slice has no series or sessions.")
     starts = models.DateTimeField()
     ends = models.DateTimeField()
     requests = models.IntegerField(default=0)

@@ -14,7 +14,7 @@ from dashboard.customers import storage
 from dashboard.customers.identities import Kind
 from dashboard.customers.merging import longest
 from dashboard.customers.models import Slice
-from dashboard.customers.packing import ANY_SERIES, ROW_COLUMNS, unpack_rows
+from dashboard.customers.packing import ANY_SERIES, FENCE_STEP, ROW_COLUMNS, unpack_rows
 from dashboard.customers.rows import COUNTS, Rows, add_up, concatenate, flags_of, sum_row, values_of
 from dashboard.customers.summing import sum_events
 from dashboard.reports.figures import figures_of
@@ -40,15 +40,15 @@ ANY_DAY = date.min  # For money that needs no exchange rate.
 class Reading:
     """Use it inside `ingest.db.snapshot()`, since the job replaces the arrays that it reads one after another.
 
-    One that is made for `tenants_only` can give no sessions, series or single requests, and may be much quicker.
+    One that is made `to_rank` tenants or sessions reads merged slices. It is much quicker, and can do nothing else.
     """
 
-    def __init__(self, query: UsageQuery, tenants_only: bool = False) -> None:
+    def __init__(self, query: UsageQuery, to_rank: Kind | None = None) -> None:
         self.query = _in_whole_days_where_frozen(replace(query, group_by=(), interval=None))
         self.selection, self.converter = self.query.selection, Converter(query.currency)
         self.report = build_report(self.query)  # Of all the selected requests.
         start, end = self.selection.bounds
-        touched, merged = {"starts__lt": end, "ends__gt": start}, self._merged() if tenants_only else []
+        touched, merged = {"starts__lt": end, "ends__gt": start}, self._merged(to_rank) if to_rank else []
         others = Slice.objects.outside(merged).filter(**touched, requests__gt=0)
         parts = (it if start <= it.starts and it.ends <= end else self._part_of(it) for it in others)
         self.slices = [slice_ for slice_ in longest([*merged, *parts]) if slice_.requests]
@@ -63,7 +63,6 @@ class Reading:
             or unread(Consumer.CUSTOMERS).filter(earliest__lt=end, latest__gte=start).exists()
             or (self.left_out > 0 and not Slice.objects.exists())
         )
-        self.keys: dict[Kind, list[Column]] = {}  # Of `numbers`, which a ranking reads along with its weights.
         self._factor = cache(partial(_factor, self.converter))
 
     @property
@@ -81,12 +80,6 @@ class Reading:
         """As it always is while traffic arrives."""
         return self.pending and self.left_out < self.report.sums.requests * SMALL_SHARE
 
-    def numbers(self, kind: Kind) -> list[Column]:
-        """For each slice, the tenant or session of each of its rows. They are in order."""
-        if kind not in self.keys:
-            self.keys[kind] = [numbers for [numbers] in storage.load(self.slices, f"{kind}.{kind}")]
-        return self.keys[kind]
-
     def factors(self, position: int, figure: str) -> Column:
         """For each line of a slice, what turns its weights into the reader's currency.
 
@@ -97,24 +90,31 @@ class Reading:
         of_lines = np.array(factors, np.float32).take(self.lines[position]["pricing"])
         return np.where(self.is_selected[position], of_lines, 0)
 
+    def pieces(self, kind: Kind, numbers: Column) -> list[storage.Pieces]:
+        """For each slice, where the rows of these tenants or sessions are, among some others. They are in order."""
+        found = []
+        for slice_, [fences] in zip(self.slices, storage.load(self.slices, f"{kind}.fences"), strict=True):
+            inside = numbers[numbers.searchsorted(fences[0]) : numbers.searchsorted(fences[-1], "right")]
+            inside = inside.astype(fences.dtype)
+            firsts, ends = fences[1:].searchsorted(inside), fences[:-1].searchsorted(inside, "right")
+            found.append(storage.Pieces.around(slice_, firsts * FENCE_STEP, ends * FENCE_STEP))
+        return found
+
     def rows(self, kind: Kind, numbers: Collection[int]) -> Rows:
         """Those of some tenants or sessions. Each also has its `series`, `pricing` and the position of its `slice`."""
-        wanted, pieces, positions = np.array(sorted(numbers), np.int64), [], []
-        first_rows = iter(storage.load([it for it in self.slices if it.grain], "tenant.first"))
-        for position, (slice_, stored) in enumerate(zip(self.slices, self.numbers(kind), strict=True)):
-            present = wanted[(wanted >= 0) & (wanted <= stored[-1])].astype(stored.dtype)
-            starts, ends = stored.searchsorted(present), stored.searchsorted(present, "right")
-            if slice_.grain:
-                starts, ends = next(first_rows)[0].take([starts, ends])
-            if (counts := ends - starts).any():
-                pieces.append(storage.Pieces(slice_, starts[counts > 0], counts[counts > 0]))
-                positions.append(position)
-        found = []
-        for position, packed in zip(positions, storage.load_pieces(f"{kind}.rows", pieces), strict=True):
-            rows = unpack_rows(packed.compress(self.is_selected[position].take(packed["line"])))
-            lines = self.lines[position].take(rows["line"])
-            place = {"slice": np.full(len(lines), position), "pricing": lines["pricing"], "series": lines["series"]}
-            found.append(rows | place)
+        wanted, found = np.array(sorted(numbers), np.int64), []
+        is_wanted = flags_of(wanted, wanted.max(initial=0) + 2)  # The last flag stands for all higher numbers.
+        with storage.streamed(self.pieces(kind, wanted), f"{kind}.rows") as stream:
+            for position, [near] in enumerate(stream):
+                own = near.compress(is_wanted.take(near[kind], mode="clip") & self.is_selected[position][near["line"]])
+                if len(own):
+                    lines = self.lines[position].take(own["line"])
+                    place = {
+                        "slice": np.full(len(own), position),
+                        "pricing": lines["pricing"],
+                        "series": lines["series"],
+                    }
+                    found.append(unpack_rows(own) | place)
         return concatenate(found, (*ROW_COLUMNS, "slice", "pricing", "series"))
 
     def sums(self, rows: Rows, groups: Column) -> dict[int, Sums]:
@@ -146,13 +146,15 @@ class Reading:
         is_foreign = (rates and rates.currency != currency) or (kind & STATES_CHARGE and currency != CHARGE_CURRENCY)
         return slice_.day if is_foreign else ANY_DAY
 
-    def _merged(self) -> list[Slice]:
-        """They keep no labels and no days, so they serve only where nothing is filtered or converted."""
-        if self.selection.filtered_labels:
-            return []
+    def _merged(self, kind: Kind) -> list[Slice]:
         start, end = self.selection.bounds
         within = Slice.merged.filter(starts__gte=start, ends__lte=end)
-        return [it for it in longest(within) if all(self._day(card, kind, it) == ANY_DAY for card, kind in it.pricings)]
+        if kind == "session" or self.selection.filtered_labels:
+            within = within.filter(is_detailed=True)
+        return longest(it for it in within if it.grain in ("hour", "day") or not self._is_converted(it))
+
+    def _is_converted(self, slice_: Slice) -> bool:
+        return any(self._day(card, kind, slice_) != ANY_DAY for card, kind in slice_.pricings)
 
     def _part_of(self, stored: Slice) -> Slice:
         """Where the range ends inside a slice, the part that it covers is summed from the events."""
@@ -162,9 +164,9 @@ class Reading:
         return part
 
     def _selected_lines(self) -> list[Column]:
-        largest = max((int(lines["series"][-1]) for lines in self.lines), default=0)
+        largest = max((int(lines["series"].max()) for lines in self.lines), default=0)
         ids = np.array([ANY_SERIES])
-        if largest != ANY_SERIES:  # Merged slices name no series.
+        if largest != ANY_SERIES:  # Which is all that some merged slices name.
             ids = np.append(ids, self.selection.series_ids())
         is_selected = flags_of(ids, largest + 1)
         return [is_selected.take(lines["series"]) for lines in self.lines]

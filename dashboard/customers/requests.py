@@ -10,9 +10,9 @@ import numpy as np
 from dashboard.customers import storage
 from dashboard.customers.identities import Kind
 from dashboard.customers.models import PARTS
-from dashboard.customers.ranking import smallest
 from dashboard.customers.reading import Reading
 from dashboard.customers.rows import Rows, add_up, values_of
+from dashboard.customers.scales import smallest
 from dashboard.customers.summing import COSTLIEST, KEY_BITS
 from dashboard.reports.requests import Position, PricedRequest, older_than, with_prices
 from ingest.calendar import day_of
@@ -90,15 +90,17 @@ def _candidates(reading: Reading) -> Iterator[tuple[float, datetime, int, int]]:
     positions = firsts.searchsorted(best, "right") - 1
 
     chosen = {position: best[positions == position] - firsts[position] for position in set(positions.tolist())}
-    pieces = []
+    pieces, counts = [], []
     for position, lines in chosen.items():
         kept = np.minimum(reading.lines[position]["requests"], COSTLIEST).astype(int)
+        counts.append(kept[lines])
         pieces.append(storage.Pieces(reading.slices[position], (kept.cumsum() - kept)[lines], kept[lines]))
     lowest = every_peak[best].min() if len(best) == COSTLIEST else 0
-    loaded = storage.load_pieces("costliest", pieces)
-    for (position, lines), piece, found in zip(chosen.items(), pieces, loaded, strict=True):
-        line = np.repeat(lines, piece.counts)
+    for (position, lines), count, [found] in zip(
+        chosen.items(), counts, storage.load(pieces, "costliest"), strict=True
+    ):
+        line = np.repeat(lines, count)
         costs, series = found["cost"] * factors[position][line], reading.lines[position]["series"][line]
         for at in np.flatnonzero(costs >= lowest):
-            moment = piece.slice.starts + timedelta(milliseconds=int(found["milliseconds"][at]))
+            moment = reading.slices[position].starts + timedelta(milliseconds=int(found["milliseconds"][at]))
             yield float(costs[at]), moment, int(series[at]), int(found["key"][at])

@@ -5,11 +5,12 @@ from decimal import Decimal
 
 import numpy as np
 
-from dashboard.cache.columns import Column, opens_run
+from dashboard.cache.columns import Column, opens_run, table
 from ingest.rollups.levels import SUMS
 from ingest.rollups.totals import SumRow
 
 Rows = dict[str, Column]
+Arrays = dict[str, Column]  # Of a slice, by name.
 
 # A stated charge has 20 decimal places, which no one integer holds. Each of these is worth 10¹⁰ of the next.
 CHARGE = ("charge_dollars", "charge_high", "charge_low")
@@ -36,12 +37,29 @@ def add_up(rows: Rows, *keys: str) -> Rows:
     """One row for each combination of the keys, in their order."""
     order = np.lexsort([rows[key] for key in reversed(keys)])
     firsts = np.flatnonzero(np.any([opens_run(rows[key][order]) for key in keys], axis=0))
-    merges = dict.fromkeys(COUNTS, np.add) | {"parts": np.bitwise_or}
-    totals = {name: np.zeros(len(firsts), np.int64) for name in merges}
-    for name, merge in merges.items():
+    totals = {key: rows[key][order[firsts]] for key in keys}
+    for name, merge in (dict.fromkeys(COUNTS, np.add) | {"parts": np.bitwise_or}).items():
         if rows[name].any():
-            merge.reduceat(rows[name].take(order).astype(np.int64), firsts, out=totals[name])
-    return {key: rows[key][order[firsts]] for key in keys} | totals
+            totals[name] = narrow(merge.reduceat(rows[name].take(order).astype(np.int64), firsts))
+        else:
+            totals[name] = np.zeros(len(firsts), np.uint8)
+    return totals
+
+
+def narrow(column: Column) -> Column:
+    """Counts in the smallest type that holds them. The largest is signed, since NumPy mixes uint64 into floats."""
+    largest = column.max(initial=0)
+    return column.astype(np.min_scalar_type(largest) if largest < 2**32 else np.int64)
+
+
+def narrow_table(columns: Rows) -> Column:
+    return np.asarray(table(**{name: narrow(column) for name, column in columns.items()}))
+
+
+def best_of_each_line(line: Column, cost: Column) -> tuple[Column, Column]:
+    """The order that puts each line's costliest first, and in that order, each one's place on its line, from 0."""
+    order = np.lexsort([-cost, line])
+    return order, np.arange(len(order)) - line[order].searchsorted(line[order])
 
 
 def sum_row(counts: Sequence[int]) -> SumRow:

@@ -6,8 +6,8 @@ from django.db.models.functions import Length
 from django.http import QueryDict
 
 from dashboard.customers.identities import MODELS, Kind, Who, who_of
-from dashboard.customers.ranking import Order, rank
-from dashboard.customers.reading import Reading
+from dashboard.customers.ranking import rank, read_for
+from dashboard.customers.scales import Order
 from dashboard.reports.query import UsageQuery
 from ingest.db import snapshot
 from ingest.usage.access import Access
@@ -26,7 +26,7 @@ def find_identities(access: Access, kind: Kind, text: str, limit: int) -> list[W
     hashes = _with_id(kind, text)
     if hashes and access.is_limited:
         # Only the sums say which apps served a tenant or session. Those of the default period are quick to read.
-        reading = Reading(UsageQuery.from_params(access, QueryDict()))
+        reading = read_for(UsageQuery.from_params(access, QueryDict()), kind, {})
         by_id = [entry.who for entry in rank(reading, kind, Order(), {kind: hashes}, 0, limit).entries]
     else:
         by_id = [who_of(access, kind, hashed) for hashed in hashes[:limit]]

@@ -7,36 +7,49 @@ from functools import lru_cache
 from typing import NamedTuple, cast
 
 import numpy as np
+from django.db.models import Sum
+from django.db.models.functions import Length
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from dashboard.cache.columns import Column
 from dashboard.customers.models import Slice, StoredArray
-from dashboard.customers.packing import Arrays
+from dashboard.customers.rows import Arrays
 from ingest.db import array_text, binary_cursor
 
 INSERT = "INSERT INTO customers_storedarray (slice_id, name, dtype, item_bytes, data) VALUES (%b, %b, %b, %b, %b)"
-WHOLE = """
-    SELECT dtype, data FROM unnest(%t::bigint[], %t::text[]) WITH ORDINALITY wanted (id, name, position),
+# The data is stored uncompressed, so PostgreSQL reads only the pages that hold each piece.
+SELECT = """
+    SELECT dtype, CASE WHEN starts IS NULL THEN data ELSE (
+        SELECT string_agg(substring(data FROM start * item_bytes + 1 FOR count * item_bytes), '')
+        FROM unnest(starts::int[], counts::int[]) piece (start, count)
+    ) END
+    FROM unnest(%t::bigint[], %b::text[], %b::text[], %b::text[])
+        WITH ORDINALITY wanted (id, name, starts, counts, position),
         LATERAL (SELECT * FROM customers_storedarray WHERE slice_id = wanted.id AND name = wanted.name LIMIT 1) stored
     ORDER BY position
 """
-# The data is stored uncompressed, so PostgreSQL reads only the pages that hold each piece.
-PIECES = """
-    SELECT slice_id, dtype, (
-        SELECT string_agg(substring(data FROM start * item_bytes + 1 FOR count * item_bytes), '')
-        FROM unnest(starts::int[], counts::int[]) piece (start, count)
-    )
-    FROM unnest(%b::bigint[], %b::text[], %b::text[]) wanted (id, starts, counts),
-        LATERAL (SELECT * FROM customers_storedarray WHERE slice_id = id AND name = %b LIMIT 1) stored
-"""
+SMALL_GAP = 256  # This many items are read in about the time that it takes to begin another piece.
 
 
 class Pieces(NamedTuple):
-    """Runs of items in one slice's array."""
+    """Runs of items in a slice's arrays, or without `starts`, all of them."""
 
     slice: Slice
-    starts: Column
-    counts: Column
+    starts: Column | None = None
+    counts: Column | None = None
+
+    @classmethod
+    def around(cls, slice_: Slice, starts: Column, ends: Column) -> "Pieces":
+        """Few pieces that hold these runs, which are in order, and the small gaps between them."""
+        starts, ends = starts.astype(int), ends.astype(int)
+        opens = starts > np.append(-np.inf, ends[:-1]) + SMALL_GAP
+        return cls(slice_, starts[opens], ends[np.roll(opens, -1)] - starts[opens])
+
+    def cut_from(self, array: Column) -> Column:
+        if self.starts is None or self.counts is None:
+            return array
+        runs = (array[start : start + count] for start, count in zip(self.starts, self.counts, strict=True))
+        return np.concatenate([array[:0], *runs])
 
 
 def save(slice_: Slice, arrays: Arrays) -> None:
@@ -49,38 +62,35 @@ def save(slice_: Slice, arrays: Arrays) -> None:
         cursor.executemany(INSERT, rows)
 
 
-def load(slices: Sequence[Slice], *names: str) -> list[list[Column]]:
-    """The named arrays of each slice, in the order of both."""
-    with streamed(slices, *names) as arrays:
+def size(slices: Sequence[Slice], *names: str) -> int:
+    """Of these arrays together, in bytes."""
+    arrays = StoredArray.objects.filter(slice__in=slices, name__in=names)
+    return arrays.aggregate(size=Sum(Length("data"), default=0))["size"]
+
+
+def load(wanted: Sequence[Slice | Pieces], *names: str) -> list[list[Column]]:
+    """The named arrays of each slice, in the order of both. Pieces are put end to end."""
+    with streamed(wanted, *names) as arrays:
         return list(arrays)
 
 
 @contextmanager
-def streamed(slices: Sequence[Slice], *names: str) -> Iterator[Iterator[list[Column]]]:
+def streamed(wanted: Sequence[Slice | Pieces], *names: str) -> Iterator[Iterator[list[Column]]]:
     """Like `load`, but PostgreSQL reads the next arrays while these are used. Run no other query meanwhile."""
-    ids = [slice_.pk for slice_ in slices if slice_.pk]
-    wanted = [array_text(pk for pk in ids for _ in names), list(names) * len(ids)]
-    with binary_cursor() as cursor, closing(cast(Generator, cursor.stream(WHOLE, wanted, binary=True))) as rows:
-        stored = (np.frombuffer(data, _dtype(dtype)) for dtype, data in rows)
-        yield ([next(stored) if slice_.pk else slice_.arrays[name] for name in names] for slice_ in slices)
+    all_pieces = [it if isinstance(it, Pieces) else Pieces(it) for it in wanted]
+    asked = [pieces for pieces in all_pieces if pieces.slice.pk for _ in names]
+    starts, counts = [_text(it.starts) for it in asked], [_text(it.counts) for it in asked]
+    params = [array_text(it.slice.pk for it in asked), list(names) * (len(asked) // len(names)), starts, counts]
+    with binary_cursor() as cursor, closing(cast(Generator, cursor.stream(SELECT, params, binary=True))) as rows:
+        stored = (np.frombuffer(data or b"", _dtype(dtype)) for dtype, data in rows)
+        yield (
+            [next(stored) if it.slice.pk else it.cut_from(it.slice.arrays[name]) for name in names] for it in all_pieces
+        )
         next(rows, None)  # Reaches the end of the query, which would otherwise be cancelled.
 
 
-def load_pieces(name: str, wanted: Sequence[Pieces]) -> list[Column]:
-    """The pieces of each slice's array, end to end."""
-    stored = [pieces for pieces in wanted if pieces.slice.pk]
-    ids = [pieces.slice.pk for pieces in stored]
-    starts = [array_text(pieces.starts.tolist()) for pieces in stored]
-    counts = [array_text(pieces.counts.tolist()) for pieces in stored]
-    with binary_cursor() as cursor:
-        rows = cursor.execute(PIECES, [ids, starts, counts, name])
-        found = {pk: np.frombuffer(data or b"", _dtype(dtype)) for pk, dtype, data in rows}
-    return [found[pieces.slice.pk] if pieces.slice.pk else _cut(pieces.slice.arrays[name], pieces) for pieces in wanted]
-
-
-def _cut(array: Column, pieces: Pieces) -> Column:
-    runs = (array[start : start + count] for start, count in zip(pieces.starts, pieces.counts, strict=True))
-    return np.concatenate([array[:0], *runs])
+def _text(numbers: Column | None) -> str | None:
+    return None if numbers is None else array_text(numbers.tolist())
 
 
 @lru_cache(maxsize=1_024)

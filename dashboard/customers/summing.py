@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from dashboard.cache.columns import Column, opens_run, table
+from dashboard.cache.columns import Column, table
 from dashboard.customers.identities import MODELS, UNKNOWN, numbers_of
 from dashboard.customers.models import Slice
-from dashboard.customers.packing import Arrays, narrow_table, pack_sums
-from dashboard.customers.rows import COUNTS, NOT_KEPT, Rows, take
+from dashboard.customers.packing import pack_sums
+from dashboard.customers.rows import COUNTS, NOT_KEPT, Arrays, Rows, best_of_each_line, narrow_table, take
 from dashboard.customers.weights import money_of
 from dashboard.diagnosis.events import PLANNER
 from ingest import calendar
@@ -74,13 +74,11 @@ def _load(slice_: Slice, query: EventQuery) -> Rows:
 
 
 def _costliest(events: Rows, cost: Column) -> Arrays:
-    order = np.lexsort([-cost, events["line"]])
-    line = events["line"][order]
-    firsts = np.flatnonzero(opens_run(line))
-    kept = order[np.arange(len(order)) - firsts[line] < COSTLIEST]
+    order, places = best_of_each_line(events["line"], cost)
+    kept = order[places < COSTLIEST]
     requests = table(
         cost=cost[kept],
         milliseconds=(events["microseconds"][kept] // 1_000).astype(np.uint32),
         key=events["key"][kept].astype(np.uint16),
     )
-    return {"costliest": np.asarray(requests), "peaks": cost[order[firsts]]}
+    return {"costliest": np.asarray(requests), "peaks": cost[order[places == 0]]}

@@ -12,6 +12,11 @@ class Migration(migrations.Migration):
             name="grain",
             field=models.TextField(blank=True, help_text="Of a merged slice: hour, day, week or month."),
         ),
+        migrations.AddField(
+            model_name="slice",
+            name="is_detailed",
+            field=models.BooleanField(default=True, help_text="A very large merged slice has no series or sessions."),
+        ),
         migrations.AlterField(
             model_name="slice",
             name="starts",

@@ -8,8 +8,9 @@ from django.http import QueryDict
 
 from dashboard.customers import jobs
 from dashboard.customers.models import Slice
-from dashboard.customers.ranking import SORTS, Order, rank, read_for
+from dashboard.customers.ranking import rank, read_for
 from dashboard.customers.reading import Reading
+from dashboard.customers.scales import SORTS, Order
 from dashboard.reports.query import UsageQuery
 from ingest.prices.models import ExchangeRate
 from ingest.usage.access import FULL_ACCESS

@@ -8,8 +8,9 @@ from django.utils import timezone
 
 from dashboard.customers import jobs, ranking, slices
 from dashboard.customers.models import Session, Slice, Tenant
-from dashboard.customers.ranking import Order, rank, smallest
+from dashboard.customers.ranking import rank
 from dashboard.customers.reading import Reading
+from dashboard.customers.scales import Order, smallest
 from dashboard.reports.query import UsageQuery
 from ingest.changes.log import take_unread
 from ingest.changes.models import Consumer
