@@ -1,7 +1,7 @@
 """Keeps the weights of a merged slice's tenants so that a filter reads little more than one item for each tenant.
 
-A *bundle* is a set of lines whose weights are added up by tenant beforehand: all lines, or those that share the value
-of a label. It is kept if that halves the items. A filter reads the bundles that lie within it, and its other lines.
+A *bundle* is a set of lines whose weights are added up by tenant beforehand: all lines, or those that share the values
+of one or two labels. It is kept if that halves the items. A filter reads the bundles within it, and its other lines.
 
     bundles                        Each bundle's lines, as bits, and where its items are; most items saved first
     bundle.tenant, bundle.cost, …  The items: one for all of a tenant's rows that rank alike, with the line of the first
@@ -9,7 +9,8 @@ of a label. It is kept if that halves the items. A filter reads the bundles that
     tenant.starts                  Where each line begins in those
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import combinations
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from ingest.usage.selection import Selection
 
 COLUMNS = ("tenant", "line", "cost", "savings", "read", "prompt")
 LEAST_SHARE = 0.01  # Of the rows. A rarer value is read quickly enough from its lines.
+LEAST_SHARE_OF_PAIR = 0.1  # There are far more pairs of values.
 
 
 def rank_classes(pricings: Sequence[Sequence[int]]) -> Column:
@@ -60,13 +62,17 @@ def _common_sets(series: Column, sizes: Column) -> list[Column]:
     """Flags for each line. Hits on a response cache are in no set, since a selection leaves them out."""
     ids, labels = Selection(FULL_ACCESS).series_with(*LABELS)
     usual = np.isin(series, np.append(ids, ANY_SERIES))
-    sets = [usual]
+    shares, sets = sizes * usual / sizes.sum(), [usual]
     for label in labels:
-        codes = label.codes.take(series)
-        values, positions = np.unique(codes, return_inverse=True)
-        is_common = np.bincount(positions, sizes * usual) >= sizes.sum() * LEAST_SHARE
-        sets += [usual & (codes == value) for value in values[is_common]]
-    return list({members.tobytes(): members for members in sets if members.any()}.values())
+        _, positions = np.unique(label.codes.take(series), return_inverse=True)
+        sets += [usual & (positions == at) for at in np.flatnonzero(np.bincount(positions, shares) >= LEAST_SHARE)]
+    wide = _distinct(members for members in sets if shares[members].sum() >= LEAST_SHARE_OF_PAIR)
+    sets += [both for one, other in combinations(wide, 2) if shares[both := one & other].sum() >= LEAST_SHARE_OF_PAIR]
+    return _distinct(members for members in sets if members.any())
+
+
+def _distinct(sets: Iterable[Column]) -> list[Column]:
+    return list({members.tobytes(): members for members in sets}.values())
 
 
 def _add_runs(rows: Rows, own: Column, firsts: Column) -> Rows:

@@ -18,9 +18,11 @@ from dashboard.customers.identities import Kind
 from dashboard.customers.models import Slice
 from dashboard.customers.packing import ANY_SERIES, ROW_COLUMNS, pack_sums, unpack_rows
 from dashboard.customers.rows import Arrays, Rows, add_up, concatenate, narrow, narrow_table
+from dashboard.customers.shortlisting import shortlist_sessions
 from ingest import calendar
 from ingest.iterables import grouped_by
-from ingest.usage.models import Series
+from ingest.usage.access import FULL_ACCESS
+from ingest.usage.selection import Selection
 
 GRAINS: tuple[calendar.Interval, ...] = ("hour", "day", "week", "month")
 LEAST_PARTS = 3  # Fewer slices than this are read quickly enough as they are.
@@ -46,7 +48,7 @@ def merge_one() -> bool:
             # The slices of a busy day may be cut anywhere, and so straddle its hours.
             is_whole = parts[0].ends <= ends and (grain != "hour" or parts[-1].starts == starts)
             is_ready = is_whole and ends <= now and not any(part.is_stale for part in parts)
-            if is_ready and len(parts := [part for part in parts if part.requests]) >= LEAST_PARTS:
+            if is_ready and sum(part.requests > 0 for part in parts) >= LEAST_PARTS:
                 _merge(parts, Slice(grain=grain, starts=starts, ends=ends, time_zone=parts[0].time_zone))
                 return True
     return False
@@ -61,9 +63,10 @@ def _period(grain: calendar.Interval, slice_: Slice) -> tuple[datetime, datetime
 
 def _merge(parts: list[Slice], merged: Slice) -> None:
     merged.day, merged.is_stale = calendar.day_of(merged.starts), False
-    merged.pricings = sorted({tuple(it) for part in parts for it in part.pricings})
     is_small = storage.size(parts, "tenant.rows", "session.rows") <= MOST_DETAIL
     merged.is_detailed = is_small and all(part.is_detailed for part in parts)
+    parts = [part for part in parts if part.requests]
+    merged.pricings = sorted({tuple(it) for part in parts for it in part.pricings})
     lines, new_lines = _merge_lines(parts, merged)
     merged.requests = int(lines["requests"].sum())
     merged.save()
@@ -75,27 +78,27 @@ def _merge(parts: list[Slice], merged: Slice) -> None:
 
     storage.save(merged, {"lines": lines} | bundle_tenants(pack("tenant"), lines, merged.pricings))
     if merged.is_detailed:
-        storage.save(merged, pack("session"))
+        storage.save(merged, shortlist_sessions(pack("session"), len(lines)))
 
 
 def _merge_lines(parts: list[Slice], merged: Slice) -> tuple[Column, list[Column]]:
-    """Also gives, for each part, the new number of each of its lines, or LEFT_OUT. Those that rank alike are adjacent."""
+    """Also gives the new number of each line of each part, or LEFT_OUT."""
     of_parts = []
     for part, [own] in zip(parts, storage.load(parts, "lines"), strict=True):
         positions = np.array([merged.pricings.index(tuple(it)) for it in part.pricings])
         of_parts.append({"series": own["series"], "pricing": positions[own["pricing"]], "requests": own["requests"]})
     series, pricing, requests = concatenate(of_parts, ("series", "pricing", "requests")).values()
-    is_kept = np.ones(len(series), bool)
+    usual, labels = Selection(FULL_ACCESS).series_with("app", "prompt")
+    is_kept = np.isin(series, np.append(usual, ANY_SERIES)) | merged.is_detailed
     if not merged.is_detailed:
-        is_kept = ~np.isin(
-            series, list(Series.objects.filter(response_cache_result="hit").values_list("pk", flat=True))
-        )
         series = np.full(len(series), ANY_SERIES)
-    keys = np.column_stack([rank_classes(merged.pricings)[pricing], series, pricing])
+    # Bundles need lines that rank alike to be neighbours. A filter on an app or prompt then reads few pieces.
+    order = [rank_classes(merged.pricings)[pricing], *(label.codes.take(series) for label in labels)]
+    keys = np.column_stack([*order, series, pricing])
     numbers = np.full(len(keys), LEFT_OUT)
     distinct, numbers[is_kept] = np.unique(keys[is_kept], axis=0, return_inverse=True)
     totals = np.bincount(numbers[is_kept], requests[is_kept]).astype(int)
-    lines = narrow_table({"series": distinct[:, 1], "pricing": distinct[:, 2], "requests": totals})
+    lines = narrow_table({"series": distinct[:, -2], "pricing": distinct[:, -1], "requests": totals})
     return lines, np.split(numbers, np.cumsum([len(own["series"]) for own in of_parts[:-1]]))
 
 

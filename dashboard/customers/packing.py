@@ -9,19 +9,19 @@ A *line* is a series at one pricing, that is, one rate card and one kind of sum.
     session.tenant                 The tenant of each row of a session
     KIND.cost, KIND.savings        Their weights; see `weights`
     KIND.read, KIND.prompt         Their tokens, for the hit rate
-    shortlist.…                    The sessions that may be among the costliest; see `_shortlist`
+    session.runs                   The numbers of the sessions, as ranges
     costliest, peaks               Each line's costliest requests, costliest first, and the cost of the first
 
-A merged slice has no single requests, and keeps the keys and weights of its tenants in another way; see `bundling`.
+A merged slice has no single requests. `bundling` and `shortlisting` say what it has besides.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from dashboard.cache.columns import Column, opens_run, table
+from dashboard.cache.columns import Column, opens_run
 from dashboard.customers.identities import NONE, Kind
-from dashboard.customers.rows import COUNTS, Arrays, Rows, add_up, best_of_each_line, narrow, narrow_table
+from dashboard.customers.rows import COUNTS, Arrays, Rows, add_up, narrow, narrow_table
 from dashboard.customers.weights import money_of
 from ingest.formats.tokens import METERS
 
@@ -30,7 +30,6 @@ ROW_COLUMNS = ("tenant", "session", "line", "parts", *COUNTS)
 KEYS: dict[Kind, tuple[str, ...]] = {"tenant": ("tenant", "line"), "session": ("session", "tenant", "line")}
 PROMPT_METERS = [meter for meter in METERS if meter not in ("output", "web_searches")]
 FENCE_STEP = 64
-SHORTLISTED = 10  # Of each line's sessions that have no other row.
 
 
 def pack_sums(kind: Kind, rows: Rows, lines: Column, pricings: Sequence[Sequence[int]]) -> Arrays:
@@ -44,35 +43,18 @@ def pack_sums(kind: Kind, rows: Rows, lines: Column, pricings: Sequence[Sequence
         **{key: narrow(rows[key]) for key in KEYS[kind]},
         **money_of(rows, lines["pricing"][rows["line"]], pricings),
         "read": narrow(rows["cache_read"]),
-        "prompt": narrow(sum((rows[meter] for meter in PROMPT_METERS), np.int64(0))),
+        "prompt": narrow(sum((rows[meter] for meter in PROMPT_METERS), np.zeros(len(rows[kind]), np.int64))),
     }
-    shortlist = _shortlist(arrays["session"], arrays["line"], arrays["cost"], len(lines)) if kind == "session" else {}
-    return {f"{kind}.{name}": array for name, array in arrays.items()} | shortlist
+    if kind == "session":
+        arrays["runs"] = _runs(rows[kind])
+    return {f"{kind}.{name}": array for name, array in arrays.items()}
 
 
-def _shortlist(session: Column, line: Column, cost: Column, line_count: int) -> Arrays:
-    """Every session that has several rows, and each line's costliest others.
-
-    `lines` has the number of rows on each line, and the highest cost that is not listed. `runs` has the numbers of all
-    sessions. They are given out slice by slice, so most follow one another.
-    """
-    is_first = opens_run(session)
-    is_listed = ~(is_first & np.roll(is_first, -1))
-    singles = np.flatnonzero(~is_listed)
-    order, places = best_of_each_line(line[singles], cost[singles])
-    is_listed[singles[order[places < SHORTLISTED]]] = True
-    ceilings, next_best = np.zeros(line_count, cost.dtype), singles[order[places == SHORTLISTED]]
-    ceilings[line[next_best]] = cost[next_best]
-
-    numbers = session[is_first].astype(int)
+def _runs(sessions: Column) -> Column:
+    """Numbers are given out slice by slice, so most follow one another."""
+    numbers = sessions[opens_run(sessions)].astype(int)
     opens = opens_run(numbers - np.arange(len(numbers)))
-    return {
-        "shortlist.session": session[is_listed],
-        "shortlist.line": line[is_listed],
-        "shortlist.cost": cost[is_listed],
-        "shortlist.lines": np.asarray(table(rows=narrow(np.bincount(line, minlength=line_count)), ceiling=ceilings)),
-        "shortlist.runs": narrow_table({"start": numbers[opens], "end": numbers[np.roll(opens, -1)] + 1}),
-    }
+    return narrow_table({"start": numbers[opens], "end": numbers[np.roll(opens, -1)] + 1})
 
 
 def unpack_rows(packed: Column) -> Rows:

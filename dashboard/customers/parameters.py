@@ -4,7 +4,7 @@ from django.http import QueryDict
 
 from dashboard.customers.identities import MODELS
 from dashboard.customers.ranking import Only
-from dashboard.customers.scales import SORTS, Order
+from dashboard.customers.weights import SORTS, Order
 from dashboard.reports.query import QueryError, choice
 from ingest import limits
 from ingest.usage.hashing import hash_of_pseudonym, identity_hasher

@@ -12,8 +12,9 @@ from dashboard.customers import storage
 from dashboard.customers.identities import NONE, Kind, Who, last_number, numbers_of, who_are
 from dashboard.customers.reading import Reading
 from dashboard.customers.rows import Rows, add_up, flags_of, take, values_of
-from dashboard.customers.scales import Order, Scales, Scores, smallest
+from dashboard.customers.scales import Scales, Scores, smallest
 from dashboard.customers.shortcuts import weigh_bundles, weigh_shortlists
+from dashboard.customers.weights import Order
 from dashboard.reports.figures import Value, figures_of
 from dashboard.reports.query import UsageQuery
 
@@ -68,7 +69,7 @@ def _scores(
     reading: Reading, source: Kind, kind: Kind, order: Order, wanted: Mapping[Kind, Column], needed: int
 ) -> Scores:
     """Of at least the first `needed` in order."""
-    if kind == "session" and order == Order() and not wanted and (scores := weigh_shortlists(reading, needed)):
+    if kind == "session" and not wanted and (scores := weigh_shortlists(reading, order, needed)):
         return scores
     scales = Scales(reading, kind, order)
     only = {key: flags_of(numbers, 1 + last_number(key)) for key, numbers in wanted.items()}

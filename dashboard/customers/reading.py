@@ -1,7 +1,7 @@
 """The one way to read the sums by tenant and session: the slices and lines of a selection, and their exact money."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import cache, cached_property, partial
@@ -90,21 +90,11 @@ class Reading:
         of_lines = np.array(factors, np.float32).take(self.lines[position]["pricing"])
         return np.where(self.is_selected[position], of_lines, 0)
 
-    def pieces(self, kind: Kind, numbers: Column) -> list[storage.Pieces]:
-        """For each slice, where the rows of these tenants or sessions are, among some others. They are in order."""
-        found = []
-        for slice_, [fences] in zip(self.slices, storage.load(self.slices, f"{kind}.fences"), strict=True):
-            inside = numbers[numbers.searchsorted(fences[0]) : numbers.searchsorted(fences[-1], "right")]
-            inside = inside.astype(fences.dtype)
-            firsts, ends = fences[1:].searchsorted(inside), fences[:-1].searchsorted(inside, "right")
-            found.append(storage.Pieces.around(slice_, firsts * FENCE_STEP, ends * FENCE_STEP))
-        return found
-
     def rows(self, kind: Kind, numbers: Collection[int]) -> Rows:
         """Those of some tenants or sessions. Each also has its `series`, `pricing` and the position of its `slice`."""
         wanted, found = np.array(sorted(numbers), np.int64), []
         is_wanted = flags_of(wanted, wanted.max(initial=0) + 2)  # The last flag stands for all higher numbers.
-        with storage.streamed(self.pieces(kind, wanted), f"{kind}.rows") as stream:
+        with storage.streamed(find_rows(self.slices, kind, wanted), f"{kind}.rows") as stream:
             for position, [near] in enumerate(stream):
                 own = near.compress(is_wanted.take(near[kind], mode="clip") & self.is_selected[position][near["line"]])
                 if len(own):
@@ -170,6 +160,17 @@ class Reading:
             ids = np.append(ids, self.selection.series_ids())
         is_selected = flags_of(ids, largest + 1)
         return [is_selected.take(lines["series"]) for lines in self.lines]
+
+
+def find_rows(slices: Sequence[Slice], kind: Kind, numbers: Column) -> list[storage.Pieces]:
+    """Where each slice has the rows of these tenants or sessions, among some others. The numbers must be in order."""
+    found = []
+    for slice_, [fences] in zip(slices, storage.load(slices, f"{kind}.fences"), strict=True):
+        inside = numbers[numbers.searchsorted(fences[0]) : numbers.searchsorted(fences[-1], "right")]
+        inside = inside.astype(fences.dtype)
+        firsts, ends = fences[1:].searchsorted(inside), fences[:-1].searchsorted(inside, "right")
+        found.append(storage.Pieces.around(slice_, firsts * FENCE_STEP, ends * FENCE_STEP))
+    return found
 
 
 def _factor(converter: Converter, figure: str, card: int, kind: int, day: date) -> float:

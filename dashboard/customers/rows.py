@@ -56,10 +56,10 @@ def narrow_table(columns: Rows) -> Column:
     return np.asarray(table(**{name: narrow(column) for name, column in columns.items()}))
 
 
-def best_of_each_line(line: Column, cost: Column) -> tuple[Column, Column]:
-    """The order that puts each line's costliest first, and in that order, each one's place on its line, from 0."""
-    order = np.lexsort([-cost, line])
-    return order, np.arange(len(order)) - line[order].searchsorted(line[order])
+def order_by_line(line: Column, scores: Column) -> tuple[Column, Column]:
+    """The order that puts each line's lowest scores first, and in that order, each one's place on its line, from 0."""
+    order, counts = np.lexsort([scores, line]), np.bincount(line)
+    return order, np.arange(len(order)) - np.repeat(counts.cumsum() - counts, counts)
 
 
 def sum_row(counts: Sequence[int]) -> SumRow:

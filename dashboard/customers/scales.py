@@ -9,23 +9,11 @@ from dashboard.cache.columns import Column
 from dashboard.customers import storage
 from dashboard.customers.identities import Kind, last_number
 from dashboard.customers.reading import Reading
+from dashboard.customers.weights import SORTS, Order
 
-# The arrays that each figure is worked out from: one to add up, or two to divide.
-SORTS = {"cost": ("cost",), "savings": ("savings",), "hit_rate": ("read", "prompt")}
 SAMPLE_STEP = 101
 
 Flags = Mapping[Kind, Column]  # For each number, whether the rows of that tenant or session count.
-
-
-class Order(NamedTuple):
-    """Those whose figure is unknown come last in either direction."""
-
-    figure: str = "cost"
-    lowest_first: bool = False
-
-    @property
-    def direction(self) -> int:
-        return 1 if self.lowest_first else -1
 
 
 class Scores(NamedTuple):
@@ -52,11 +40,11 @@ class Scales:
             for at, loaded in enumerate(stream):
                 arrays, factors = dict(zip(names, loaded, strict=True)), self.factors[wanted[at].slice.starts]
                 # For each row: 1 if it counts, -1 if it counts but its figure is unknown, and else 0.
-                states = np.where(np.isnan(factors), -1, factors > 0) * (lines[at] if lines else 1)
-                states = states.astype(np.int8).take(arrays["line"])
+                of_lines = np.where(np.isnan(factors), -1, factors > 0) * (lines[at] if lines else 1)
+                states = of_lines.astype(np.int8).take(arrays["line"])
                 for key, flags in only.items():
                     states *= flags.take(arrays[key])
-                self.rows_added += np.count_nonzero(states)
+                self.rows_added += int(np.count_nonzero(states))
                 self._has_unknown[arrays[self.kind].take(np.flatnonzero(states < 0))] = True
                 rows = np.flatnonzero(states > 0)
                 numbers = arrays[self.kind].take(rows).astype(np.intp)
@@ -69,11 +57,8 @@ class Scales:
 
     def scores(self) -> Scores:
         numbers = np.flatnonzero(self._is_known | self._has_unknown)
-        values, *divisors = self._totals.take(numbers, axis=1)
-        with np.errstate(invalid="ignore"):
-            values /= divisors[0] if divisors else self._is_known.take(numbers)
-        values *= self.order.direction
-        values[np.isnan(values)] = np.inf
+        values = self.order.scores(*self._totals.take(numbers, axis=1))
+        values[~self._is_known.take(numbers)] = np.inf
         return Scores(numbers, values, len(numbers))
 
 

@@ -7,7 +7,7 @@ from django.http import QueryDict
 
 from dashboard.customers.identities import MODELS, Kind, Who, who_of
 from dashboard.customers.ranking import rank, read_for
-from dashboard.customers.scales import Order
+from dashboard.customers.weights import Order
 from dashboard.reports.query import UsageQuery
 from ingest.db import snapshot
 from ingest.usage.access import Access

@@ -4,10 +4,12 @@ import numpy as np
 
 from dashboard.cache.columns import Column
 from dashboard.customers import storage
-from dashboard.customers.reading import Reading
+from dashboard.customers.reading import Reading, find_rows
 from dashboard.customers.rows import flags_of
-from dashboard.customers.scales import Flags, Order, Scales, Scores
+from dashboard.customers.scales import Flags, Scales, Scores, smallest
+from dashboard.customers.shortlisting import shortlist_name
 from dashboard.customers.storage import Pieces
+from dashboard.customers.weights import Order
 
 MOST_STRADDLERS = 300_000  # With more, weighing every row is as quick.
 
@@ -37,27 +39,37 @@ def _cover(bundles: Column, is_selected: Column) -> tuple[Column, Column]:
     return bundles[chosen], np.unpackbits(left, count=len(is_selected)).astype(bool)
 
 
-def weigh_shortlists(reading: Reading, needed: int) -> Scores | None:
-    """The sessions that may be the costliest, or None unless the first `needed` are certain to be among them.
+def weigh_shortlists(reading: Reading, order: Order, needed: int) -> Scores | None:
+    """Some of the sessions, or None unless the first `needed` are certain to be among them; see `shortlisting`.
 
-    It weighs each slice's shortlist, and the sessions that straddle slices. Any other session has just one row in the
-    range. So those are counted by their rows, and none costs more than the ceiling of its line.
+    It weighs the unmerged slices, the shortlists, and the sessions that straddle slices. Any other session has just
+    one row in the range. So those are counted by their rows, and none comes before the runner-up of its line.
     """
-    stored = storage.load(reading.slices, "shortlist.lines", "shortlist.runs")
-    if not stored or (straddlers := _in_several(np.concatenate([runs for _, runs in stored]))) is None:
+    if not (merged := [slice_ for slice_ in reading.slices if slice_.grain]):
         return None
-    scales = Scales(reading, "session", Order())
+    straddlers = _in_several(np.concatenate([runs for [runs] in storage.load(reading.slices, "session.runs")]))
+    if straddlers is None:
+        return None
+    scales, shortlist = Scales(reading, "session", order), shortlist_name(order)
     straddles = flags_of(straddlers, scales.size)
-    scales.add("shortlist", [Pieces(it) for it in reading.slices], {"session": ~straddles})
-    scales.add("session", reading.pieces("session", straddlers), {"session": straddles})
+    scales.add(shortlist, [Pieces(it) for it in merged], {"session": ~straddles})
+    scales.add("session", find_rows(merged, "session", straddlers), {"session": straddles})
+    others = -scales.rows_added
+    scales.add("session", [Pieces(it) for it in reading.slices if not it.grain], {})
     scores = scales.scores()
 
-    others, ceiling = -scales.rows_added, 0.0
-    for (lines, _), is_selected, factors in zip(stored, reading.is_selected, scales.factors.values(), strict=True):
-        others += int(lines["rows"][is_selected].sum())
-        ceiling = np.nanmax(lines["ceiling"].astype(float) * factors, initial=ceiling)
-    is_certain = not others or np.count_nonzero(-scores.values > ceiling) >= needed
-    return scores._replace(total=scores.total + others) if is_certain else None
+    first = smallest(scores.values, needed)
+    score, number = (scores.values[first[-1]], scores.numbers[first[-1]]) if len(first) == needed else (np.inf, 0)
+    is_certain = score < np.inf
+    for slice_, [counts, rivals] in zip(
+        merged, storage.load(merged, "session.counts", f"{shortlist}.next"), strict=True
+    ):
+        factors = scales.factors[slice_.starts]
+        others += int(counts[factors != 0].sum())
+        rivals = rivals[factors[rivals["line"]] > 0]
+        theirs = rivals["score"] * factors[rivals["line"]]
+        is_certain &= not np.any((theirs < score) | (theirs == score) & (rivals["session"] < number))
+    return scores._replace(total=scores.total + others) if is_certain or not others else None
 
 
 def _in_several(runs: Column) -> Column | None:

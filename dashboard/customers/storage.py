@@ -54,10 +54,10 @@ class Pieces(NamedTuple):
 
 def save(slice_: Slice, arrays: Arrays) -> None:
     StoredArray.objects.filter(slice=slice_, name__in=arrays).delete()
-    rows = [
+    rows = (
         (slice_.pk, name, json.dumps(dtype_to_descr(array.dtype)), array.itemsize, array.tobytes())
         for name, array in arrays.items()
-    ]
+    )
     with binary_cursor() as cursor:
         cursor.executemany(INSERT, rows)
 

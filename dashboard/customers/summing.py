@@ -6,7 +6,7 @@ from dashboard.cache.columns import Column, table
 from dashboard.customers.identities import MODELS, UNKNOWN, numbers_of
 from dashboard.customers.models import Slice
 from dashboard.customers.packing import pack_sums
-from dashboard.customers.rows import COUNTS, NOT_KEPT, Arrays, Rows, best_of_each_line, narrow_table, take
+from dashboard.customers.rows import COUNTS, NOT_KEPT, Arrays, Rows, narrow_table, order_by_line, take
 from dashboard.customers.weights import money_of
 from dashboard.diagnosis.events import PLANNER
 from ingest import calendar
@@ -74,7 +74,7 @@ def _load(slice_: Slice, query: EventQuery) -> Rows:
 
 
 def _costliest(events: Rows, cost: Column) -> Arrays:
-    order, places = best_of_each_line(events["line"], cost)
+    order, places = order_by_line(events["line"], -cost)
     kept = order[places < COSTLIEST]
     requests = table(
         cost=cost[kept],

@@ -10,7 +10,7 @@ from rest_framework.views import APIView
 from dashboard.customers import parameters
 from dashboard.customers.identities import MODELS, Kind
 from dashboard.customers.ranking import Entry, rank, read_for
-from dashboard.customers.scales import SORTS
+from dashboard.customers.weights import SORTS
 from dashboard.reports.views import FIGURES_SCHEMA, FILTER_PARAMETERS, REPORT_SCHEMA, query_of
 from ingest import limits
 from ingest.db import snapshot

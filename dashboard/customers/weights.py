@@ -7,6 +7,7 @@ their price, since exchange rates may change.
 from collections.abc import Sequence
 from datetime import date
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,31 @@ from ingest.prices.rates import Rates
 from ingest.rollups.columns import Unconverted
 from ingest.rollups.sums import rates_of
 from ingest.rollups.totals import Sums
+
+# The arrays that each figure is worked out from: one to add up, or two to divide.
+SORTS = {"cost": ("cost",), "savings": ("savings",), "hit_rate": ("read", "prompt")}
+
+
+class Order(NamedTuple):
+    """Those whose figure is unknown come last in either direction."""
+
+    figure: str = "cost"
+    lowest_first: bool = False
+
+    @property
+    def direction(self) -> int:
+        return 1 if self.lowest_first else -1
+
+    def scores(self, weights: Column, divisors: Column | float = 1) -> Column:
+        """From the figure's arrays, floats that are lowest for the first in order."""
+        with np.errstate(invalid="ignore"):
+            scores = np.divide(weights, divisors, dtype=float)
+        scores *= self.direction
+        scores[np.isnan(scores)] = np.inf
+        return scores
+
+
+EVERY_ORDER = [Order(figure, lowest_first) for figure in SORTS for lowest_first in (False, True)]
 
 
 def money_of(rows: Rows, pricing: Column, pricings: Sequence[Sequence[int]]) -> dict[str, Column]:

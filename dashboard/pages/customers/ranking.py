@@ -8,8 +8,8 @@ from django.shortcuts import render
 from dashboard.customers import parameters
 from dashboard.customers.identities import Kind, who_of
 from dashboard.customers.ranking import rank, read_for
-from dashboard.customers.scales import SORTS, Order
 from dashboard.customers.search import find_hashes
+from dashboard.customers.weights import SORTS, Order
 from dashboard.pages import filters
 from dashboard.pages.usage.coverage import gaps_of
 from dashboard.pages.usage.empty import empty_state

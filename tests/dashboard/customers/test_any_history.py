@@ -8,7 +8,7 @@ from decimal import Decimal
 import pytest
 from django.http import QueryDict
 
-from dashboard.customers import jobs, slices
+from dashboard.customers import jobs, shortlisting, slices
 from dashboard.customers.reading import Reading
 from dashboard.customers.requests import costliest_requests
 from dashboard.reports.query import UsageQuery
@@ -109,6 +109,8 @@ def sums_by(ledger, kind, params):
 def test_sums_by_tenant_session_tag_and_team_add_up_to_the_total_exactly(ledger, settings, monkeypatch, seed, zone):
     settings.TIME_ZONE = zone
     monkeypatch.setattr(slices, "MOST_EVENTS", 20)
+    monkeypatch.setattr(shortlisting, "LISTED_PER_LINE", 1)
+    monkeypatch.setattr(shortlisting, "LISTED_OVERALL", 0)
     make_history(ledger, random.Random(seed))
     sum_up(ledger)
 

@@ -10,7 +10,8 @@ from dashboard.customers import jobs, ranking, slices
 from dashboard.customers.models import Session, Slice, Tenant
 from dashboard.customers.ranking import rank
 from dashboard.customers.reading import Reading
-from dashboard.customers.scales import Order, smallest
+from dashboard.customers.scales import smallest
+from dashboard.customers.weights import Order
 from dashboard.reports.query import UsageQuery
 from ingest.changes.log import take_unread
 from ingest.changes.models import Consumer
