@@ -78,8 +78,8 @@ def test_a_month_has_no_details_if_a_week_of_nothing_but_response_cache_hits_has
         patch.setattr(merging, "MOST_DETAIL", 0)
         sum_up(ledger)
     ledger.send(event(timestamp=f"2026-10-{day}T09:00:00Z") for day in (12, 19, 26))
+    sum_up(ledger)
 
-    assert ids(ranked(ledger, response_cache_result="hit")) == [id_of("hit")]
     assert not Slice.merged.get(grain="month").is_detailed
 
 

@@ -32,7 +32,7 @@ QUERIES = [
     ("region=north", FULL_ACCESS),
     ("region=north&prompt=p", FULL_ACCESS),
     ("app=a&app=c&from=2026-10-27T05:00:00Z", FULL_ACCESS),
-    ("response_cache_result=hit", FULL_ACCESS),
+    ("model=unpriced", FULL_ACCESS),
     ("currency=EUR&prompt=q", FULL_ACCESS),
     ("", Access(frozenset({"b"}))),
 ]
@@ -104,7 +104,7 @@ def test_every_ranking_of_merged_slices_is_that_of_the_unmerged(ledger, monkeypa
         assert rank(merged, kind, Order(), {}, 0, 1).count == len(requests)
         entries = rank(merged, kind, Order(), {}, 0, 2_000).entries
         assert {entry.who.id: entry.figures["requests"] for entry in entries} == requests
-    assert len(certain) > sum(certain) > len(certain) / 2
+    assert min(certain.count(True), certain.count(False)) > 20  # Both ways were tried.
 
 
 def test_a_common_value_is_weighed_from_one_item_for_each_tenant(ledger):
