@@ -74,12 +74,10 @@ def _scores(
     scales = Scales(reading, kind, order)
     only = {key: flags_of(numbers, 1 + last_number(key)) for key, numbers in wanted.items()}
     if source == "tenant":
-        weigh_bundles(reading, scales, only)
-    elif "tenant" in only:
-        scales.add(source, _sessions_of(reading, only["tenant"]), only)
-    else:
-        scales.add(source, [storage.Pieces(it) for it in reading.slices], only)
-    return scales.scores()
+        return scales.scores(weigh_bundles(reading, scales, only))
+    if "tenant" in only:
+        return scales.scores_of_few(list(scales.weigh(source, _sessions_of(reading, only["tenant"]), only)))
+    return scales.scores(scales.weigh(source, [storage.Pieces(it) for it in reading.slices], only))
 
 
 def _sessions_of(reading: Reading, is_tenant_wanted: Column) -> list[storage.Pieces]:

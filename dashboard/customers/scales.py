@@ -1,17 +1,19 @@
 """Adds up the weights of tenants or sessions, to put them in order."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
 
-from dashboard.cache.columns import Column
+from dashboard.cache.columns import Column, opens_run
 from dashboard.customers import storage
 from dashboard.customers.identities import Kind, last_number
 from dashboard.customers.reading import Reading
 from dashboard.customers.weights import SORTS, Order
 
 SAMPLE_STEP = 101
+FEW_SHARE = 0.2  # Of all numbers. Sorting more rows than this takes longer than it saves.
 
 Flags = Mapping[Kind, Column]  # For each number, whether the rows of that tenant or session count.
 
@@ -22,20 +24,29 @@ class Scores(NamedTuple):
     total: int  # How many have selected requests, whether they were weighed or not.
 
 
+class Weighed(NamedTuple):
+    """Some rows of one slice."""
+
+    numbers: Column  # The tenant or session of each row whose figure is known.
+    weights: list[Column]  # Of those rows, in the reader's currency.
+    unknown: Column  # The tenant or session of each other row.
+
+    @property
+    def rows(self) -> int:
+        return len(self.numbers) + len(self.unknown)
+
+
 class Scales:
     def __init__(self, reading: Reading, kind: Kind, order: Order) -> None:
         self.kind, self.order, self.size = kind, order, 1 + last_number(kind)
         self.factors = {it.starts: reading.factors(at, order.figure) for at, it in enumerate(reading.slices)}
-        self.rows_added = 0
-        self._totals = np.zeros((len(SORTS[order.figure]), self.size))
-        self._is_known, self._has_unknown = np.zeros((2, self.size), bool)
 
-    def add(
+    def weigh(
         self, group: str, wanted: Sequence[storage.Pieces], only: Flags, lines: Sequence[Column] | None = None
-    ) -> None:
+    ) -> Generator[Weighed]:
         """The selected rows in some pieces of a group of arrays. `lines` has flags that narrow each one's lines."""
-        weights = SORTS[self.order.figure]
-        names = list(dict.fromkeys(["line", self.kind, *weights, *only]))
+        figures = SORTS[self.order.figure]
+        names = list(dict.fromkeys(["line", self.kind, *figures, *only]))
         with storage.streamed(wanted, *(f"{group}.{name}" for name in names)) as stream:
             for at, loaded in enumerate(stream):
                 arrays, factors = dict(zip(names, loaded, strict=True)), self.factors[wanted[at].slice.starts]
@@ -44,22 +55,40 @@ class Scales:
                 states = of_lines.astype(np.int8).take(arrays["line"])
                 for key, flags in only.items():
                     states *= flags.take(arrays[key])
-                self.rows_added += int(np.count_nonzero(states))
-                self._has_unknown[arrays[self.kind].take(np.flatnonzero(states < 0))] = True
-                rows = np.flatnonzero(states > 0)
-                numbers = arrays[self.kind].take(rows).astype(np.intp)
-                self._is_known[numbers] = True
-                is_converted = ((factors > 0) & (factors != 1)).any()
-                rates = factors.take(arrays["line"].take(rows)) if is_converted else None
-                for total, name in zip(self._totals, weights, strict=True):
-                    values = arrays[name].take(rows).astype(float)
-                    np.add.at(total, numbers, values if rates is None else values * rates)
+                rows, numbers = np.flatnonzero(states > 0), arrays[self.kind]
+                weights = [arrays[name].take(rows) for name in figures]
+                if ((factors > 0) & (factors != 1)).any():
+                    weights = [it.astype(float) * factors.take(arrays["line"].take(rows)) for it in weights]
+                yield Weighed(numbers.take(rows), weights, numbers.take(np.flatnonzero(states < 0)))
 
-    def scores(self) -> Scores:
-        numbers = np.flatnonzero(self._is_known | self._has_unknown)
-        values = self.order.scores(*self._totals.take(numbers, axis=1))
-        values[~self._is_known.take(numbers)] = np.inf
-        return Scores(numbers, values, len(numbers))
+    def scores(self, weighed: Generator[Weighed]) -> Scores:
+        with closing(weighed):  # Or after an error, its query would keep the connection from rolling back.
+            return _add_up(weighed, self.order, self.size)
+
+    def scores_of_few(self, weighed: Sequence[Weighed]) -> Scores:
+        """Numbers them afresh, since an array with room for every session is slow even to allocate."""
+        if not 0 < sum(it.rows for it in weighed) < self.size * FEW_SHARE:
+            return _add_up(weighed, self.order, self.size)
+        present = np.sort(np.concatenate([numbers for it in weighed for numbers in (it.numbers, it.unknown)]))
+        present = present[opens_run(present)]
+        renumbered = (
+            Weighed(present.searchsorted(numbers), weights, present.searchsorted(unknown))
+            for numbers, weights, unknown in weighed
+        )
+        return _add_up(renumbered, self.order, len(present))._replace(numbers=present)
+
+
+def _add_up(weighed: Iterable[Weighed], order: Order, size: int) -> Scores:
+    totals, (is_known, has_unknown) = np.zeros((len(SORTS[order.figure]), size)), np.zeros((2, size), bool)
+    for rows in weighed:
+        numbers = rows.numbers.astype(np.intp)
+        is_known[numbers] = has_unknown[rows.unknown] = True
+        for total, weights in zip(totals, rows.weights, strict=True):
+            np.add.at(total, numbers, weights.astype(float))
+    numbers = np.flatnonzero(is_known | has_unknown)
+    values = order.scores(*totals.take(numbers, axis=1))
+    values[~is_known.take(numbers)] = np.inf
+    return Scores(numbers, values, len(numbers))
 
 
 def smallest(values: Column, count: int) -> Column:

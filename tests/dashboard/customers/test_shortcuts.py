@@ -7,9 +7,10 @@ from itertools import product
 
 import numpy as np
 import pytest
+from django.db import connection
 from django.http import QueryDict
 
-from dashboard.customers import packing, reading, shortcuts, shortlisting, slices, storage
+from dashboard.customers import packing, reading, scales, shortcuts, shortlisting, slices, storage
 from dashboard.customers.models import Slice
 from dashboard.customers.ranking import rank, read_for
 from dashboard.customers.reading import Reading
@@ -42,6 +43,7 @@ QUERIES = [
 def small_sizes(monkeypatch):
     monkeypatch.setattr(shortlisting, "LISTED_PER_LINE", 2)
     monkeypatch.setattr(shortlisting, "LISTED_OVERALL", 4)
+    monkeypatch.setattr(scales, "FEW_SHARE", 0.5)
     monkeypatch.setattr(storage, "SMALL_GAP", 3)
     for module in (packing, reading):
         monkeypatch.setattr(module, "FENCE_STEP", 4)
@@ -114,9 +116,7 @@ def test_a_common_value_is_weighed_from_one_item_for_each_tenant(ledger):
 
     for params, items in {"": 2, "region=north": 2, "prompt=p&prompt=q": 4, "region=north&prompt=p": 2}.items():
         found = read_for(query_of(params), "tenant", {})
-        scales = Scales(found, "tenant", Order())
-        weigh_bundles(found, scales, {})
-        assert scales.rows_added == items
+        assert sum(it.rows for it in weigh_bundles(found, Scales(found, "tenant", Order()), {})) == items
 
 
 @pytest.mark.parametrize("most_straddlers", [0, shortcuts.MOST_STRADDLERS])
@@ -135,6 +135,18 @@ def test_a_session_that_is_on_no_shortlist_can_still_be_the_costliest(ledger, mo
 
     assert Slice.merged.filter(grain="week").count() == 3
     assert (ids(answer), answer["count"]) == ([id_of("steady")], 37)
+
+
+def test_an_error_while_weighing_leaves_the_connection_free(ledger, monkeypatch):
+    ledger.send([event(tenant="A")])
+    sum_up(ledger)
+    monkeypatch.setattr(scales, "last_number", lambda kind: 0)
+
+    with pytest.raises(IndexError) as error:
+        rank(Reading(query_of()), "tenant", Order(), {}, 0, 1)
+
+    assert error.traceback  # It holds the frames that were reading.
+    assert not connection.connection.lock.locked()
 
 
 def test_pieces_hold_the_runs_and_small_gaps_between_them():
