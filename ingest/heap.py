@@ -4,7 +4,8 @@ import ctypes
 import gc
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import psutil
 from django.db import connection
@@ -12,6 +13,7 @@ from django.db import connection
 M_ARENA_MAX = -8  # From glibc's malloc.h.
 LOOK_SECONDS = 5
 GROWTH_BYTES = 8_000_000
+LONG_SECONDS = 0.5
 
 _libc = ctypes.CDLL(None)
 _forgetters: list[Callable[[], object]] = []
@@ -22,6 +24,15 @@ def release_free_memory() -> None:
     if not connection.in_atomic_block:
         connection.close()  # Its buffers never shrink, at either end. The next query opens another.
     _trim()
+
+
+@contextmanager
+def releasing_if_long() -> Iterator[None]:
+    """A short job leaves little behind, and a new connection would cost more than the job did."""
+    started = time.monotonic()
+    yield
+    if time.monotonic() > started + LONG_SECONDS:
+        release_free_memory()
 
 
 def use_one_arena() -> None:

@@ -31,28 +31,23 @@ def catch_up(until: datetime = END_OF_TIME) -> None:
         pass
 
 
-def work_while_intake_is_calm() -> bool:
-    """At a peak, the whole job rests while any slice does. Returns whether it did anything."""
-    deadline, has_worked, strays_summed = monotonic() + ROUND_SECONDS, False, 0
+def work_while_intake_is_calm() -> None:
+    """At a peak, the whole job rests while any slice does."""
+    deadline, strays_summed = monotonic() + ROUND_SECONDS, 0
     while monotonic() < deadline and strays_summed < STRAYS_PER_ROUND:
         now = timezone.now()
         if intake_is_busy() and Slice.objects.filter(rests_until__gt=now).exists():
             break
         if not (summed := _step(Slice.objects.exclude(rests_until__gt=now), wait=False)):
             break
-        has_worked = True
         strays_summed += summed.requests < strays.FEW_EVENTS and _has_long_backlog()
-    return has_worked
 
 
-def merge_while_intake_is_calm() -> bool:
-    """Returns whether it did anything."""
-    deadline, has_worked = monotonic() + ROUND_SECONDS, False
+def merge_while_intake_is_calm() -> None:
+    deadline = monotonic() + ROUND_SECONDS
     while monotonic() < deadline and not intake_is_busy() and _merge_step():
-        has_worked = True
         if _has_long_backlog():  # Each step looks through every slice.
             break
-    return has_worked
 
 
 def _has_long_backlog() -> bool:

@@ -44,20 +44,16 @@ def catch_up() -> None:
 
 def work_while_intake_is_calm(
     call_for_help: Callable[[], None] = lambda: None, note_progress: Callable[[], None] = lambda: None
-) -> bool:
-    """At a peak, do one slice and leave the rest for later: database time is not covered by a worker's priority.
-
-    Returns whether there was anything to do.
-    """
+) -> None:
+    """At a peak, do one slice and leave the rest for later: database time is not covered by a worker's priority."""
     if not _has_work() or _is_resting():
-        return False
+        return
     is_done = at_peak = False
     while not (is_done or at_peak):
         # After a price change, someone is waiting for the new figures.
         at_peak = intake_is_busy() or PriceChange.objects.filter(applied_at=None).exists()
         is_done = _work_for(0) if at_peak else _work_for(ROUND_SECONDS, call_for_help)
         note_progress()
-    return True
 
 
 def _is_resting() -> bool:

@@ -45,3 +45,13 @@ def test_intake_forgets_its_tables_and_hashes_as_before(db, process):
     assert (event_labels._known, series._ids) == ({}, {})
     assert identity_hasher() is not hasher
     assert identity_hasher()("acme") == hasher("acme")
+
+
+@pytest.mark.parametrize(("seconds", "releases"), [(0.05, 0), (2, 1)])
+def test_only_a_long_job_gives_up_its_connection(monkeypatch, seconds, releases):
+    released = []
+    monkeypatch.setattr(heap, "time", SimpleNamespace(monotonic=iter([100, 100 + seconds]).__next__))
+    monkeypatch.setattr(heap, "release_free_memory", lambda: released.append(True))
+    with heap.releasing_if_long():
+        assert not released
+    assert len(released) == releases

@@ -89,7 +89,7 @@ def test_a_late_event_counts_before_and_after_its_month_is_merged_again(ledger, 
     jobs.work_while_intake_is_calm()
     assert "month" not in grains_read("from=2026-10-01&to=2026-11-01")
 
-    assert jobs.merge_while_intake_is_calm()
+    jobs.merge_while_intake_is_calm()
 
     assert grains_read("from=2026-10-01&to=2026-11-01") == {"month"}
     assert ids(ranked(ledger))[0] == id_of("late")

@@ -121,18 +121,18 @@ def test_after_an_upgrade_the_job_fills_in_history_and_the_answer_says_so_meanwh
     assert waiting["pending"]
     assert "lack 2 of 2 requests" in waiting["warnings"][0]
 
-    assert jobs.work_while_intake_is_calm()
+    jobs.work_while_intake_is_calm()
     done = ledger.get("tenants").json()
     assert (done["pending"], done["warnings"], ids(done)) == (False, [], [id_of("b"), id_of("a")])
 
 
 def test_a_slice_that_keeps_changing_rests_and_is_pending_meanwhile(ledger, monkeypatch):
     monkeypatch.setattr(jobs, "REST", 100_000)
-    for expected_work in (True, False):
+    for is_resting in (False, True):
         ledger.send([event(tenant="a")])
         ledger.roll_up()
-        assert jobs.work_while_intake_is_calm() == expected_work
-    assert ledger.get("tenants").json()["pending"]
+        jobs.work_while_intake_is_calm()
+        assert ledger.get("tenants").json()["pending"] == is_resting
 
 
 def test_sums_outlive_their_events_and_can_still_be_erased(ledger, drop_october):
