@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 from functools import cache, cached_property
 from itertools import groupby
 from types import SimpleNamespace
@@ -16,7 +16,7 @@ from psycopg.sql import Composable, Identifier
 from dashboard.diagnosis.models import TOPICS, MissSum, Slice, Topic
 from dashboard.diagnosis.pricing import price_on
 from dashboard.diagnosis.storage.memories import MEMORY
-from dashboard.diagnosis.storage.queries import keys_sql, sums_sql, with_selected
+from dashboard.diagnosis.storage.queries import keys_sql, plain_values, sums_sql, with_selected
 from ingest import limits
 from ingest.calendar import INSTANT, day_of, midnight
 from ingest.changes.log import unread
@@ -30,14 +30,16 @@ from ingest.usage.selection import Selection
 from ingest.usage.series_sets import Groups
 
 DAY = timedelta(days=1)
+# For the replay, whose rows are wide: a filter passes over most of them, which is quicker a page at a time.
+BY_PAGE = {"enable_indexscan": "off", "enable_seqscan": "off"}
 SELECTED = Identifier("selected")
 
-# A topic's columns, with the labels asked for and a `price`. A group of columns is a list, and a time is Unix seconds.
+# A topic's columns, with the labels asked for and a `price`. A group of columns is a tuple, and a time is Unix seconds.
 Row = SimpleNamespace
 
 # Rows that are priced in another currency stay apart, so that each day converts at its own exchange rate.
 SUMS = """
-    {selected} SELECT * FROM (
+    {selected} SELECT rate_number, {values} FROM (
         SELECT {rate_number} AS rate_number, {sums} FROM {source} GROUP BY 1, {keys} OFFSET 0
     ) sums ORDER BY {keys}, rate_number
 """
@@ -81,11 +83,12 @@ class Reading:
             SUMS,
             selected=self._selected(topic, groups, labels),
             rate_number=compose(rate_number, cards=list(self._foreign_cards)),
+            values=plain_values(fields),
             sums=sums_sql(topic, fields),
             keys=keys_sql(topic),
             source=source,
         )
-        with planner_settings(**HASHING):
+        with planner_settings(**HASHING, **(BY_PAGE if of == "replay" else {})):
             found = fetch(query)
         if not found:
             return []
@@ -122,7 +125,4 @@ class Reading:
 
 
 def _values_of(fields: Field | list[Field], stored: dict[Any, tuple[Any, ...]]) -> Sequence[Any]:
-    if isinstance(fields, list):
-        return list(map(list, zip(*([value or 0 for value in stored[field]] for field in fields), strict=True)))
-    values = stored[fields]
-    return [moment.timestamp() for moment in values] if isinstance(values[0], datetime) else values
+    return list(zip(*(stored[field] for field in fields), strict=True)) if isinstance(fields, list) else stored[fields]

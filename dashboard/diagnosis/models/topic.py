@@ -38,7 +38,7 @@ class Topic(models.Model):
 
 
 class Group:
-    """Declares a column `ATTRIBUTE_PART` for each part. They are written as one matrix, and read as one list.
+    """Declares a column `ATTRIBUTE_PART` for each part. They are written as one matrix, and read as one tuple.
 
     Many are zero, such as the writes at a TTL that is not in use. A zero is stored as null, which takes no space.
     """

@@ -87,5 +87,16 @@ def sums_sql(topic: type[Topic], fields: Iterable[models.Field] = ()) -> Composa
     return SQL(", ".join(map(merged, fields or topic.value_fields())))
 
 
+def plain_values(fields: Iterable[models.Field]) -> Composable:
+    """The columns as a reader wants them: a time as Unix seconds, and a null as the zero that it stands for."""
+
+    def plain(field: models.Field) -> str:
+        if isinstance(field, models.DateTimeField):
+            return f"""date_part('epoch', "{field.column}")"""
+        return f'coalesce("{field.column}", 0)' if field.null else f'"{field.column}"'
+
+    return SQL(", ".join(map(plain, fields)))
+
+
 def column_list(fields: Iterable[models.Field]) -> Composable:
     return SQL(", ".join(f'"{field.column}"' for field in fields))
