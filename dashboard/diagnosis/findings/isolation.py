@@ -4,13 +4,14 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+import numpy as np
 from msgspec import Struct
 
 from dashboard.diagnosis.analysis.tenants import Sign
 from dashboard.diagnosis.reading import Reading, Row
 from ingest.rollups.sums import read_sums
 from ingest.rollups.totals import total_of
-from ingest.usage.models import Series
+from ingest.usage.access import Access
 from ingest.usage.selection import Selection
 
 KINDS = {
@@ -76,9 +77,9 @@ class Finding:
 def findings(selection: Selection) -> list[Finding]:
     """One for each kind and prompt, and for a cross read each reading group. The most recent comes first."""
     rows = Reading(selection).rows("isolation", "app", "environment", "prompt", "prompt_version", "tenant_group")
-    rows = [row for row in rows if row.last >= selection.start.timestamp() and row.first < selection.end.timestamp()]
-    others = Series.objects.filter(pk__in={row.other_series for row in rows})
-    group_of = defaultdict(str, selection.access.limit(others).values_list("pk", "tenant_group"))
+    start, end = selection.start.timestamp(), selection.end.timestamp()
+    rows = [row for row in rows if row.last >= start and row.first < end]
+    group_of = _tenant_groups(selection.access, {row.other_series for row in rows})
     cases: dict[tuple[str, ...], list[Row]] = defaultdict(list)
     for row in rows:
         reader = row.tenant_group if row.sign == Sign.CROSS_READ else ""
@@ -107,6 +108,14 @@ def findings(selection: Selection) -> list[Finding]:
                 )
             )
     return sorted(found, key=lambda finding: finding.last_seen, reverse=True)
+
+
+def _tenant_groups(access: Access, series_ids: set[int]) -> dict[int, str]:
+    """It is "" for a series that the reader may not see."""
+    readable, [groups] = Selection(access, with_response_cache_hits=True).series_with("tenant_group")
+    ids = readable[np.isin(readable, list(series_ids))]
+    names = [groups.values[code] for code in groups.codes[ids].tolist()]
+    return defaultdict(str, zip(ids.tolist(), names, strict=True))
 
 
 class Check(Struct):

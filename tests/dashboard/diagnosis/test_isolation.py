@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import pytest
 
 from dashboard.diagnosis.findings.isolation import check_isolation, findings
+from ingest.usage.access import Access
 from tests.support.diagnosis import ALL, call, cold, diagnose, hit
 
 A = {"tenant_group": "a", "tenant": "a-1", "prefix_scope": "private"}
@@ -31,6 +34,13 @@ def test_tenants_that_read_one_tenants_private_prefix_are_flagged_within_a_group
 def test_a_tenant_whose_own_copy_has_long_expired_is_flagged_for_reading_anothers(ledger):
     events = [cold(0, **A2), cold(7_200, **A), hit(7_230, **A2), hit(7_260, **A2)]
     assert found(ledger, events) == [("cross_read", "a", (), 2)]
+
+
+def test_a_group_of_an_app_that_the_reader_may_not_see_is_not_named(ledger):
+    events = [cold(0, app="theirs", **A), hit(30, app="ours", **B)]
+    assert found(ledger, events) == [("cross_read", "b", ("a",), 1)]
+    [finding] = findings(replace(ALL, access=Access(frozenset(["ours"]))))
+    assert (finding.tenant_group, finding.other_groups) == ("b", ())
 
 
 def test_groups_are_told_apart_without_tenants(ledger):
