@@ -1,7 +1,9 @@
 """How often a provider fails to read an entry that is still alive."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from operator import attrgetter
 from statistics import median
+from typing import NamedTuple
 
 from dashboard.diagnosis.reading import Reading, Row
 from ingest.formats.tokens import Tokens
@@ -13,21 +15,20 @@ COUNTED = ("requests", "observed", "evicted")
 LEAST_PROMPTS, LEAST_CHANCES = 3, 100
 
 
-@dataclass(frozen=True)
-class Evictions:
+class Evictions(NamedTuple):
     rate: float  # Of the tokens that were alive.
     chances: float  # About how many requests found an entry alive, and so could have shown an eviction.
 
 
-def key_of(row: Row) -> tuple[str, ...]:
-    return row.provider, row.model, row.prompt
+key_of = attrgetter(*LABELS)
 
 
 def eviction_rates(reading: Reading, rows: list[Row]) -> dict[tuple[str, ...], float]:
-    """By `key_of`, for the replay's rows. A prompt that had few chances to show one takes after its model's others."""
-    own = everyone = _observed(rows)
-    if reading.selection.filters and any(not it.rate for it in own.values()):
-        same_models = replace(reading.selection, filters={"model": list({row.model for row in rows})})
+    """By `key_of`, for the priced models. A prompt that had few chances to show one takes after its model's others."""
+    priced = {row.model for row in rows if row.price.rates}
+    own = everyone = _observed([row for row in rows if row.model in priced])
+    if reading.selection.filters and (models := {model for (_, model, _), it in own.items() if not it.rate}):
+        same_models = replace(reading.selection, filters={"model": list(models)})
         everyone = _observed(Reading(same_models, reading.currency).rows("replay", *LABELS, only=COUNTED))
     well_tried = grouped_by(lambda key: key[:2], (key for key, it in everyone.items() if it.chances >= LEAST_CHANCES))
     usual = {
@@ -46,7 +47,8 @@ def eviction_rates(reading: Reading, rows: list[Row]) -> dict[tuple[str, ...], f
 def _observed(rows: list[Row]) -> dict[tuple[str, ...], Evictions]:
     found = {}
     for key, group in grouped_by(key_of, rows).items():
-        tokens, evicted = [Tokens(*row.observed) for row in group], sum(row.evicted for row in group)
-        alive, size = evicted + sum(it.cache_read for it in tokens), sum(it.prompt for it in tokens)
-        found[key] = Evictions(evicted / max(1, alive), sum(row.requests for row in group) * alive / max(1, size))
+        tokens = Tokens(*map(sum, zip(*(row.observed for row in group), strict=True)))
+        evicted, requests = sum(row.evicted for row in group), sum(row.requests for row in group)
+        alive = evicted + tokens.cache_read
+        found[key] = Evictions(evicted / max(1, alive), requests * alive / max(1, tokens.prompt))
     return found

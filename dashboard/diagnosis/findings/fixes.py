@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from decimal import Decimal
+from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -50,6 +51,10 @@ class Target(NamedTuple):
     provider: str
     model: str
 
+    @property
+    def of_any_version(self) -> tuple[str, ...]:
+        return self.app, self.environment, self.prompt, self.provider, self.model
+
 
 @dataclass
 class Fix:
@@ -73,7 +78,7 @@ class Fix:
     def saving(self) -> Decimal:
         return self.cost - self.cost_after
 
-    @property
+    @cached_property
     def per_month(self) -> Decimal:
         return self.saving * Decimal(MONTH / self.seen_for)
 
@@ -129,7 +134,7 @@ class Advice(NamedTuple):
     @property
     def best_per_prompt(self) -> list[Fix]:
         """One version replaces another, so only the best fix among a prompt's versions adds to the total."""
-        versions = grouped_by(lambda fix: fix.target._replace(prompt_version=""), self.fixes)
+        versions = grouped_by(lambda fix: fix.target.of_any_version, self.fixes)
         return [fixes[0] for fixes in versions.values()]
 
     def by_prompt(self) -> dict[tuple[str, str], "Advice"]:
@@ -161,11 +166,11 @@ def advise(
     best, replayed, unreproduced = [], [], 0
     for target, by_setting in by_target.items():
         in_use, firsts = _settings_in_use(by_setting, last_seen[target[:3]]), []
-        reproduced = list(map(reproduces_cost, in_use.values()))
-        unreproduced += not all(reproduced)
-        if any(reproduced):
+        reproduced = {setting: group for setting, group in in_use.items() if reproduces_cost(group)}
+        unreproduced += len(reproduced) < len(in_use)
+        if reproduced:
             replayed.append(target)
-        for setting, group in in_use.items():
+        for setting, group in reproduced.items():
             if fixes := still_open(_fixes(target, setting, group, reading)):
                 fixes[0].alternatives = fixes[1:]
                 firsts.append(fixes[0])
@@ -184,6 +189,8 @@ def _largest(fixes: list[Fix], limit: int | None) -> list[Fix]:
 def _settings_in_use(by_setting: dict[str, list[Row]], prompt_last_seen: float) -> dict[str, list[Row]]:
     """The requests with caching off, and those of the main TTL. The odd request under another TTL gets no advice."""
     current = {name: rows for name, rows in by_setting.items() if not _is_superseded(rows, prompt_last_seen)}
+    if len(current) < 2:
+        return current
     requests = {name: sum(row.requests for row in rows) for name, rows in current.items() if name != OFF}
     main = max(requests, key=lambda name: (requests[name], max(row.last for row in current[name])), default=OFF)
     return {name: rows for name, rows in current.items() if name in (OFF, main)}

@@ -8,7 +8,7 @@ from dashboard.diagnosis.pricing import NANO, add_amounts, prompt_tokens
 from dashboard.diagnosis.reading import Reading, Row
 from dashboard.reports.figures import QUOTIENT_PLACES
 from ingest.formats.cache_rules import cache_rules
-from ingest.formats.tokens import METERS, Tokens
+from ingest.formats.tokens import Tokens
 from ingest.prices.exchange import Converter
 from ingest.prices.rates import CHARGE_CURRENCY, ONE, ZERO, cost_of
 
@@ -21,7 +21,7 @@ def replay_rows(reading: Reading, *labels: str) -> list[Row]:
     rows = reading.rows("replay", *dict.fromkeys((*evictions.LABELS, *labels)))
     rates = evictions.eviction_rates(reading, rows)
     for row in rows:
-        row.eviction_rate = rates[evictions.key_of(row)]
+        row.eviction_rate = rates.get(evictions.key_of(row), 0)
         row.charge_ratio = _charge_ratio(row, reading) if row.states_charge else ONE
         row.costs = {}  # By scenario. Advice asks for each many times.
     return rows
@@ -47,7 +47,7 @@ def setting_of(row: Row) -> str:
 
 
 def is_priced(row: Row) -> bool:
-    return row.price.rates is not None and cost_under(OBSERVED, [row]) is not None
+    return row.price.rates is not None and _cost(OBSERVED, row) is not None
 
 
 def as_charged(amount: Decimal | None, row: Row) -> Decimal | None:
@@ -59,15 +59,12 @@ def as_charged(amount: Decimal | None, row: Row) -> Decimal | None:
 
 def cost_under(scenario: str, rows: list[Row]) -> Decimal | None:
     """The cost of the prompts, without output."""
-    for row in rows:
-        if scenario not in row.costs:
-            row.costs[scenario] = as_charged(_cost_at_unit_prices(scenario, row), row)
-    return add_amounts(row.costs[scenario] for row in rows) if rows else None
+    return add_amounts([_cost(scenario, row) for row in rows]) if rows else None
 
 
 def hit_rate_under(scenario: str, rows: list[Row]) -> float | None:
     """Of the real requests only. Keep-warm pings always hit, and would flatter it."""
-    tokens = [_tokens_under(scenario, row) for row in rows]
+    tokens = [_tokens_under(_offered(scenario, row), row) for row in rows]
     prompt = sum(each.prompt for each in tokens)
     return sum(each.cache_read for each in tokens) / prompt if prompt else None
 
@@ -83,16 +80,20 @@ def timing_explains_hits(rows: list[Row]) -> bool:
     return sum(filter(None, if_missed), ZERO) <= (cost_under(OBSERVED, rows) or ZERO) * LARGEST_ERROR
 
 
-def _cost_at_unit_prices(scenario: str, row: Row) -> Decimal | None:
-    tokens = _tokens_under(scenario, row)
-    tokens.cache_read += _extra_reads(_offered(scenario, row), row)
-    return row.price.cost(tokens)
+def _cost(scenario: str, row: Row) -> Decimal | None:
+    if scenario not in row.costs:
+        offered = _offered(scenario, row)
+        tokens = _tokens_under(offered, row)
+        tokens.cache_read += _extra_reads(offered, row)
+        row.costs[scenario] = as_charged(row.price.cost(tokens), row)
+    return row.costs[scenario]
 
 
 def _offered(scenario: str, row: Row) -> str:
     """Requests whose provider does not offer an option stay as they are modelled."""
-    sold = ttls_sold(row)
-    return MODELLED if (scenario in TTLS and scenario not in sold) or (scenario == KEEP_WARM and not sold) else scenario
+    if scenario in TTLS:
+        return scenario if scenario in ttls_sold(row) else MODELLED
+    return MODELLED if scenario == KEEP_WARM and not ttls_sold(row) else scenario
 
 
 def _extra_reads(scenario: str, row: Row) -> int:
@@ -101,21 +102,20 @@ def _extra_reads(scenario: str, row: Row) -> int:
 
 
 def _tokens_under(scenario: str, row: Row) -> Tokens:
-    """The prompts of the real requests, without any calls that the scenario adds."""
-    observed = Tokens(*row.observed[: WRITES.stop])
-    if (scenario := _offered(scenario, row)) == OBSERVED:
-        return observed
+    """The prompts of the real requests under a scenario that is offered, without any calls that it adds."""
+    if scenario == OBSERVED:
+        return Tokens(*row.observed[: WRITES.stop])
     uncached, read, written = getattr(row, scenario)
     read -= _extra_reads(scenario, row)
     # The provider would evict the entries that a scenario keeps alive as often as it evicted the real ones.
     evicted = round(max(0, read - row.modelled[1]) * row.eviction_rate)
     read, written = read - evicted, written + evicted
 
-    if scenario in (*TTLS, KEEP_WARM):
+    if scenario in TTLS or scenario == KEEP_WARM:
         bought = ttls_sold(row)[0] if scenario == KEEP_WARM else scenario
         return prompt_tokens(uncached, read, written, TTLS.index(bought) + 1)
-    writes = dict(zip(METERS[WRITES], row.observed[WRITES], strict=True))
-    if sum(map(bool, writes.values())) < 2:
+    writes = row.observed[WRITES]
+    if len(writes) - writes.count(0) < 2:
         return prompt_tokens(uncached, read, written, row.ttl)
     # One request may buy several TTLs. A scenario that leaves them alone writes in the same proportions.
-    return Tokens(uncached, read, **{meter: written * count // observed.cache_write for meter, count in writes.items()})
+    return Tokens(uncached, read, *(written * count // sum(writes) for count in writes))
