@@ -1,6 +1,6 @@
 """A statement as tables with every digit, for the CSV and the workbook."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import date
 from typing import Any
 
@@ -49,8 +49,10 @@ def statement_tables(statement: Statement, close: Close | None) -> dict[str, lis
     return {name: rows for name, rows in tables.items() if rows}
 
 
-def _link(page: str, month: date, **filters: str) -> str:
-    return f"{settings.BASE_URL}{reverse(page)}?{month_range(month)}&{urlencode(filters)}"
+def _links(page: str, month: date) -> Callable[..., str]:
+    """Makes links to the page from filters. The part that they share is slow to make for each line."""
+    shared = f"{settings.BASE_URL}{reverse(page)}?{month_range(month)}"
+    return lambda **filters: f"{shared}&{urlencode(filters)}"
 
 
 def _heading(figures: Figures, close: Close | None) -> Row:
@@ -93,23 +95,26 @@ def _movements(statement: Statement) -> Iterator[Row]:
 
 def _providers(figures: Figures) -> Iterator[Row]:
     columns = ("provider", "cost", "month_gap", "not_compared", "compared", "billed", "difference", "time_zone")
+    events, bill_lines = _links("requests", figures.month), _links("bill-lines", figures.month)
     for each in figures.providers:
         yield {column: getattr(each, column) for column in columns} | {
-            "events": _link("requests", figures.month, provider=each.provider),
-            "bill_lines": _link("bill-lines", figures.month, provider=each.provider) if each.bills else None,
+            "events": events(provider=each.provider),
+            "bill_lines": bill_lines(provider=each.provider) if each.bills else None,
         }
 
 
 def _chargeback(statement: Statement, dimension: str) -> Iterator[Row]:
+    events = _links("requests", statement.figures.month)
     for charge in charges(statement, dimension):
         row = {"item": charge.label, "billed": charge.billed, "adjustments": charge.adjustment, "charged": charge.total}
         if share := charge.share:
             row |= {name: getattr(share, name) for name in ("requests", "cost", "write_premium", "savings")}
-            row["events"] = _link("requests", statement.figures.month, **{dimension: share.name})
+            row["events"] = events(**{dimension: share.name})
         yield row
 
 
 def _lines(figures: Figures) -> Iterator[Row]:
+    events = _links("requests", figures.month)
     for line in figures.lines:
         yield {
             "provider": line.provider,
@@ -121,7 +126,7 @@ def _lines(figures: Figures) -> Iterator[Row]:
             "price_currency": line.price_currency,
             **{f"{meter}_count": count for meter, count in asdict(line.tokens).items()},
             **{f"{meter}_rate": line.rates.get(meter) for meter in line.tokens.__struct_fields__},
-            "events": _link("requests", figures.month, provider=line.provider, model=line.model),
+            "events": events(provider=line.provider, model=line.model),
             **{f"{meter}_count": count for meter, count in line.media.items()},
             **{f"{meter}_rate": line.rates[meter] for meter in OPTIONAL_METERS if meter in line.rates},
         }
