@@ -45,7 +45,7 @@ def eviction_rates(reading: Reading, rows: list[Row]) -> dict[tuple[str, ...], f
 
 
 def _observed(rows: list[Row]) -> dict[tuple[str, ...], Evictions]:
-    found = {}
+    found: dict[tuple[str, ...], Evictions] = {}
     for key, group in grouped_by(key_of, rows).items():
         tokens = Tokens(*map(sum, zip(*(row.observed for row in group), strict=True)))
         evicted, requests = sum(row.evicted for row in group), sum(row.requests for row in group)
