@@ -96,6 +96,8 @@ def _mark_money_shifts(groups: list[MeterGroup]) -> None:
     has_daily_totals = any(group.key == MeterKey("") for group in groups)
     for of_model in grouped_by(lambda group: "" if has_daily_totals else group.key.model, groups).values():
         days = grouped_by(lambda group: group.account_day, (each for each in of_model if not each.total.billed_tokens))
+        if len(days) < 2:
+            continue
         totals = {day: merged(MeterKey(""), [group.total for group in of_day]) for day, of_day in days.items()}
         for day in _cancelling({day: (total.billed - total.metered, total.tolerance) for day, total in totals.items()}):
             for group in days[day]:
@@ -106,7 +108,7 @@ def _cancelling(gaps: dict[AccountDay, tuple[Decimal, Decimal]]) -> set[AccountD
     """Find runs of an account's consecutive days whose gaps cancel. `gaps` holds each day's gap and tolerance."""
     left = {account_day: each for account_day, each in gaps.items() if abs(each[0]) > CLEAR_OF_ROUNDING * each[1]}
     found: set[AccountDay] = set()
-    for length in range(2, SHIFT_DAYS + 2):
+    for length in range(2, min(SHIFT_DAYS + 1, len(left)) + 1):
         for first in sorted(left):
             run = [AccountDay(first.day + DAY * offset, first.account) for offset in range(length)]
             if all(account_day in left and account_day not in found for account_day in run):
