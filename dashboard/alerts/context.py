@@ -1,7 +1,7 @@
 """The data that alert rules check. Each part is read from the database when a rule first asks for it."""
 
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import pairwise
 
 from dashboard.alerts.activity import FRESH
@@ -9,6 +9,7 @@ from dashboard.alerts.evidence.calls import Call, hit_rate
 from dashboard.alerts.evidence.course import IMPROVED_CALLS, LEAST_BROKEN_CALLS, last_stretch
 from dashboard.alerts.models import Alert, Judgement, Stream
 from dashboard.alerts.traffic import Subject, Traffic, moment
+from dashboard.alerts.verdicts.comparison import compare_release
 from ingest.calendar import INSTANT
 from ingest.iterables import grouped_by
 from ingest.rollups import freshness
@@ -34,6 +35,7 @@ class RuleContext:
         self.streams = list(Stream.objects.filter(**subject.labels))
         self.now = self._latest_request(clock)
         self.start = max(self.now - LOOK_BACK, min(stream.first_seen for stream in self.streams))
+        self.compare_release = cache(partial(compare_release, FULL_ACCESS))  # So that rules share its sums.
 
     def _latest_request(self, clock: datetime) -> datetime:
         """The time as of which the rules look at the prompt."""

@@ -37,8 +37,8 @@ from ingest.rollups.freshness import intake_is_busy
 
 BUSY_SECONDS, IDLE_SECONDS = 0.1, 0.25  # For each step of a round.
 TASK_SECONDS, URGENT_TASK_SECONDS = 2, 20
-INSTANTS_PER_ROUND = 10  # Verdicts, and prompts, whose requests all came at one instant.
-INSTANTS_BESIDE_TRAFFIC = 2  # In a round that has new events as well.
+INSTANTS_PER_RUN = 10  # Verdicts, and prompts, whose requests all came at one instant.
+INSTANTS_BESIDE_TRAFFIC = 2  # In a run that has new events as well.
 
 
 class Backlog(IntEnum):
@@ -58,16 +58,16 @@ def evaluate(call_for_help: Callable[[], None] = lambda: None) -> None:
     while monotonic() < started + (URGENT_TASK_SECONDS if backlog is Backlog.URGENT else TASK_SECONDS):
         if backlog is not Backlog.NONE:
             call_for_help()
-        if (backlog := _run_round()) is Backlog.NONE:
+        if (backlog := _run_round(is_first=backlog is Backlog.NONE)) is Backlog.NONE:
             return
 
 
-def _run_round() -> Backlog:
+def _run_round(is_first: bool) -> Backlog:
     with transaction.atomic():
         if try_lock("alerts.evaluating"):
             lock("alerts")
             is_busy = intake_is_busy()
-            backlog = _evaluate(BUSY_SECONDS if is_busy else IDLE_SECONDS)
+            backlog = _evaluate(BUSY_SECONDS if is_busy else IDLE_SECONDS, INSTANTS_PER_RUN if is_first else 0)
             return Backlog.NONE if is_busy and backlog is not Backlog.URGENT else backlog
     return Backlog.ROUTINE if not intake_is_busy() and judge_beside_the_round() else Backlog.NONE
 
@@ -85,16 +85,16 @@ def catch_up() -> None:
     """Finish all outstanding work in this process, due or not."""
     lock("alerts")
     lock(ABSORBING)
-    while _evaluate(inf, ahead=DAY, all_instants=True) > Backlog.NONE or Judgement.objects.filter(stale=True).exists():
+    while _evaluate(inf, None, ahead=DAY) > Backlog.NONE or Judgement.objects.filter(stale=True).exists():
         pass
     check_timed_rules(due=timezone.now() + DAY)
     advance_and_notify(Alert.objects.all(), rule_settings(), timezone.now())
 
 
-def _evaluate(seconds: float, ahead: timedelta = timedelta(), all_instants: bool = False) -> Backlog:
+def _evaluate(seconds: float, most_instants: int | None, ahead: timedelta = timedelta()) -> Backlog:
     """One round, over the work that is due now or within `ahead`."""
-    share = INSTANTS_BESIDE_TRAFFIC if absorb_activity() else INSTANTS_PER_ROUND
-    most_instants = None if all_instants else share
+    if absorb_activity() and most_instants:
+        most_instants = INSTANTS_BESIDE_TRAFFIC
     due = Q(not_before__lte=timezone.now() + ahead)  # Read after absorbing, so that what is new is due.
     stale = Judgement.objects.filter(stale=True).select_related("release")
     judgements = judgements_in_turn(stale.filter(due), most_instants)

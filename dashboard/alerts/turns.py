@@ -73,11 +73,14 @@ def _worth_loading(due: QuerySet[Row], most_instants: int | None) -> list[Row]:
         return []
     # Half are the latest, so that a batch with no times of its own does not wait for an earlier flood of ids. Half have
     # waited longest, so that a later flood cannot pass it for ever.
-    instants: list[Row] = []
+    chosen: list[int] = []
     for order in (("not_before", "first_seen"), ("-last_seen",)):
         turn = Window(RowNumber(), partition_by="app", order_by=order)
-        instants += due.filter(IS_ONE_INSTANT).order_by(turn, *order)[: most_instants and ceil(most_instants / 2)]
-    return [*due.exclude(IS_ONE_INSTANT).order_by("not_before"), *dict.fromkeys(instants)]
+        in_turn = due.filter(IS_ONE_INSTANT).order_by(turn, *order).values_list("pk", flat=True)
+        chosen += in_turn[: most_instants and ceil(most_instants / 2)]
+    instants = due.in_bulk(chosen)
+    others = due.exclude(IS_ONE_INSTANT).order_by("not_before")
+    return [*others, *(instants[pk] for pk in dict.fromkeys(chosen) if pk in instants)]
 
 
 def _last_turns(model: type[Row], waiting: list[Row]) -> dict[str, float]:

@@ -20,7 +20,7 @@ from ingest.usage.selection import END_OF_TIME
 LOCK = "customers"
 ROUND_SECONDS = 8  # Then other heavy jobs get their turn.
 STRAYS_PER_ROUND = 8
-REST = 15  # A slice that keeps changing rests this many times as long as it took to sum.
+REST = 30  # A slice that keeps changing rests this many times as long as it took to sum.
 
 
 def catch_up(until: datetime = END_OF_TIME) -> None:
@@ -33,14 +33,14 @@ def catch_up(until: datetime = END_OF_TIME) -> None:
 
 def work_while_intake_is_calm() -> None:
     """At a peak, the whole job rests while any slice does."""
-    deadline, strays_summed = monotonic() + ROUND_SECONDS, 0
-    while monotonic() < deadline and strays_summed < STRAYS_PER_ROUND:
+    deadline, strays_left = monotonic() + ROUND_SECONDS, strays.in_this_round(STRAYS_PER_ROUND)
+    while monotonic() < deadline and strays_left:
         now = timezone.now()
         if intake_is_busy() and Slice.objects.filter(rests_until__gt=now).exists():
             break
         if not (summed := _step(Slice.objects.exclude(rests_until__gt=now), wait=False)):
             break
-        strays_summed += summed.requests < strays.FEW_EVENTS and _has_long_backlog()
+        strays_left -= summed.requests < strays.FEW_EVENTS and _has_long_backlog()
 
 
 def merge_while_intake_is_calm() -> None:

@@ -82,7 +82,7 @@ def _work_for(seconds: float, call_for_help: Callable[[], None] = lambda: None) 
     due = strays.without_strays(stale) if has_strays else stale
     is_done = round_.analyse(due, call_for_help=call_for_help)
     if is_done and has_strays:  # Out of order, as with late events, so the slices after one may be redone.
-        round_.analyse(stale, most=STRAYS_PER_ROUND)
+        round_.analyse(stale, most=strays.in_this_round(STRAYS_PER_ROUND))
     with transaction.atomic():
         lock(LOCK, shared=True)
         lock(ANALYSING)

@@ -5,6 +5,7 @@ does not keep a core from everyone else for minutes.
 """
 
 from datetime import timedelta
+from math import ceil
 from typing import Any
 
 from django.db.models import Q, QuerySet, Sum
@@ -14,13 +15,21 @@ from dashboard.diagnosis.models import Slice
 from dashboard.diagnosis.storage.memories import MEMORY
 from ingest.calendar import day_of
 from ingest.rollups.levels import SUMMARY_NUMBERS
-from ingest.rollups.models import SummaryDaySum
+from ingest.rollups.models import LastCall, SummaryDaySum
 from ingest.usage.models.series import BY_MODEL
 
 LONG_BACKLOG = 400  # Slices. A year of history that was imported on purpose stays under it.
 FEW_EVENTS = 100
 # The pages open on the last month, and say that it is pending until the days that it builds on are analysed too.
 RECENT = timedelta(days=31) + MEMORY
+LIVE = timedelta(minutes=1)
+SHARE_BESIDE_TRAFFIC = 1 / 8
+
+
+def in_this_round(most: int) -> int:
+    """Fewer while calls are arriving, since nobody is waiting for strays."""
+    has_traffic = LastCall.objects.filter(at__range=(timezone.now() - LIVE, timezone.now() + LIVE)).exists()
+    return ceil(most * SHARE_BESIDE_TRAFFIC) if has_traffic else most
 
 
 def is_long_backlog(stale: QuerySet[Any]) -> bool:

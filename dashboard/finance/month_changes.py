@@ -3,7 +3,6 @@
 from datetime import date, datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Max, Min
 
 from dashboard.finance.models import Arrivals
 from dashboard.finance.months import MONTH, month_of
@@ -16,6 +15,7 @@ EVERY_MONTH = date.min  # The draft whose version counts changes to bills.
 REACH = timedelta(days=3)  # A provider's month, and the days it is compared with, overlap the neighbouring months.
 GRACE = timedelta(hours=1)  # For calls that were under way at midnight.
 
+SPANS = "SELECT min(earliest), max(earliest) FROM ({entries}) entry GROUP BY date_bin('1 day', earliest, 'epoch')"
 BY_DAY = """
     SELECT width_bucket(earliest, {days}), kind, logged_at, time_zone,
         coalesce(sum(requests) FILTER (WHERE response_cache_result <> 'hit'), 0)
@@ -44,16 +44,18 @@ def catch_up() -> None:
             if kind in (ChangeKind.USAGE, ChangeKind.CORRECTION):
                 touched.add(month := month_of(day))
                 _note_arrival(arrivals.setdefault(month, Arrivals(month=month)), logged_at, time_zone, requests)
-        for month in touched:
-            arrivals[month].save()
+        Arrivals.objects.bulk_create(
+            [arrivals[month] for month in touched],
+            update_conflicts=True,
+            unique_fields=["month"],
+            update_fields=["late", "time_zone", "last_late_at"],
+        )
         fetch(compose(RAISE_VERSIONS, months=sorted(outdated)))
 
 
 def _by_day(entries: Entries) -> list[tuple[datetime, int, datetime, str, int]]:
-    span = entries.aggregate(first=Min("earliest"), last=Max("earliest"))
-    if span["first"] is None:
+    if not (days := sorted(calendar.days_touched(fetch(compose(SPANS, entries=sql_of(entries)))))):
         return []
-    days = list(calendar.periods(span["first"], span["last"] + calendar.INSTANT, "day"))
     rows = fetch(compose(BY_DAY, entries=sql_of(entries), days=days))
     return [(days[position - 1], kind, at, zone, requests) for position, kind, at, zone, requests in rows]
 

@@ -105,8 +105,10 @@ class ListPrice:
         factor = next((each for each in OVERLAY.tier if each.covers(self.product)), None)
         # Where flex is not listed apart it costs what batch does, including batch's exceptions for cached tokens.
         listed_as = "batch" if tier == "flex" and factor and not self.listing.tier_listed_from(tier) else tier
-        builder.notes.append(f"{tier} tier")
-        if listed_from := self.listing.tier_listed_from(listed_as):
+        listed_from = self.listing.tier_listed_from(listed_as)
+        # An unknown tier is not named, or an id sent as a tier would make a rate card for each request.
+        builder.notes.append(f"{tier} tier" if listed_from or factor else "unknown tier")
+        if listed_from:
             # The catalogue dates a tier from the day its authors checked it. Earlier days get the same multipliers.
             checked = max(when, listed_from)
             standard, tiered = (self.listing.prices(checked, tokens, each) for each in ("", listed_as))

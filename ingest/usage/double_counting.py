@@ -10,13 +10,13 @@ from datetime import datetime, timedelta
 from psycopg.sql import SQL
 
 from ingest import calendar
-from ingest.db import compose, fetch
+from ingest.db import array_text, compose, fetch
 from ingest.formats.tokens import Flag
 from ingest.prices.names import unversioned
 from ingest.usage.access import FULL_ACCESS
 from ingest.usage.event_query import PROMPT_TOKENS, EventQuery
 from ingest.usage.identity import RecordId
-from ingest.usage.models import Problem, Route, RouteHour
+from ingest.usage.models import Problem, Route
 from ingest.usage.models.events import Status
 from ingest.usage.pairing import NEARBY_SECONDS, Origin, Pair, Record, id_prefix, pair_by_time, pair_up
 from ingest.usage.problems import note_problems
@@ -63,6 +63,11 @@ CANDIDATES = """
     SELECT size, output, {record} FROM nearby JOIN shared USING (size, output) WHERE has_usage
     UNION ALL SELECT NULL, NULL, {record} FROM nearby JOIN uncounted USING (app, failed)
 """
+NOTE_ROUTES = """
+    INSERT INTO usage_routehour (hour, route) SELECT * FROM unnest({hours}::timestamptz[], {routes}::smallint[])
+    ON CONFLICT DO NOTHING
+"""
+ROUTES_IN = "SELECT hour, route FROM usage_routehour WHERE hour = ANY({hours}::timestamptz[])"
 RECORD = SQL("""
     model, failed, key, "timestamp", coalesce(latency_ms, 0), is_new, has_usage, request_id, routes,
     app, provider, environment
@@ -83,11 +88,11 @@ def _spans_with_several_routes(batches: Collection[int]) -> list[Span]:
     events = EVERY_EVENT.where("batch = ANY({batches}::bigint[])", batches=list(batches))
     minutes = events.rows(f"""DISTINCT date_bin('1 minute', "timestamp", 'epoch'), {ROUTES}""")
     seen = {(_hour(minute), route) for minute, routes in minutes for route in Route(routes)}
-    RouteHour.objects.bulk_create((RouteHour(hour=hour, route=route) for hour, route in seen), ignore_conflicts=True)
+    fetch(compose(NOTE_ROUTES, hours=array_text(at for at, _ in seen), routes=array_text(int(it) for _, it in seen)))
     spans = sorted({(minute - NEARBY, minute + MINUTE + NEARBY) for minute, _ in minutes})
     routes_in: dict[datetime, set[int]] = defaultdict(set)
     hours = {_hour(edge) for span in spans for edge in span}
-    for hour, route in RouteHour.objects.filter(hour__in=hours).values_list("hour", "route"):
+    for hour, route in fetch(compose(ROUTES_IN, hours=array_text(hours))):
         routes_in[hour].add(route)
     return _joined(span for span in spans if len(routes_in[_hour(span[0])] | routes_in[_hour(span[1])]) > 1)
 

@@ -46,19 +46,20 @@ NOTE_IMPORT = """
     UPDATE usage_usageimport SET stored = stored + %b, earliest = least(earliest, %b), latest = greatest(latest, %b)
     WHERE id = %b
 """
-# Claims, notes and writes a lone call in one round trip. It writes nothing if the id is known.
-STORE_ONE_NEW = f"""
-    WITH call AS (SELECT * FROM json_populate_record(NULL::usage_event, %t::json)),
-    claimed AS (
-        INSERT INTO usage_knownid (key, "timestamp") SELECT key, "timestamp" FROM call
-        ON CONFLICT DO NOTHING RETURNING "timestamp"
-    ),
+# Notes and writes a lone call in one round trip, where COPY would take three. The condition must give a row.
+WRITE_ONE_IF = f"""
+    WITH call AS (SELECT * FROM json_populate_record(NULL::usage_event, %t::json)), allowed AS ({{condition}}),
     batch AS (
         INSERT INTO usage_pendingbatch (earliest, latest, events, series_id)
-        SELECT call."timestamp", call."timestamp", 1, series_id FROM call, claimed RETURNING id
+        SELECT "timestamp", "timestamp", 1, series_id FROM call WHERE EXISTS (TABLE allowed) RETURNING id
     )
     INSERT INTO usage_event ({COLUMN_LIST}) SELECT {COLUMN_LIST.replace('"batch"', "batch.id")} FROM call, batch
 """
+WRITE_ONE = WRITE_ONE_IF.format(condition="SELECT")
+CLAIM_AND_WRITE_ONE = WRITE_ONE_IF.format(
+    condition='INSERT INTO usage_knownid (key, "timestamp") SELECT key, "timestamp" FROM call '
+    "ON CONFLICT DO NOTHING RETURNING key"
+)
 
 
 @dataclass
@@ -77,7 +78,7 @@ def store(calls: Sequence[EventRow], sender: Sender) -> Outcome:
     # Partitions and series are committed first: other batches need them, whatever becomes of this one.
     ensure_partitions({call.timestamp.date() for call in calls})
     outcome = Outcome(folded=assign_series(calls, sender))
-    if len(calls) == 1 and not (calls[0].chain or sender.import_id) and _store_if_new(calls[0]):
+    if len(calls) == 1 and not (calls[0].chain or sender.import_id) and _write_one(CLAIM_AND_WRITE_ONE, calls[0]):
         outcome.accepted = 1
         return outcome
 
@@ -91,7 +92,9 @@ def store(calls: Sequence[EventRow], sender: Sender) -> Outcome:
         outcome.accepted = len(rows) - sum(map(attrgetter("is_side_call"), rows))
         if repeated:
             rows += _settle(cursor, [call for call in calls if call.key in repeated], taken, sender, outcome)
-        if rows:
+        if len(rows) == 1 and not rows[0].chain:
+            _write_one(WRITE_ONE, rows[0])
+        elif rows:
             _write(cursor, rows)
         if sender.import_id and outcome.accepted:
             times = [call.timestamp for call in rows if call.import_id == sender.import_id]
@@ -125,13 +128,13 @@ def _claim(cursor: Cursor[Any], times: Mapping[int, datetime]) -> set[int]:
     return {key for (key,) in cursor}
 
 
-def _store_if_new(call: EventRow) -> bool:
+def _write_one(statement: str, call: EventRow) -> bool:
     # As text, PostgreSQL refuses a number too small for single precision.
     call.ttft_ms, call.latency_ms, call.quality = (
         n and round(n, 30) for n in (call.ttft_ms, call.latency_ms, call.quality)
     )
     with binary_cursor() as cursor:
-        return cursor.execute(STORE_ONE_NEW, [msgspec.json.encode(call).decode()], prepare=True).rowcount == 1
+        return cursor.execute(statement, [msgspec.json.encode(call).decode()], prepare=True).rowcount == 1
 
 
 def _settle(

@@ -4,6 +4,8 @@ import hashlib
 import hmac
 import re
 import time
+from functools import cache
+from ssl import SSLContext
 from typing import Any
 
 import httpx
@@ -58,10 +60,10 @@ def _post_webhook(delivery: Delivery) -> None:
     _post(delivery.destination.url, content=body, headers=headers)
 
 
-def _post(url: str, **request: Any) -> None:
+def _post(url: str, verify: bool = True, **request: Any) -> None:
     try:
         # Streamed, so that the answer's body is never read. Redirects are not followed.
-        with httpx.stream("POST", url, timeout=TIMEOUT_SECONDS, **request) as response:
+        with httpx.stream("POST", url, timeout=TIMEOUT_SECONDS, verify=_tls(verify), **request) as response:
             status = response.status_code
     except httpx.TimeoutException:
         raise DeliveryError(f"No answer within {TIMEOUT_SECONDS} seconds.") from None
@@ -69,6 +71,12 @@ def _post(url: str, **request: Any) -> None:
         raise DeliveryError(f"Could not reach the receiver ({type(error).__name__}).") from None
     if not httpx.codes.is_success(status):
         raise DeliveryError(f"The receiver answered HTTP {status}.")
+
+
+@cache
+def _tls(verify: bool) -> SSLContext:
+    """Loading the trusted certificates takes longer than the rest of a delivery."""
+    return httpx.create_ssl_context(verify)
 
 
 def _notify_through_apprise(delivery: Delivery) -> None:

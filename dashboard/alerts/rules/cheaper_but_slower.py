@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from dashboard.alerts.context import DAY, RuleContext
 from dashboard.alerts.rules.base import Breach, Finding, Recovery, Rule, Threshold
-from dashboard.alerts.verdicts.comparison import compare_periods, compare_release
+from dashboard.alerts.verdicts.comparison import compare_periods
 from ingest.calendar import HOUR
 from ingest.usage.access import FULL_ACCESS
 
@@ -15,11 +15,8 @@ def check(context: RuleContext, slower: float, cheaper: float, requests: float) 
         judgement, alert = context.judgements.get(version), context.open_alert(RULE.kind, version)
         began = min(alert.began_at if alert else context.now, context.now - HOUR)
         if judgement and judgement.previous_version is not None and began - judgement.first_seen < DAY:
-            comparison, previous, began = (
-                compare_release(FULL_ACCESS, judgement),
-                judgement.previous_version,
-                judgement.first_seen,
-            )
+            comparison = context.compare_release(judgement)
+            previous, began = judgement.previous_version, judgement.first_seen
         else:
             comparison, previous = compare_periods(FULL_ACCESS, context.subject, began, context.now, version), ""
         old, new = comparison.old, comparison.new

@@ -5,11 +5,9 @@ from django.conf import settings
 from dashboard.alerts.context import DAY, RuleContext
 from dashboard.alerts.models import Alert, Ending, Judgement
 from dashboard.alerts.rules.base import Breach, Closure, Finding, Recovery, Rule, Threshold
-from dashboard.alerts.verdicts.comparison import compare_release
 from dashboard.alerts.verdicts.cost_rise import CostRise
 from dashboard.alerts.verdicts.cost_split import PARTS, CostSplit
 from dashboard.alerts.verdicts.judging import VERDICT_WINDOW
-from ingest.usage.access import FULL_ACCESS
 
 
 def check(context: RuleContext, percent: float, requests: float) -> Iterator[Finding]:
@@ -19,7 +17,7 @@ def check(context: RuleContext, percent: float, requests: float) -> Iterator[Fin
             if alert:
                 yield Closure((version,), ends, Ending.EXPIRED)
         elif judgement.previous_version is not None and version in context.last_day:
-            rise = CostRise(compare_release(FULL_ACCESS, judgement), percent, requests)
+            rise = CostRise(context.compare_release(judgement), percent, requests)
             if alert and rise.reaches(percent / 2) is False:
                 yield Recovery((version,), context.now)
             elif rise.reaches(percent / 2) and rise.split and (alert or _is_news(context, judgement, rise)):

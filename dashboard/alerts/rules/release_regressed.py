@@ -12,7 +12,7 @@ from dashboard.alerts.evidence.outcomes import OUTCOMES
 from dashboard.alerts.models import Alert, Ending, Judgement
 from dashboard.alerts.rules.base import Breach, Closure, Finding, Recovery, Rule, Threshold, is_costly
 from dashboard.alerts.traffic import moment
-from dashboard.alerts.verdicts.comparison import ExactUsage, PeriodUsage, compare_release
+from dashboard.alerts.verdicts.comparison import ExactUsage, PeriodUsage
 from dashboard.cache.causes import Cause
 from dashboard.cache.linking.names import PREFIX_VERSION
 from dashboard.diagnosis.findings.misses import read_misses
@@ -41,7 +41,7 @@ def _check_regression(
     over = alert.resolved_at if alert else None
     if over and context.last_seen(version) <= over:
         return
-    usual = _usual_usage(judgement)
+    usual = _usual_usage(context, judgement)
     standard = _standard(judgement, usual)
     if over:
         calls = context.calls_since(over + INSTANT, version)
@@ -83,9 +83,9 @@ def _check_regression(
         yield Closure((version,), until, Ending.NO_TRAFFIC)
 
 
-def _usual_usage(judgement: Judgement) -> PeriodUsage:
+def _usual_usage(context: RuleContext, judgement: Judgement) -> PeriodUsage:
     """The previous version's usage. If it reaches into the hour of the release, what came after must be left out."""
-    usual = compare_release(FULL_ACCESS, judgement).old
+    usual = context.compare_release(judgement).old
     return ExactUsage(usual.selection) if usual.selection.end > judgement.first_seen else usual
 
 

@@ -17,6 +17,7 @@ from django.conf import settings
 from django.utils.module_loading import import_string
 from granian import Granian
 from granian.constants import Interfaces, PyRuntimes
+from granian.http import HTTP1Settings
 from granian.log import LogLevels
 from granian.rsgi import impl as rsgi
 from granian.server.mp import WorkerProcess
@@ -33,6 +34,8 @@ from ingest import heap
 from ingest.prices import catalogue
 
 logger = logging.getLogger(__name__)
+
+BUFFER_BYTES = 80 * 1024  # It holds the longest URL. Granian's 400 kB would be filled for each paused download.
 
 
 @contextmanager
@@ -85,6 +88,7 @@ def run_web(address: Address, web_processes: int) -> None:
         blocking_threads_idle_timeout=600,
         workers=web_processes,
         websockets=False,
+        http1_settings=HTTP1Settings(max_buffer_size=BUFFER_BYTES),
         log_level=LogLevels.warning,
         log_dictconfig={**settings.LOGGING, "loggers": {**settings.LOGGING["loggers"]}},
     )
