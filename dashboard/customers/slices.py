@@ -10,6 +10,7 @@ from django.db.models import Count, Q, Sum
 from django.utils import timezone
 
 from dashboard.customers.models import Slice
+from dashboard.customers.summing import ROLLED_UP
 from dashboard.diagnosis.events import all_events
 from ingest import calendar
 from ingest.changes.log import hourly_spans, take_unread
@@ -43,7 +44,8 @@ def mark_changed_slices() -> None:
 
 def cut_to_size(slice_: Slice) -> None:
     """What is cut off becomes a stale slice. The events of one instant stay together."""
-    times = all_events(slice_.starts, slice_.ends).sql('"timestamp"', "oldest first")
+    # It counts the events that are summed, as `join_an_old_day` does, or the two would undo each other for ever.
+    times = all_events(slice_.starts, slice_.ends).where(ROLLED_UP).sql('"timestamp"', "oldest first")
     # It is cut well below the limit, so that a few late events do not cut it again.
     cuts = "SELECT ({times} OFFSET {kept} LIMIT 1) WHERE EXISTS ({times} OFFSET {most})"
     for (last,) in fetch(compose(cuts, times=times, kept=MOST_EVENTS * 9 // 10, most=MOST_EVENTS)):

@@ -122,6 +122,15 @@ def test_only_a_long_backlog_of_nearly_empty_days_is_spread_over_rounds(
     assert not CustomerSlice.objects.filter(is_stale=True).exists()
 
 
+def test_fewer_strays_are_summed_while_calls_arrive(ledger, monkeypatch):
+    ledger.send(run_of(12, ago(days=30), every=86_400) + run_of(1, ago(seconds=1), app="live"))
+    ledger.roll_up()
+    monkeypatch.setattr(strays, "LONG_BACKLOG", 3)
+    monkeypatch.setattr(customers, "ROUND_SECONDS", 600)
+    customers.work_while_intake_is_calm()
+    assert CustomerSlice.objects.filter(is_stale=False).count() == 1
+
+
 def test_diagnosis_sets_strays_aside_for_busy_and_recent_days_and_ends_with_the_same_causes(ledger, monkeypatch):
     missing = {"usage": MISS, "prefix": "a"}
     scattered = run_of(6, ago(days=60), every=86_400, **missing)
@@ -149,6 +158,18 @@ def test_a_release_with_no_times_of_its_own_does_not_wait_for_a_flood_of_ids(led
     jobs.evaluate()
     assert Judgement.objects.get(release__version="v2").judged_at
     assert Judgement.objects.filter(judged_at=None).exists()
+
+
+def test_a_run_of_many_rounds_judges_only_a_few_ids(ledger, monkeypatch):
+    ids = run_of(30, ago(minutes=20), app=lambda number: f"id-{number}")
+    ledger.send(ids + [each for number in range(8) for each in run_of(2, ago(minutes=9), app=f"app-{number}")])
+    ledger.roll_up()
+    monkeypatch.setattr(jobs, "IDLE_SECONDS", 0)
+    monkeypatch.setattr(jobs, "TASK_SECONDS", 600)
+    jobs.evaluate()
+    judged = Judgement.objects.exclude(judged_at=None)
+    assert judged.filter(app__startswith="app-").count() == 8
+    assert judged.filter(app__startswith="id-").count() <= jobs.INSTANTS_BESIDE_TRAFFIC
 
 
 def test_a_new_verdict_on_requests_of_one_instant_does_not_wait_for_later_ids(ledger):

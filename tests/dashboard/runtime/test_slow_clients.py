@@ -63,6 +63,15 @@ def test_a_large_body_that_would_be_refused_is_not_waited_for(live, path, size, 
         assert answer_to(client).status == status
 
 
+@pytest.mark.parametrize(("query_bytes", "cookie_bytes", "status"), [(60_000, 8_000, 200), (10, 200_000, 431)])
+def test_a_long_address_is_served_and_a_head_past_the_buffer_is_refused(live, query_bytes, cookie_bytes, status):
+    request = head("GET", f"/healthz?a={'x' * query_bytes}", {"Cookie": f"a={'x' * cookie_bytes}"})
+    with connect(live.port, b"") as client:
+        with suppress(ConnectionError):  # The refusal may come before all is sent.
+            client.sendall(request)
+        assert answer_to(client).status == status
+
+
 @pytest.mark.parametrize("in_chunks", [False, True])
 def test_a_large_batch_is_stored_once(live, in_chunks):
     body = json.dumps([event(app="large-batch")]).encode().ljust(3 * MIB)

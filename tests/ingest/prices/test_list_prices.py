@@ -199,3 +199,8 @@ def test_slots_give_each_request_the_rates_of_its_own_time_and_size(product):
         for instant in (when, chance.choice(slots).ends - timedelta(microseconds=1)):
             holding = [s.rates for s in slots if s.starts <= instant < s.ends and s.min_tokens <= size < s.max_tokens]
             assert holding == [book.rates_at(product, instant, size)] == [book.work_out_rates(product, instant, size)]
+
+
+def test_all_unknown_tiers_share_one_rate_card():
+    first, second = (listed(f"anthropic claude-sonnet-4-5 - {tier}") for tier in ("7f3a", "c91e"))
+    assert first == second != listed("anthropic claude-sonnet-4-5")
