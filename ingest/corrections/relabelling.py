@@ -97,10 +97,11 @@ def _change_layers(step: Step, change: Callable[[Layers], Layers]) -> Changed:
 def _note_other_ids(step: Step) -> None:
     """A call's key is a hash of its provider and id. A retry or a bill may name the corrected provider instead."""
     step.fetch(DROP_OTHER_IDS)
-    other_ids = [
-        {"key": key_of(provider, name), "request_id": name, "timestamp": at, "event_key": key, "event_request_id": name}
-        for key, name, at, sent, providers in step.fetch(PROVIDERS_SET)
-        for provider in set(providers)
-        if key == key_of(sent, name)
-    ]
-    step.fetch(ADD_OTHER_IDS, ids=msgspec.json.encode(other_ids).decode())
+    other_ids = {}
+    for key, name, at, sent, providers in step.fetch(PROVIDERS_SET):
+        # The later calls of a constant id have random keys. Intake finds them through the key of its first.
+        if (known_as := key_of(sent, name)) == key or known_as in step.reused_ids:
+            row = {"request_id": name, "timestamp": at, "event_key": known_as, "event_request_id": name}
+            other_ids |= {key_of(provider, name): row for provider in providers}
+    rows = [{"key": key, **row} for key, row in other_ids.items()]
+    step.fetch(ADD_OTHER_IDS, ids=msgspec.json.encode(rows).decode())

@@ -103,6 +103,21 @@ def test_a_retry_of_a_relabelled_call_counts_once_under_either_label_and_keeps_t
     assert ledger.totals()["output_tokens"] == 50
 
 
+@pytest.mark.parametrize("first_moved", [0, 5])
+def test_relabelled_calls_of_a_constant_id_count_once_under_either_provider(ledger, first_moved):
+    times = [f"2026-12-01T09:{minute:02}:00Z" for minute in range(10)]
+    calls = [event(id="chatcmpl-1", timestamp=at, usage=usage(100 + n, output=50)) for n, at in enumerate(times)]
+    ledger.send(calls)
+    number = relabel(ledger, {"provider": "bedrock"}, **{"from": times[first_moved], "to": "2026-12-02"})
+
+    moved = [call | {"provider": "bedrock"} for call in calls[first_moved:]]
+    assert ledger.send(moved)["duplicates"] == len(moved)
+    assert ledger.send(calls)["duplicates"] == 10
+    undo(ledger, number)
+    assert requests_by(ledger, "provider") == {"anthropic": 10}
+    assert [ledger.send(moved[:1])["accepted"] for _ in range(2)] == [1, 0]
+
+
 def test_a_key_bound_to_either_app_can_finish_a_call_that_was_moved(ledger):
     senders = {app: Ledger() for app in ("old", "new")}
     for app, sender in senders.items():
