@@ -35,5 +35,12 @@ class Migration(migrations.Migration):
                 help_text="A bit for each UTC minute that had events. Null if unknown.", null=True
             ),
         ),
+        migrations.CreateModel(
+            name="CompactedDay",
+            fields=[
+                ("start", models.DateTimeField(primary_key=True, serialize=False)),
+                ("requests", models.BigIntegerField(help_text="How many it had then.")),
+            ],
+        ),
         migrations.RunPython(compact_days, migrations.RunPython.noop),
     ]
