@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import connection
-from django.db.models import Min, Sum
+from django.db.models import F, Min, Sum
 from django.utils import timezone
 
 from ingest import calendar
@@ -12,6 +12,7 @@ from ingest.prices.models import PriceChange
 from ingest.usage.models import Correction, PendingBatch
 
 BUSY_BACKLOG = 20_000
+EVENTS_PER_POST = 30  # A POST itself takes as much processor time as this many events in a batch.
 
 IS_PENDING = """
     SELECT EXISTS (SELECT FROM usage_pendingbatch WHERE earliest < %(end)s AND latest >= %(start)s)
@@ -46,7 +47,7 @@ def lag() -> timedelta:
 
 def intake_is_busy() -> bool:
     """Whether so many events wait for the rollups, or for a correction, that other jobs should give way."""
-    waiting = PendingBatch.objects.aggregate(events=Sum("events", default=0))["events"]
+    waiting = PendingBatch.objects.aggregate(events=Sum(F("events") + EVENTS_PER_POST, default=0))["events"]
     return waiting > BUSY_BACKLOG or Correction.objects.waiting().filter(requests__gt=BUSY_BACKLOG).exists()
 
 

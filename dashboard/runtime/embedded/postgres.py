@@ -25,9 +25,10 @@ MIB = 1024 * 1024
 
 def tuning() -> dict[str, str]:
     """Durability stays at PostgreSQL's defaults: every commit is flushed to disk."""
-    memory = psutil.virtual_memory().total // MIB
+    memory, cores = psutil.virtual_memory().total // MIB, max(os.cpu_count() or 1, 2)
     return {
-        "shared_buffers": f"{min(memory // 8, 256)}MB",  # The kernel's cache holds the rest, and gives it back.
+        # Room for what the running statements share. The kernel's cache holds the rest, and gives it back.
+        "shared_buffers": f"{min(16 * cores, memory // 8, 256)}MB",
         "effective_cache_size": f"{memory // 2}MB",
         "work_mem": "64MB",  # Rollups group an hour of events in memory.
         "maintenance_work_mem": "128MB",
