@@ -89,10 +89,11 @@ def test_figures_are_pending_until_both_jobs_have_run(ledger):
     assert seen == [True, True, False]
 
 
-def test_at_a_peak_of_intake_the_job_does_one_slice(ledger):
+@pytest.mark.parametrize(("posts", "events"), [(1, BUSY_BACKLOG + 1), (1_000, 1)])
+def test_at_a_peak_of_intake_the_job_does_one_slice(ledger, posts, events):
     ledger.send([cold(day * DAY) for day in range(3)])
     ledger.roll_up()
-    PendingBatch.objects.create(earliest=START, latest=START, events=BUSY_BACKLOG + 1)
+    PendingBatch.objects.bulk_create(PendingBatch(earliest=START, latest=START, events=events) for _ in range(posts))
     jobs.work_while_intake_is_calm()
     assert Slice.objects.filter(is_stale=True).count() == 2
 
