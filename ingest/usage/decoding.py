@@ -12,6 +12,7 @@ from django.utils import timezone
 from msgspec.structs import astuple, replace
 
 from ingest import limits
+from ingest.db import binary_cursor
 from ingest.formats import anthropic, blocks, leftovers, plain
 from ingest.formats.media import is_media_model
 from ingest.formats.names import ttl_name
@@ -200,7 +201,9 @@ class EventDecoder:
 
     @cached_property
     def frozen_months(self) -> list[FrozenMonth]:
-        return list(FrozenMonth.objects.all())
+        with binary_cursor() as cursor:  # For a single event, the ORM would take longer than all the decoding.
+            rows = cursor.execute('SELECT month, start, "end" FROM usage_frozenmonth', prepare=True)
+            return [FrozenMonth(month=month, start=start, end=end) for month, start, end in rows]
 
 
 def _usage(event: UsageEvent, provider: str, model: str) -> Usage:

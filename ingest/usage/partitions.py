@@ -22,7 +22,10 @@ from ingest.usage.signals import dropping_events
 
 MONTHLY_FROM = date(2024, 1, 1)
 EARLY_PARTITION = "usage_event_early"
-EARLY_MONTHS = "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename BETWEEN {first} AND {last}"
+EARLY_MONTHS = [
+    date(year, month, 1) for year in range(limits.EARLIEST_EVENT.year, MONTHLY_FROM.year) for month in range(1, 13)
+]
+TABLES_BETWEEN = "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename BETWEEN {first} AND {last}"
 
 _existing: set[date] = set()
 
@@ -39,13 +42,14 @@ def _monthly_name(month: date) -> str:
 
 def _has_early_months() -> bool:
     """Version 0.1.0 gave every month a partition, and a shared one cannot overlap those."""
-    first, last = _monthly_name(limits.EARLIEST_EVENT), _monthly_name(MONTHLY_FROM - relativedelta(months=1))
-    return bool(fetch(compose(EARLY_MONTHS, first=first, last=last)))
+    first, last = _monthly_name(EARLY_MONTHS[0]), _monthly_name(EARLY_MONTHS[-1])
+    return bool(fetch(compose(TABLES_BETWEEN, first=first, last=last)))
 
 
 def ensure_partitions(utc_days: Iterable[date]) -> None:
-    for month in sorted({day.replace(day=1) for day in utc_days} - _existing):
-        _create(month)
+    for month in sorted({day.replace(day=1) for day in utc_days}):
+        if month not in _existing:
+            _create(month)
 
 
 @transaction.atomic
@@ -62,7 +66,7 @@ def _create(month: date) -> None:
                 f"ALTER TABLE usage_event ATTACH PARTITION {name} FOR VALUES FROM (%s) TO (%s)",
                 [f"{start} 00:00Z", f"{end} 00:00Z"],
             )
-    transaction.on_commit(partial(_existing.add, month))
+    transaction.on_commit(partial(_existing.update, EARLY_MONTHS if name == EARLY_PARTITION else [month]))
 
 
 def empty_partitions(spans: list[tuple[datetime, datetime]]) -> None:

@@ -1,12 +1,12 @@
 from collections import Counter
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from zoneinfo import ZoneInfo
 
 import pytest
 from django.db import connection
 
 from ingest.usage.models import Event, KnownId
-from ingest.usage.partitions import empty_partitions
+from ingest.usage.partitions import empty_partitions, ensure_partitions
 from tests.support.ledger import event
 
 EARLY = [event(timestamp=f"{year}-{month:02}-15T00:00:00Z") for year in range(2000, 2024) for month in (1, 12)]
@@ -23,6 +23,15 @@ def test_early_years_share_a_partition_from_which_retention_drops_only_its_month
     empty_partitions([(datetime(2010, 1, 1, tzinfo=UTC), datetime(2010, 2, 1, tzinfo=UTC))])
     assert Event.objects.count() == KnownId.objects.count() == len(EARLY) - 1
     assert not Event.objects.filter(timestamp__year=2010, timestamp__month=1).exists()
+
+
+def test_a_process_looks_for_the_shared_partition_once(
+    db, django_capture_on_commit_callbacks, django_assert_num_queries
+):
+    with django_capture_on_commit_callbacks(execute=True):
+        ensure_partitions([date(2010, 5, 17)])
+    with django_assert_num_queries(0):
+        ensure_partitions([date(2000, 1, 1), date(2023, 12, 31)])
 
 
 def test_an_early_month_that_has_its_own_partition_keeps_it(ledger):
