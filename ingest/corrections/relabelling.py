@@ -97,7 +97,7 @@ def _change_layers(step: Step, change: Callable[[Layers], Layers]) -> Changed:
 def _note_other_ids(step: Step) -> None:
     """A call's key is a hash of its provider and id. A retry or a bill may name the corrected provider instead."""
     step.fetch(DROP_OTHER_IDS)
-    other_ids = {}
+    other_ids: dict[int, dict[str, object]] = {}
     for key, name, at, sent, providers in step.fetch(PROVIDERS_SET):
         # The later calls of a constant id have random keys. Intake finds them through the key of its first.
         if (known_as := key_of(sent, name)) == key or known_as in step.reused_ids:
