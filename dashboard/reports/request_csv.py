@@ -15,6 +15,7 @@ from ingest import calendar
 from ingest.api import plain_decimal
 from ingest.formats.media import MEDIA_METERS
 from ingest.formats.tokens import METERS, Flag
+from ingest.iterables import batched
 from ingest.prices.book import PriceBook
 from ingest.prices.rates import CACHE_WRITES, OPTIONAL_METERS, Rates
 from ingest.usage.event_costs import EventCost, price_event
@@ -31,6 +32,7 @@ HEADER = (
 )
 NO_MEDIA = "," * (len(MEDIA_METERS) - 1)
 SLICE = 500  # A paused download holds one in memory.
+PIECE = 25  # Rows that are priced and written at a time. The server can let other requests pass between pieces.
 KEPT_SERIES = 2_000  # From one slice to the next.
 STATUSES = {status.value: status.label.lower() for status in Status}
 REPORTED_IF = {"cache_read": Flag.REPORTS_READS} | dict.fromkeys(("cache_write", *CACHE_WRITES), Flag.REPORTS_WRITES)
@@ -82,7 +84,8 @@ class RequestCsv:
     def listed(self, list_before: Callable[[str, int], list[PricedRequest]]) -> Iterator[list[Priced]]:
         before = ""
         while found := list_before(before, SLICE):
-            yield [(each.event, each.event.series, each.price) for each in found]
+            for piece in batched(found, PIECE):
+                yield [(each.event, each.event.series, each.price) for each in piece]
             before = found[-1].position
 
     def _scanned(self) -> Iterator[list[Priced]]:
@@ -95,9 +98,10 @@ class RequestCsv:
             if len(series) > KEPT_SERIES:
                 series.clear()
             series |= labelled.in_bulk({row[0] for row in rows} - series.keys())
-            calls = [(EventRow(*row[1:]), series[row[0]]) for row in rows]
-            yield [(call, labels, price_event(call, labels.product, book)) for call, labels in calls]
-            if len(calls) < SLICE:
+            for piece in batched(rows, PIECE):
+                calls = [(EventRow(*row[1:]), series[row[0]]) for row in piece]
+                yield [(call, labels, price_event(call, labels.product, book)) for call, labels in calls]
+            if len(rows) < SLICE:
                 return
             position = calls[-1][0].timestamp, calls[-1][0].key
 

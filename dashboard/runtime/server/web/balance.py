@@ -9,6 +9,7 @@ import threading
 import time
 
 SECONDS_BETWEEN_MOVES = 0.1  # A new connection costs as much as a small request.
+LONGEST_WAIT_SECONDS = 0.005  # Enough for a small request. On a server that is never idle, downloads must still go on.
 
 
 class Balance:
@@ -29,6 +30,12 @@ class Balance:
     def count(self, change: int) -> None:
         with self.counting:
             self.requests[self.place] += change
+
+    def give_way(self) -> None:
+        """Wait briefly while any process answers a request, so that a download does not take its core."""
+        deadline = time.monotonic() + LONGEST_WAIT_SECONDS
+        while any(self.requests) and time.monotonic() < deadline:
+            time.sleep(0.001)
 
     def moves_a_client(self) -> bool:
         """Whether to close the connection of a request that is done, and no longer counted."""

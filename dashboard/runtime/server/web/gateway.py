@@ -118,11 +118,12 @@ class Exchange:
                 download_slots.release()
             await result_of(self.threads.submit(response.close))
 
-    async def _stream(self, chunks: Iterator[bytes]) -> None:
+    async def _stream(self, pieces: Iterator[bytes]) -> None:
         """Each chunk may be made in another thread, so none may leave a transaction or a cursor open."""
         writer = self.protocol.writer(self.status, self.headers)
+        next_chunk = partial(threads.next_chunk, pieces, self.balance.give_way)
         try:
-            while (chunk := await result_of(threads.FOR_DOWNLOADS.submit(threads.next_chunk, chunks))) is not None:
+            while chunk := await result_of(threads.FOR_DOWNLOADS.submit(next_chunk)):
                 for start in range(0, len(chunk), PIECE_BYTES):
                     write = partial(writer.write_bytes, chunk[start : start + PIECE_BYTES])
                     await waiting.for_client(write, time.monotonic() + limits.DOWNLOAD_PAUSE_SECONDS)

@@ -6,6 +6,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any
 
 WEB_THREADS = 4  # Each holds a database connection.
+CHUNK_BYTES = 64 * 1024  # Of a download, made in one turn of a thread.
 
 
 class Share(ThreadPoolExecutor):
@@ -24,11 +25,18 @@ FOR_PAGES = Share(WEB_THREADS - 1, of=FOR_API)  # A page may wait for an outside
 FOR_DOWNLOADS = Share(1, of=FOR_PAGES)
 
 
-def next_chunk(download: Iterator[bytes]) -> bytes | None:
-    """Making a CSV keeps Python busy. At its usual 5 ms, another request would wait that long after every query."""
+def next_chunk(download: Iterator[bytes], give_way: Callable[[], None]) -> bytes:
+    """Join a download's next pieces, calling `give_way` before each. The chunk is empty at the download's end."""
+    pieces: list[bytes] = []
+    # Making a CSV keeps Python busy. At its usual 5 ms, another request would wait that long after every query.
     usual = sys.getswitchinterval()
     sys.setswitchinterval(0.00005)
     try:
-        return next(download, None)
+        while sum(map(len, pieces)) < CHUNK_BYTES:
+            give_way()
+            if (piece := next(download, None)) is None:
+                break
+            pieces.append(piece)
     finally:
         sys.setswitchinterval(usual)
+    return b"".join(pieces)

@@ -20,6 +20,7 @@ EXPORT = "/requests/export.csv?period=all"
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
     monkeypatch.setattr("dashboard.reports.request_csv.SLICE", 4)
+    monkeypatch.setattr("dashboard.reports.request_csv.PIECE", 3)
     monkeypatch.setattr("ingest.limits.RESULT_ROWS", 8)
 
 
