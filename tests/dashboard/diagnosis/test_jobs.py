@@ -23,6 +23,7 @@ from ingest.rollups.freshness import BUSY_BACKLOG
 from ingest.usage.erasure import erase_tenant
 from ingest.usage.hashing import identity_hasher
 from ingest.usage.models import Event, FrozenMonth, PendingBatch
+from ingest.usage.series_table import forget_series_table
 from tests.support.diagnosis import ALL, START, causes, cold, diagnose, hit, misses
 
 DAY = 86_400
@@ -126,13 +127,14 @@ def test_the_job_keeps_nothing_of_the_slices_that_it_has_done(ledger):
         ledger.send([cold(day * DAY + n, session=f"{day} {n}") for n in range(3_000)])
         ledger.roll_up()
         jobs.catch_up()
+        forget_series_table()  # It has a place for every id that earlier tests have used up.
         gc.collect()
         arrays = tracemalloc.take_snapshot().filter_traces([tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)])
         return sum(trace.size for trace in arrays.traces)
 
     tracemalloc.start()
     try:
-        assert max(map(held_after, range(3))) < 10_000
+        assert max(map(held_after, range(3))) < 1_000
     finally:
         tracemalloc.stop()
 
