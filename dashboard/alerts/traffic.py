@@ -9,6 +9,7 @@ from typing import NamedTuple
 from django.db.models import Max, Min, QuerySet
 
 from dashboard.alerts.evidence.calls import NO_CHAIN, Call, Place, in_order
+from dashboard.alerts.evidence.sequential import BASELINE_REQUESTS
 from dashboard.alerts.models import Judgement, Stream
 from dashboard.cache.requests import WRITES
 from dashboard.diagnosis.events import COLUMNS, FINGERPRINT, TIME
@@ -111,12 +112,14 @@ class Traffic:
             first, last = ran["first"] or start - OTHER_BASELINE, ran["last"] or end
             other = Traffic(subject)
             before = other.last(OTHER_CALLS, max(start - OTHER_BASELINE, first), start - INSTANT)
-            if calls := in_order(before, other.first(OTHER_CALLS, start, min(end, last))):
-                yield calls
+            if len(before) >= BASELINE_REQUESTS:  # With fewer, no break can be shown.
+                yield in_order(before, other.first(OTHER_CALLS, start, min(end, last)))
 
     def _calls(
         self, order: Order, count: int, start: datetime, end: datetime, versions: Iterable[str] | None
     ) -> Iterator[Call]:
+        if start > end:
+            return
         wanted = self.versions if versions is None else set(versions)
         if not (ids := [pk for pk, (version, _, _) in self.series.items() if version in wanted]):
             return

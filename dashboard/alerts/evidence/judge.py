@@ -120,9 +120,11 @@ def _other_prompts_broke(other_prompts: OtherPrompts, since: float, until: float
 
 def _prompt_broke(calls: Sequence[Call], since: float, until: float) -> bool:
     """Only versions that were already running count, since one deployment may break several prompts."""
+    running = {hit.version for hit in calls if hit.at < since - FAULT_SECONDS} or {calls[0].version}
+    if not any(call.at >= since and call.version in running for call in calls):
+        return False
     model = ModelledCalls(calls)
     usual = model.where(lambda call: call.at < since)
-    running = {hit.version for hit in calls if hit.at < since - FAULT_SECONDS} or {calls[0].version}
     hits = [hit for hit in model.expected_hits(model.expectations(usual), usual) if hit.call.version in running]
     return _broke_meanwhile(hits, since, until, since) and not _is_mostly_drift(hits, since, until)
 

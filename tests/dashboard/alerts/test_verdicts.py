@@ -262,6 +262,13 @@ def test_a_release_is_still_blamed_if_the_other_prompt(ledger, other):
     assert verdict(ledger)["verdict"] == "regressed"
 
 
+@pytest.mark.parametrize(("earlier_calls", "expected"), [(0, "regressed"), (19, "regressed"), (21, "warming")])
+def test_another_prompt_shows_a_shared_fault_only_if_it_has_a_baseline(ledger, earlier_calls, expected):
+    start = ago(minutes=30)
+    evaluate(ledger, release(start), other_prompt(start, MISS)[60 - earlier_calls :])
+    assert verdict(ledger)["verdict"] == expected
+
+
 def test_a_release_is_cleared_once_a_shared_fault_is_over(ledger):
     start = ago(minutes=30)
     events = release(start, count=160, new={"usage": lambda n: MISS if n < 60 else HIT})
