@@ -4,6 +4,8 @@ from typing import cast
 from django.db import DatabaseError, InterfaceError
 from django.http import HttpRequest
 from django.urls import Resolver404, resolve
+from django.utils.encoding import escape_uri_path
+from django.utils.text import Truncator
 from drf_spectacular.utils import OpenApiExample, OpenApiParameter, extend_schema
 from rest_framework import exceptions, serializers
 from rest_framework.request import Request
@@ -20,6 +22,7 @@ from ingest.usage.problems import note_refusal
 from ingest.usage.rows import Sender
 from ingest.usage.schema import UsageEvent
 
+SHOWN_PATH_LENGTH = 40  # Of a wrong address. It has no spaces, and must fit a phone's screen.
 ANSWER = {"anyOf": [schema_of(Receipt), schema_of(DryRun)]}
 EXAMPLE = {
     "id": "msg_01",
@@ -79,8 +82,9 @@ def note_unfinished_body(request: HttpRequest, reason: str) -> None:
 def note_wrong_address(request: HttpRequest) -> None:
     """A slash too many, or a base URL that is too long or too short, loses every batch of a sender."""
     name = request.path_info.rstrip("/").rpartition("/")[2]
+    used = Truncator(escape_uri_path(request.path_info)).chars(SHOWN_PATH_LENGTH)
     for path in (f"/api/v1/{name}", f"/v1/{name}"):
-        _note_for_route(request, path, "address", f"It was sent to an address that does not exist. Use {path}.")
+        _note_for_route(request, path, "address", f"There is nothing at {used}. Use {path}.")
 
 
 def _note_for_route(request: HttpRequest, path: str, part: str, reason: str) -> None:

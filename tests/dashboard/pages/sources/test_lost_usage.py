@@ -80,7 +80,12 @@ def test_a_refused_batch_is_listed_under_every_app_of_its_key(ledger, shared, ro
 )
 def test_a_batch_sent_to_nearly_the_right_address_is_listed(ledger, shared, path, meant):
     assert post(shared, [call("chat")], path).status_code == 404
-    assert re.match(f"Refused batches: address: .* Use {meant}", found(ledger)["chat"])
+    assert found(ledger)["chat"].startswith(f"Refused batches: address: There is nothing at {path}. Use {meant} ")
+
+
+def test_a_wrong_address_is_shown_escaped_and_short(ledger, shared):
+    assert post(shared, [call("chat")], f"/%00%20{'x' * 500}/events").status_code == 404
+    assert re.search(r"nothing at /%00%20x{1,40}…\. Use /api/v1/events ", found(ledger)["chat"])
 
 
 def test_a_batch_sent_with_another_method_is_listed(ledger, shared):
