@@ -25,6 +25,7 @@ from ingest.usage.withheld import EXPLANATIONS
 from ingest.wording import counted
 
 NAMED_MODELS = 5
+NAMED_BY_THE_REASON = ("address", "key", "method")  # Of the parts for which a batch is refused.
 ALIKE_BY_CHANCE = 0.05  # Of requests. Between two busy routes, a few have the same counts without being one call.
 MANY = 0.01  # Of requests. A few streams are always cut off.
 
@@ -122,16 +123,17 @@ class AppHealth:
         for problem in self.problems:
             if problem.kind == Problem.Kind.DOUBLED and problem.count < self.sums.requests * ALIKE_BY_CHANCE:
                 continue
-            times = "once" if problem.count == 1 else f"{number(problem.count)} times"
-            how_often = f"({times}, last {_ago(problem.last_at)})"
+            times = "once," if problem.count == 1 else f"{number(problem.count)} times, most recently"
+            how_often = f"This happened {times} {_ago(problem.last_at)}."
             if problem.kind == Problem.Kind.WITHHELD:
                 if self.sums.estimated:  # Otherwise another route or a correction has supplied the fact.
                     title, fact, fix = EXPLANATIONS[problem.field]
-                    evidence = f"The tool does not report {fact}, so the cost is an estimate {how_often}."
+                    evidence = f"The tool does not report {fact}, so the cost is an estimate. {how_often}"
                     yield Finding("warn", title, evidence, fix, requests="estimated")
                 continue
-            where = f"{problem.field}: " if problem.field else ""
-            evidence = f"{where}{problem.reason.rstrip('.')} {how_often}."
+            is_plain = problem.kind == Problem.Kind.REFUSED and problem.field in NAMED_BY_THE_REASON
+            where = f"{problem.field}: " if problem.field and not is_plain else ""
+            evidence = f"{where}{problem.reason.rstrip('.')}. {how_often}"
             if problem.app != self.name:
                 evidence += f" This app sends with the key {problem.app}, so its calls may be among them."
             yield PROBLEMS[problem.kind]._replace(evidence=evidence)
@@ -185,7 +187,8 @@ class AppHealth:
             yield Finding(
                 "bad",
                 "Unpriced models",
-                f"{self._share(total_of(unpriced.values()).unpriced)} have no price: {_some_of(list(unpriced))}.",
+                f"There is no price for {self._share(total_of(unpriced.values()).unpriced)}: "
+                f"{_some_of(list(unpriced))}.",
                 "Add a price, or an alias for a deployment name. Past requests are repriced.",
                 "prices",
             )
@@ -193,7 +196,7 @@ class AppHealth:
             yield Finding(
                 "info",
                 "Estimated costs",
-                f"{self._share(sums.estimated)} have an estimated cost.",
+                f"The cost is an estimate for {self._share(sums.estimated)}.",
                 "Each request's page gives the reason. If cache writes have no lifetime, send cache_ttl.",
                 requests="estimated",
             )
@@ -210,7 +213,7 @@ class AppHealth:
             yield Finding(
                 "info",
                 "No prompt version",
-                f"{self._share(self.unversioned)} name no version, so releases cannot be judged.",
+                f"{self._share(self.unversioned)} came without a version, so releases cannot be judged.",
                 "Send prompt and prompt_version.",
             )
         if sums.requests and latest.without_fingerprint:

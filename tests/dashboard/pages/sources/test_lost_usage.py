@@ -80,17 +80,17 @@ def test_a_refused_batch_is_listed_under_every_app_of_its_key(ledger, shared, ro
 )
 def test_a_batch_sent_to_nearly_the_right_address_is_listed(ledger, shared, path, meant):
     assert post(shared, [call("chat")], path).status_code == 404
-    assert found(ledger)["chat"].startswith(f"Refused batches: address: There is nothing at {path}. Use {meant} ")
+    assert found(ledger)["chat"].startswith(f"Refused batches: There is nothing at {path}. Use {meant}. ")
 
 
 def test_a_wrong_address_is_shown_escaped_and_short(ledger, shared):
     assert post(shared, [call("chat")], f"/%00%20{'x' * 500}/events").status_code == 404
-    assert re.search(r"nothing at /%00%20x{1,40}…\. Use /api/v1/events ", found(ledger)["chat"])
+    assert re.search(r"nothing at /%00%20x{1,40}…\. Use /api/v1/events\. ", found(ledger)["chat"])
 
 
 def test_a_batch_sent_with_another_method_is_listed(ledger, shared):
     assert shared.put("/api/v1/events", [call("chat")], content_type="application/json").status_code == 405
-    assert re.match("Refused batches: method: .* Use POST", found(ledger)["chat"])
+    assert re.match("Refused batches: Method .* Use POST", found(ledger)["chat"])
 
 
 def test_other_wrong_calls_lose_no_usage(ledger, shared):
@@ -120,7 +120,7 @@ def test_a_revoked_key_shows_before_and_after_it_is_tried(ledger, shared, route)
     assert post(shared, [call("chat")], route).status_code == 401
     ledger.send([call("chat")])
     apps = found(ledger)
-    assert re.fullmatch(r"Refused batches: key: The key shared \S+ is revoked \(once.*them\.", apps["chat"])
+    assert re.fullmatch(r"Refused batches: The key shared \S+ is revoked\. This happened once.*them\.", apps["chat"])
     assert ("Key revoked" in apps["search"], apps["other"]) == (True, "")
 
 
