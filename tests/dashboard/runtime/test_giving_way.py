@@ -1,6 +1,11 @@
 """A download lets other requests pass between its pieces."""
 
+import pytest
+
+from dashboard.reports.request_csv import PIECE
 from dashboard.runtime.server.web import balance, threads
+from dashboard.runtime.server.web.middleware import GIVE_WAY
+from tests.support.ledger import event
 
 
 class Clock:
@@ -15,6 +20,11 @@ class Clock:
     def sleep(self, seconds):
         self.now += seconds
         self.meanwhile()
+
+
+@pytest.fixture(autouse=True)
+def small_machine(monkeypatch):
+    monkeypatch.setattr(balance, "SPARE_CORES", 1)
 
 
 def with_a_request_in_another_process():
@@ -41,9 +51,33 @@ def test_it_goes_on_although_the_server_is_never_idle(monkeypatch):
     assert balance.LONGEST_WAIT_SECONDS <= clock.now < 2 * balance.LONGEST_WAIT_SECONDS
 
 
+@pytest.mark.parametrize(
+    ("requests", "waits"),
+    [([0, 1, 0, 0, 0, 0], False), ([1, 0, 0, 0, 0, 0], True), ([0, 1, 1, 1, 1, 0], True)],
+    ids=["cores are spare", "its own process has a request", "no core is spare"],
+)
+def test_on_a_larger_machine_it_waits_only_if_it_would_be_in_the_way(monkeypatch, requests, waits):
+    monkeypatch.setattr(balance, "SPARE_CORES", 4)
+    processes = balance.Balance(len(requests))
+    processes.join()
+    processes.requests[:] = requests
+    monkeypatch.setattr(balance, "time", clock := Clock())
+    processes.give_way()
+    assert bool(clock.now) == waits
+
+
+@pytest.mark.parametrize("encoding", ["identity", "gzip"])
+def test_an_export_gives_way_after_each_piece_whether_or_not_it_is_compressed(ledger, signed_in, encoding):
+    ledger.send(event() for _ in range(4 * PIECE))
+    ledger.roll_up()
+    pauses = []
+    environ = {GIVE_WAY: lambda: pauses.append(1), "HTTP_ACCEPT_ENCODING": encoding}
+    download = signed_in("viewer").get("/requests/export.csv?period=all", **environ)
+    assert download.getvalue()
+    assert (download.get("Content-Encoding", "identity"), len(pauses)) == (encoding, 5)  # The header is a piece too.
+
+
 def test_chunks_hold_every_piece_and_an_empty_piece_does_not_end_the_download():
     half = threads.CHUNK_BYTES // 2
-    pieces, turns = iter([b"a" * half, b"", b"b" * half, b"", b"c"]), []
-    chunks = [threads.next_chunk(pieces, lambda: turns.append(1)) for _ in range(3)]
-    assert chunks == [b"a" * half + b"b" * half, b"c", b""]
-    assert len(turns) >= 5
+    pieces = iter([b"a" * half, b"", b"b" * half, b"", b"c"])
+    assert [threads.next_chunk(pieces) for _ in range(3)] == [b"a" * half + b"b" * half, b"c", b""]

@@ -5,11 +5,13 @@ up on one core. A process that has more than its share closes a connection after
 """
 
 import multiprocessing
+import os
 import threading
 import time
 
 SECONDS_BETWEEN_MOVES = 0.1  # A new connection costs as much as a small request.
 LONGEST_WAIT_SECONDS = 0.005  # Enough for a small request. On a server that is never idle, downloads must still go on.
+SPARE_CORES = max(1, (os.cpu_count() or 1) - 2)  # A download takes one core, and the jobs may take another.
 
 
 class Balance:
@@ -32,10 +34,13 @@ class Balance:
             self.requests[self.place] += change
 
     def give_way(self) -> None:
-        """Wait briefly while any process answers a request, so that a download does not take its core."""
+        """Wait briefly while a download would hold up a request, because they share a process or no core is spare."""
         deadline = time.monotonic() + LONGEST_WAIT_SECONDS
-        while any(self.requests) and time.monotonic() < deadline:
+        while self._is_crowded() and time.monotonic() < deadline:
             time.sleep(0.001)
+
+    def _is_crowded(self) -> bool:
+        return self.requests[self.place] > 0 or sum(self.requests) >= SPARE_CORES
 
     def moves_a_client(self) -> bool:
         """Whether to close the connection of a request that is done, and no longer counted."""

@@ -12,7 +12,6 @@ from io import BytesIO
 from typing import Any
 
 from django.core.handlers.wsgi import WSGIRequest
-from django.http import FileResponse
 from granian.rsgi import HTTPProtocol, Scope
 from granian.rsgi.impl import SyncRSGIApp
 
@@ -21,6 +20,7 @@ from dashboard.pages.middleware import PROGRAM_PATHS
 from dashboard.runtime.server.web import sockets, threads, waiting
 from dashboard.runtime.server.web.balance import Balance
 from dashboard.runtime.server.web.environ import environ_of
+from dashboard.runtime.server.web.middleware import GIVE_WAY, is_download
 from dashboard.runtime.server.web.request_body import BodyWanted, Refusal, RequestBody, Withheld
 from dashboard.runtime.server.web.waiting import result_of
 from ingest import limits
@@ -52,7 +52,7 @@ class Exchange:
 
     def __init__(self, application: Callable, balance: Balance, protocol: HTTPProtocol, scope: Scope) -> None:
         self.application, self.balance, self.protocol = application, balance, protocol
-        self.environ = environ_of(scope)
+        self.environ: dict[str, Any] = environ_of(scope) | {GIVE_WAY: balance.give_way}
         self.threads = threads.FOR_API if scope.path.startswith(PROGRAM_PATHS) else threads.FOR_PAGES
 
     async def complete(self) -> None:
@@ -94,7 +94,7 @@ class Exchange:
             response = self.application(environ, self._start_response)
         finally:
             self.balance.count(-1)
-        if response.streaming and not isinstance(response, FileResponse):  # Files are small, and ready to be sent.
+        if is_download(response):
             return response
         if self.balance.moves_a_client():
             self.headers.append(("Connection", "close"))
@@ -121,9 +121,8 @@ class Exchange:
     async def _stream(self, pieces: Iterator[bytes]) -> None:
         """Each chunk may be made in another thread, so none may leave a transaction or a cursor open."""
         writer = self.protocol.writer(self.status, self.headers)
-        next_chunk = partial(threads.next_chunk, pieces, self.balance.give_way)
         try:
-            while chunk := await result_of(threads.FOR_DOWNLOADS.submit(next_chunk)):
+            while chunk := await result_of(threads.FOR_DOWNLOADS.submit(threads.next_chunk, pieces)):
                 for start in range(0, len(chunk), PIECE_BYTES):
                     write = partial(writer.write_bytes, chunk[start : start + PIECE_BYTES])
                     await waiting.for_client(write, time.monotonic() + limits.DOWNLOAD_PAUSE_SECONDS)

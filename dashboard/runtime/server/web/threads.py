@@ -25,18 +25,17 @@ FOR_PAGES = Share(WEB_THREADS - 1, of=FOR_API)  # A page may wait for an outside
 FOR_DOWNLOADS = Share(1, of=FOR_PAGES)
 
 
-def next_chunk(download: Iterator[bytes], give_way: Callable[[], None]) -> bytes:
-    """Join a download's next pieces, calling `give_way` before each. The chunk is empty at the download's end."""
-    pieces: list[bytes] = []
+def next_chunk(download: Iterator[bytes]) -> bytes:
+    """Join a download's next pieces. The chunk is empty at the download's end."""
+    chunk = bytearray()
     # Making a CSV keeps Python busy. At its usual 5 ms, another request would wait that long after every query.
     usual = sys.getswitchinterval()
     sys.setswitchinterval(0.00005)
     try:
-        while sum(map(len, pieces)) < CHUNK_BYTES:
-            give_way()
-            if (piece := next(download, None)) is None:
+        for piece in download:
+            chunk += piece
+            if len(chunk) >= CHUNK_BYTES:
                 break
-            pieces.append(piece)
     finally:
         sys.setswitchinterval(usual)
-    return b"".join(pieces)
+    return bytes(chunk)
