@@ -68,7 +68,7 @@ class RequestCsv:
     def __iter__(self) -> Iterator[str]:
         yield _fields(HEADER) + "\r\n"
         written = 0
-        for requests in self.slices():
+        for requests in self.pieces():
             written += len(requests)
             yield _lines(requests)
         if written < self.count:
@@ -76,7 +76,7 @@ class RequestCsv:
                 f"Only {written:,} of {self.count:,} requests were found, since some changed meanwhile. Export again."
             )
 
-    def slices(self) -> Iterator[list[Priced]]:
+    def pieces(self) -> Iterator[list[Priced]]:
         if self.only not in TOLD_BY_PRICE:
             return self._scanned()
         return self.listed(partial(list_requests, self.query, self.only, missing_rates=self.sums.missing_rates))

@@ -120,7 +120,7 @@ def _other_prompts_broke(other_prompts: OtherPrompts, since: float, until: float
 
 def _prompt_broke(calls: Sequence[Call], since: float, until: float) -> bool:
     """Only versions that were already running count, since one deployment may break several prompts."""
-    running = {hit.version for hit in calls if hit.at < since - FAULT_SECONDS} or {calls[0].version}
+    running = {call.version for call in calls if call.at < since - FAULT_SECONDS} or {calls[0].version}
     if not any(call.at >= since and call.version in running for call in calls):
         return False
     model = ModelledCalls(calls)

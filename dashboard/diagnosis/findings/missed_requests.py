@@ -39,5 +39,5 @@ class MissCsv(RequestCsv):
         super().__init__(query)
         self.count = 0  # The rollups do not count misses, so there is no total to check against.
 
-    def slices(self) -> Iterator[list[Priced]]:
+    def pieces(self) -> Iterator[list[Priced]]:
         return self.listed(partial(list_misses, self.query.selection))

@@ -29,7 +29,7 @@ from ingest.usage.views import note_unfinished_body
 
 logger = logging.getLogger(__name__)
 
-PIECE_BYTES = 16 * 1024  # Granian queues a few writes of any size, and a paused download should get no further ahead.
+WRITE_BYTES = 16 * 1024  # Granian queues a few writes of any size, and a paused download should get no further ahead.
 
 download_slots = threading.Semaphore(limits.DOWNLOADS)
 
@@ -123,8 +123,8 @@ class Exchange:
         writer = self.protocol.writer(self.status, self.headers)
         try:
             while chunk := await result_of(threads.FOR_DOWNLOADS.submit(threads.next_chunk, pieces)):
-                for start in range(0, len(chunk), PIECE_BYTES):
-                    write = partial(writer.write_bytes, chunk[start : start + PIECE_BYTES])
+                for start in range(0, len(chunk), WRITE_BYTES):
+                    write = partial(writer.write_bytes, chunk[start : start + WRITE_BYTES])
                     await waiting.for_client(write, time.monotonic() + limits.DOWNLOAD_PAUSE_SECONDS)
         except Exception as error:
             writer.abort()  # The browser then reports a failure, and keeps no short file.
